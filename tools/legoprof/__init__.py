@@ -1,0 +1,1 @@
+"""The host side of legoprof: launching clusters and presenting their logs."""

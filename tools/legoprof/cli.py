@@ -1,0 +1,109 @@
+"""The frame of the `legoprof` command: finds the subcommand, runs it and reports its errors.
+
+Subcommands are the modules of legoprof.commands. Only the one that was asked for is imported.
+"""
+
+import argparse
+import difflib
+import importlib
+import io
+import os
+import pkgutil
+import signal
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+from typing import NoReturn
+
+from legoprof import commands
+from legoprof.errors import LegoprofError, UsageError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see `{self.prog} --help`")
+
+
+def command_names() -> list[str]:
+    modules = pkgutil.iter_modules(commands.__path__)
+    return sorted(m.name.replace("_", "-") for m in modules if not m.name.startswith("_"))
+
+
+def _load(name: str) -> ModuleType:
+    names = command_names()
+    if name not in names:
+        close = difflib.get_close_matches(name, names, n=1)
+        way_out = f"did you mean `{close[0]}`?" if close else f"choose from {', '.join(names)}"
+        raise UsageError(f"no command {name!r}; {way_out}")
+    return importlib.import_module(f"{commands.__name__}.{name.replace('-', '_')}")
+
+
+def _overview() -> str:
+    names = command_names()
+    width = max(map(len, names), default=0)
+    rows = "".join(f"  {name:{width}}  {_load(name).SUMMARY}\n" for name in names)
+    return (f"usage: legoprof COMMAND [options]\n\ncommands:\n{rows}\n"
+            "`legoprof COMMAND --help` lists a command's options.")
+
+
+def _dispatch(argv: Sequence[str]) -> int:
+    if not argv:
+        raise UsageError(f"no command given; choose from {', '.join(command_names())}")
+    if argv[0] in ("-h", "--help", "help"):
+        if len(argv) > 1:
+            return _dispatch([argv[1], "--help"])
+        print(_overview())
+        return 0
+    module = _load(argv[0])
+    # No abbreviations: a new option would change what a user's script means.
+    parser = _Parser(prog=f"legoprof {argv[0]}", description=module.SUMMARY, allow_abbrev=False)
+    module.add_arguments(parser)
+    return int(module.main(parser.parse_args(argv[1:])))
+
+
+def _complain(text: str) -> None:
+    try:
+        print("legoprof: error:", " ".join(text.splitlines()), file=sys.stderr)
+    except OSError:
+        _discard(2)
+
+
+def _discard(fd: int) -> None:
+    """Keep the interpreter's last flush from failing on a stream that is already broken."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), fd)
+
+
+def _open_standard_streams() -> None:
+    """Fill a closed descriptor 0, 1 or 2, so that no file we open is taken for a terminal."""
+    for fd, name in enumerate(("stdin", "stdout", "stderr")):
+        stream = getattr(sys, name)
+        if stream is None:
+            setattr(sys, name, open(os.open(os.devnull, os.O_RDWR), "w" if fd else "r"))
+        elif fd and isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
+            stream.reconfigure(errors="backslashreplace")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one subcommand and return its exit status."""
+    _open_standard_streams()
+    try:
+        status = _dispatch(sys.argv[1:] if argv is None else argv)
+        sys.stdout.flush()
+        return status
+    except LegoprofError as error:
+        _complain(str(error))
+        return error.status
+    except BrokenPipeError:
+        _discard(1)
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        _complain(f"{where}{error.strerror or error}")
+        _discard(1)
+        return 1
+    except ModuleNotFoundError as error:
+        _complain(f"the Python module {error.name} is not installed; run scripts/bootstrap")
+        return 1
+    except KeyboardInterrupt:
+        _complain("interrupted")
+        return 128 + signal.SIGINT
