@@ -1,0 +1,33 @@
+# Links vmImage twice: with an empty symbol table, then with the table of that first link.
+# The table is last in the image, so filling it moves no symbol; the last step checks that.
+
+ldflags := --build-id=sha1 -z max-page-size=4096 -z noexecstack $(if $(WERROR),--fatal-warnings)
+linker-script := obj/arch/x86/kernel/vmImage.lds
+ksyms := $(srctree)/scripts/kbuild/ksyms.py
+link-inputs := $(linker-script) $(objects) $(generated-objects)
+link = $(LD) $(ldflags) -T $(linker-script) $(objects) $(generated-objects)
+
+cmd_lds = $(CC) -E -P -x assembler-with-cpp $(cppflags) -D__ASSEMBLY__ -DLINKER_SCRIPT \
+	$(filter -D% -U%,$(KCFLAGS)) $(depflags) -o $@ $<
+$(linker-script): $(srctree)/arch/x86/kernel/vmImage.lds.S FORCE
+	$(call if_changed_dep,lds,LDS)
+-include $(linker-script).d
+
+cmd_ksyms = $(PYTHON) -B $(ksyms) $(filter-out $(ksyms),$(inputs)) >$(@:.o=.s); \
+	$(CC) -c -o $@ $(@:.o=.s)
+obj/generated/ksyms_empty.o: $(ksyms) FORCE
+	$(call if_changed,ksyms,KSYMS)
+obj/generated/ksyms.o: $(ksyms) obj/vmImage.first FORCE
+	$(call if_changed,ksyms,KSYMS)
+
+cmd_first_link = $(link) obj/generated/ksyms_empty.o --strip-debug -o $@
+obj/vmImage.first: $(link-inputs) obj/generated/ksyms_empty.o FORCE
+	$(call if_changed,first_link,LD)
+
+# The rename keeps a QEMU that is starting from reading half an image.
+cmd_link = $(link) obj/generated/ksyms.o -o obj/vmImage.second; \
+	$(PYTHON) -B $(ksyms) obj/vmImage.second --same-as obj/generated/ksyms.s; \
+	mv obj/vmImage.second $@
+all: vmImage
+vmImage: $(link-inputs) obj/generated/ksyms.o FORCE
+	$(call if_changed,link,LD)

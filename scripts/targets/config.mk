@@ -1,0 +1,18 @@
+# The goals that make and change .config.
+
+.PHONY: defconfig menuconfig olddefconfig savedefconfig syncconfig
+
+## defconfig: Start again from the default configuration
+## menuconfig: Change the configuration in a menu
+## olddefconfig: Keep .config, with defaults for new options and for unusable values
+## savedefconfig: Write the settings that differ from Kconfig's defaults to defconfig
+defconfig menuconfig olddefconfig savedefconfig:
+	$(Q)$(configure) $@
+
+## NAME.config: Apply a fragment, from this folder, a path or arch/x86/configs
+%.config: FORCE
+	$(Q)$(configure) fragment $(call quote,$@)
+
+# Brings .config up to date with Kconfig, and the generated files with .config.
+syncconfig:
+	$(Q)$(configure) sync $(out)/obj
