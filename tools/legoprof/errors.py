@@ -17,3 +17,11 @@ class RunError(LegoprofError):
     """A run, a command or a program failed."""
 
     status = 1
+
+
+class Interrupted(LegoprofError):
+    """A signal ended the work. The status is the one that a shell would give."""
+
+    def __init__(self, message: str, signal_number: int) -> None:
+        super().__init__(message)
+        self.status = 128 + signal_number

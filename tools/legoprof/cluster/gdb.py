@@ -1,0 +1,35 @@
+"""--gdb: a gdb stub for each node, on a private Unix socket, since a stub asks for no password."""
+
+import os
+import shlex
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from legoprof.cluster import runtime
+from legoprof.cluster.machine import Extension, Machine
+from legoprof.errors import RunError
+
+_MAX_ADDRESS_BYTES = 107
+
+
+class GdbStubs(Extension):
+    def __init__(self, sockets: Path, image: Path, notice: Callable[[str], None]) -> None:
+        self._sockets = sockets
+        self._image = image.resolve()
+        self._notice = notice
+
+    def prepare(self, machines: Sequence[Machine], resources: ExitStack) -> None:
+        for machine in machines:
+            path = self._sockets / machine.name
+            if len(os.fsencode(path)) > _MAX_ADDRESS_BYTES:
+                raise RunError(f"{path} is too long a socket name for gdb; "
+                               "set XDG_RUNTIME_DIR to a shorter path")
+            listener = resources.enter_context(runtime.listen(path))
+            machine.add_socket("gdb", listener.fileno(), listening=True)
+            machine.arguments += ["-gdb", "chardev:gdb"]
+            command = ["gdb", str(self._image), "-ex", f"target remote {path}"]
+            self._notice(f"debug {machine.name} with: {shlex.join(command)}")
+        # Memory nodes wait for the processor for ever, so holding it holds the whole cluster.
+        machines[0].arguments.append("-S")
+        self._notice(f"{machines[0].name} is held at reset; in gdb, `hbreak FUNCTION`, `continue`")

@@ -1,0 +1,54 @@
+"""What the launcher needs of the host: its usable cores, and the user's input files."""
+
+import math
+import os
+import stat
+from pathlib import Path
+
+from legoprof.errors import UsageError
+
+
+def read_input(option: str, path: Path, limit: int) -> bytes:
+    """The contents of a regular file of at most `limit` bytes, which `option` named."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise UsageError(f"{option} {path}: not a regular file; name a file")
+        if status.st_size > limit:
+            raise UsageError(f"{option} {path}: larger than the limit of {limit >> 20} MiB")
+        return path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"{option} {path}: {error.strerror}; check the path") from None
+
+
+def _quota(folder: Path) -> float:
+    """The cores' worth of time that one cgroup allows, under cgroup v2 or v1."""
+    for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+        try:
+            quota, period = map(int, " ".join((folder / n).read_text() for n in names).split())
+        except (OSError, ValueError):
+            continue
+        if quota > 0 and period > 0:
+            return quota / period
+    return math.inf
+
+
+def cgroup_quota(membership: str, root: Path) -> float:
+    """The tightest quota on our cgroups and their parents. `membership` is /proc/self/cgroup."""
+    quota = math.inf
+    for line in membership.splitlines():
+        controllers, _, group = line.partition(":")[2].partition(":")
+        if controllers == "" or "cpu" in controllers.split(","):
+            relative = Path(group.lstrip("/"))
+            for folder in (relative, *relative.parents):
+                quota = min(quota, _quota(root / controllers / folder))
+    return quota
+
+
+def usable_cores() -> int:
+    """How many virtual CPUs can be busy at once without waiting for the host's scheduler."""
+    try:
+        quota = cgroup_quota(Path("/proc/self/cgroup").read_text(), Path("/sys/fs/cgroup"))
+    except OSError:
+        quota = math.inf
+    return max(1, int(min(len(os.sched_getaffinity(0)), quota)))

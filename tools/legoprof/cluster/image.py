@@ -1,0 +1,72 @@
+"""Finds and checks a kernel image, and reads the configuration that is built into it."""
+
+import re
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+
+from legoprof.cluster.host import read_input
+from legoprof.errors import UsageError
+
+MAX_IMAGE_BYTES = 256 << 20
+
+_ELF64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
+_EM_X86_64 = 62
+_PT_LOAD = 1
+_PT_NOTE = 4
+_PVH_NOTE = struct.pack("<I", 18) + b"Xen\0"  # the note's type and owner
+_BUILD_CONFIG = re.compile(rb"CONFIG_\w+=[^\n\0]*\n(?:CONFIG_\w+=[^\n\0]*\n)*")
+
+
+@dataclass(frozen=True)
+class Image:
+    path: Path
+    data: bytes  # read once, so that a rebuild cannot give two nodes different kernels
+    config: dict[str, str]  # names without CONFIG_
+
+    def has(self, option: str) -> bool:
+        return self.config.get(option) == "y"
+
+
+def default_path() -> Path:
+    """build/vmImage under the current folder, or else under the source tree."""
+    for folder in (Path(), Path(__file__).resolve().parents[3]):
+        if (folder / "build/vmImage").exists():
+            return folder / "build/vmImage"
+    raise UsageError("there is no build/vmImage; run `make`, or name an image with --kernel")
+
+
+def _segments(data: bytes) -> list[tuple[int, bytes]]:
+    """The type and contents of each segment. Raises struct.error if the file is cut short."""
+    (table,) = struct.unpack_from("<Q", data, 32)
+    entry_size, count = struct.unpack_from("<HH", data, 54)
+    segments = []
+    for index in range(count):
+        kind, offset, size = struct.unpack_from("<I4xQ16xQ", data, table + index * entry_size)
+        segments.append((kind, struct.unpack_from(f"{size}s", data, offset)[0] if size else b""))
+    return segments
+
+
+def load(path: Path | None) -> Image:
+    path = path or default_path()
+    data = read_input("--kernel", path, MAX_IMAGE_BYTES)
+
+    def refuse(reason: str) -> UsageError:
+        return UsageError(f"--kernel {path}: {reason}; give the vmImage that `make` builds")
+
+    if not data.startswith(_ELF64_LITTLE_ENDIAN) or data[18:20] != struct.pack("<H", _EM_X86_64):
+        raise refuse("not an x86-64 ELF file")
+    try:
+        segments = _segments(data)
+    except (struct.error, OverflowError):
+        raise refuse("the file is cut short or damaged") from None
+    if not any(kind == _PT_NOTE and _PVH_NOTE in body for kind, body in segments):
+        raise refuse("not a bootable kernel (it has no PVH entry note)")
+    # Found by its form and not by its symbol, so that a stripped image boots too.
+    texts = [text for kind, body in segments if kind == _PT_LOAD
+             for text in _BUILD_CONFIG.findall(body) if b"CONFIG_COMP_" in text]
+    if not texts:
+        raise refuse("not a legoprof kernel (it holds no configuration)")
+    lines = max(texts, key=len).decode(errors="replace").splitlines()
+    return Image(path, data, dict(line.removeprefix("CONFIG_").partition("=")[::2]
+                                  for line in lines))

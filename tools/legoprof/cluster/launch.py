@@ -1,0 +1,181 @@
+"""Runs a cluster from start to end. No process or shared file outlives `run_cluster`."""
+
+import asyncio
+import selectors
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from legoprof.cluster import accel, folder, image, initrd, qemu, runtime
+from legoprof.cluster.control_server import ControlServer
+from legoprof.cluster.gdb import GdbStubs
+from legoprof.cluster.keyboard import Keyboard
+from legoprof.cluster.machine import Extension, Machine, memory_file
+from legoprof.cluster.node import Node
+from legoprof.cluster.options import RunOptions
+from legoprof.cluster.plan import make_plan
+from legoprof.cluster.supervisor import Supervisor
+from legoprof.cluster.terminal import Terminal
+from legoprof.errors import Interrupted, RunError
+
+_LAST_OUTPUT_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class RunResult:
+    out: Path
+    logs: dict[str, Path]  # by node name: processor, memory1, ...
+    accel: str
+    failure: str | None
+
+    @property
+    def status(self) -> int:
+        return 1 if self.failure else 0
+
+    def check(self) -> "RunResult":
+        """Raise RunError if the run failed."""
+        if self.failure:
+            raise RunError(f"{self.failure}; logs are in {self.out}")
+        return self
+
+
+def run_cluster(options: RunOptions, extensions: Sequence[Extension] = ()) -> RunResult:
+    """Boot the nodes, wait for them to end, and say how it went.
+
+    A run that boots and fails is a result. Bad options raise UsageError, before the run folder is
+    touched; a host that cannot do the run raises RunError; a signal raises Interrupted.
+    """
+    options.validate()
+    kernel = image.load(options.kernel)
+    plan = make_plan(options, kernel)
+    archive = initrd.build(options.files, options.commands)
+    program = qemu.find()
+
+    terminal = Terminal(options.quiet)
+    patience: float | None = _LAST_OUTPUT_SECONDS
+    try:
+        with ExitStack() as resources:
+            kernel_fd = memory_file("kernel", kernel.data, resources)
+            wanted = "tcg" if options.deterministic else options.accel
+            emulator = qemu.Emulator(program, kernel_fd,
+                                     accel.choose(wanted, program, kernel_fd, terminal.notice),
+                                     options.deterministic, options.append)
+            first = plan.machines[0]
+            first.arguments += ["-initrd", first.inherit(memory_file("initrd", archive, resources))]
+            sockets = resources.enter_context(runtime.cluster_folder())
+            out = resources.enter_context(folder.claim(options.out))
+
+            parts = [plan.link, ControlServer(sockets, out, options.deterministic), *extensions]
+            if options.interactive:
+                parts.append(Keyboard())
+            if options.gdb:
+                parts.append(GdbStubs(sockets, kernel.path, terminal.notice))
+            for part in parts:
+                part.prepare(plan.machines, resources)
+
+            terminal.notice(f"booting {_describe(plan.machines)} under {emulator.accel}, "
+                            f"transport {plan.transport}")
+            result = _Session(options, emulator, out, terminal, resources).run(plan.machines, parts)
+        patience = None  # a pager may take as long as it likes, now that the nodes are gone
+    finally:
+        terminal.close(patience)
+    if terminal.lost_output:
+        raise RunError(f"cannot write to standard output: {terminal.lost_output}; "
+                       f"logs are in {result.out}")
+    return result
+
+
+def _describe(machines: Sequence[Machine]) -> str:
+    return ", ".join(f"{m.name} ({m.cpus} CPU{'s' if m.cpus > 1 else ''})" for m in machines)
+
+
+@contextmanager
+def _catch_signals(loop: asyncio.AbstractEventLoop,
+                   handler: Callable[[signal.Signals], None]) -> Iterator[None]:
+    """Off the main thread signals are the caller's; QEMU still dies with the process."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        numbers.append(signal.SIGHUP)
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []
+    previous = {number: signal.getsignal(number) for number in numbers}
+    for number in numbers:
+        loop.add_signal_handler(number, handler, number)
+    try:
+        yield
+    finally:
+        for number, action in previous.items():
+            loop.remove_signal_handler(number)
+            signal.signal(number, action)
+
+
+@dataclass
+class _Session:
+    """The part of a run that happens inside the event loop."""
+
+    options: RunOptions
+    emulator: qemu.Emulator
+    out: Path
+    terminal: Terminal
+    resources: ExitStack
+
+    def __post_init__(self) -> None:
+        self._over = asyncio.Event()
+        self._error: BaseException | None = None
+
+    def run(self, machines: Sequence[Machine], parts: Sequence[Extension]) -> RunResult:
+        # poll, unlike epoll, accepts a regular file or /dev/null as standard input.
+        loop = asyncio.SelectorEventLoop(selectors.PollSelector())
+        loop.set_exception_handler(self._on_callback_error)
+        try:
+            with _catch_signals(loop, self._on_signal):
+                return loop.run_until_complete(self._run(machines, parts))
+        finally:
+            loop.close()
+
+    def _abort(self, error: BaseException) -> None:
+        self._error = self._error or error
+        self._over.set()
+
+    def _on_signal(self, number: signal.Signals) -> None:
+        self._abort(Interrupted(f"stopped by {number.name}; logs are in {self.out}", number))
+
+    def _on_callback_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        self._abort(context.get("exception") or RuntimeError(context["message"]))
+
+    def _on_task_done(self, task: "asyncio.Task[None]") -> None:
+        if not task.cancelled() and (error := task.exception()):
+            self._abort(error)
+
+    async def _run(self, machines: Sequence[Machine], parts: Sequence[Extension]) -> RunResult:
+        nodes = [Node(machine, self.emulator, self.out, self.terminal, machine is machines[0],
+                      self.resources) for machine in machines]
+        supervisor = Supervisor(nodes, self.options, self.terminal.notice)
+        watch = asyncio.create_task(supervisor.watch())
+        watch.add_done_callback(lambda _: self._over.set())
+        tasks = [watch, *(asyncio.create_task(part.serve(nodes)) for part in parts)]
+        for task in tasks:
+            task.add_done_callback(self._on_task_done)
+
+        await self._over.wait()
+        for node in nodes:
+            try:
+                node.kill()
+            except RunError as error:
+                self._abort(error)
+        await _cancel(tasks)
+        await _cancel(list(asyncio.all_tasks() - {asyncio.current_task()}))
+        if self._error:
+            raise self._error
+        return RunResult(self.out, {node.name: node.log_path for node in nodes},
+                         self.emulator.accel, supervisor.failure())
+
+
+async def _cancel(tasks: Sequence["asyncio.Task[Any]"]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,138 @@
+"""A running machine: its QEMU, its log, its control channel, and why it ended."""
+
+import asyncio
+import fcntl
+import os
+import signal
+import socket
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from legoprof.cluster import qemu
+from legoprof.cluster.channel import Channel
+from legoprof.cluster.console import Console
+from legoprof.cluster.machine import Machine, socket_pair
+from legoprof.cluster.pipes import BatchReader
+from legoprof.cluster.terminal import Terminal
+from legoprof.errors import RunError
+
+_LOG_PAUSE = 0.1
+_TYPING_PAUSE = 0.015
+_FIRST_EXIT_POLL = 0.002
+_PIPE_BYTES = 1 << 20
+_STDERR_BYTES_KEPT = 4096
+_INJECT_NMI = b'{"execute": "qmp_capabilities"}\n{"execute": "inject-nmi"}\n'
+
+
+class Node:
+    """Starts QEMU when made. Closing `resources` ends it."""
+
+    def __init__(self, machine: Machine, emulator: qemu.Emulator, folder: Path,
+                 terminal: Terminal, has_console: bool, resources: ExitStack) -> None:
+        self.machine = machine
+        self.name = machine.name
+        self.log_path = folder / f"{self.name}.log"
+        self.console = Console()
+        self.prompted = asyncio.Event()
+        self.ended = asyncio.Event()
+        self._terminal = terminal
+        self._has_console = has_console
+        self._killed = False
+        self._stderr = b""
+        self._log = resources.enter_context(open(self.log_path, "wb", buffering=0))
+
+        control, qemu_control = socket_pair(resources)
+        self._monitor, qemu_monitor = socket_pair(resources)
+        # Each one-byte write takes a whole buffer slot, so ask for all that the host allows.
+        qemu_control.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
+        machine.add_socket("control", qemu_control.fileno())
+        machine.add_socket("monitor", qemu_monitor.fileno())
+        machine.arguments += ["-serial", "chardev:control", "-mon", "monitor,mode=control"]
+
+        self._process = resources.enter_context(emulator.start(machine))
+        assert self._process.stdin and self._process.stdout and self._process.stderr
+        self.input_fd = self._process.stdin.fileno()
+        output_fd = self._process.stdout.fileno()
+        self._stderr_fd = self._process.stderr.fileno()
+        with suppress(OSError):  # the default size still holds several pauses' worth
+            fcntl.fcntl(output_fd, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+
+        self.channel = Channel(self.name, control)
+        pause = _TYPING_PAUSE if "interactive" in machine.words else _LOG_PAUSE
+        self._output = BatchReader(output_fd, pause, self._on_output)
+        asyncio.get_running_loop().add_reader(self._stderr_fd, self._on_stderr)
+
+    def _on_output(self, data: bytes) -> None:
+        self._record(self.console.feed(data))
+        if self.console.prompt:
+            self.prompted.set()
+
+    def _record(self, lines: list[bytes]) -> None:
+        if self._has_console:
+            self._terminal.show(b"", lines, self.console.prompt)
+        elif lines:
+            self._terminal.show(f"{self.name}| ".encode(), lines)
+        text = b"".join(line + b"\n" for line in lines)
+        try:
+            while text:
+                text = text[self._log.write(text):]
+        except OSError as error:
+            raise RunError(f"cannot write {self.log_path}: {error.strerror}; "
+                           "free some space, or choose another --out") from None
+
+    def _on_stderr(self) -> None:
+        data = os.read(self._stderr_fd, _STDERR_BYTES_KEPT)
+        self._stderr = (self._stderr + data)[-_STDERR_BYTES_KEPT:]
+        if not data:  # QEMU is on its way out
+            asyncio.get_running_loop().remove_reader(self._stderr_fd)
+            self._await_exit(_FIRST_EXIT_POLL)
+
+    def _await_exit(self, delay: float) -> None:
+        if self._process.poll() is None:
+            asyncio.get_running_loop().call_later(delay, self._await_exit, min(2 * delay, 0.5))
+        elif not self.ended.is_set():
+            self._reap()
+
+    def _reap(self) -> None:
+        try:
+            self._process.wait()
+            self._output.finish()
+            self._record(self.console.finish())
+        finally:
+            self.channel.close()
+            self.ended.set()
+
+    def kill(self) -> None:
+        """End the node, keeping all that it has printed."""
+        if not self.ended.is_set():
+            self._killed = self._process.poll() is None
+            self._process.kill()
+            asyncio.get_running_loop().remove_reader(self._stderr_fd)
+            self._reap()
+
+    def request_backtraces(self) -> None:
+        """Send an NMI, on which every CPU prints where it is."""
+        with suppress(OSError):
+            self._monitor.send(_INJECT_NMI, socket.MSG_DONTWAIT)
+
+    def failure(self) -> str | None:
+        """Why this ended node failed, or None if it powered off well or the launcher ended it."""
+        console, status = self.console, self._process.returncode
+        if status == 0 and console.power_off_status == "0":
+            return None
+        if status == qemu.EXIT_PANIC or console.panic:
+            return f"{self.name} panicked: {console.panic or 'it printed no reason'}"
+        if self._killed:
+            return None
+        if status == qemu.EXIT_FAILURE:
+            more = f" (and {console.error_count - 1} more)" if console.error_count > 1 else ""
+            return f"{self.name}: {console.first_error or 'powered off with a failure'}{more}"
+        if status < 0:
+            return f"{self.name} died: its QEMU got signal {-status} ({signal.strsignal(-status)})"
+        complaints = [line for line in self._stderr.decode(errors="replace").splitlines()
+                      if line.strip() and "warning:" not in line]
+        if status or complaints:
+            reason = " ".join(complaints[-2:]) or f"exit status {status}"
+            return f"{self.name} died: its QEMU ended: {reason}"
+        place = f"after {console.last_line!r}" if console.last_line else "before its first line"
+        return f"{self.name} reset itself (a triple fault?) {place}; --gdb can find where"

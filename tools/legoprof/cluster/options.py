@@ -1,0 +1,106 @@
+"""What a user can ask of a run, and the limits that hold whatever the image."""
+
+import math
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from legoprof.cluster import transports
+from legoprof.errors import UsageError
+
+MIB = 1 << 20
+ACCELERATORS = ("auto", "tcg", "kvm")
+DEFAULT_CPUS = 4
+DEFAULT_MEMORY_CPUS = 2
+DEFAULT_RAM = 256 * MIB
+DEFAULT_TIMEOUT = 300.0
+MAX_CPUS = 64
+MAX_MEMORY_NODES = 8
+MIN_RAM = 64 * MIB
+MAX_RAM = 64 << 30
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """The options of `legoprof run`. None picks the default that suits the image and the mode."""
+
+    kernel: Path | None = None
+    out: Path | None = None
+    cpus: int | None = None
+    memory_nodes: int | None = None
+    memory_cpus: int | None = None
+    memory: int = DEFAULT_RAM  # bytes of RAM on each memory node
+    transport: str | None = None
+    accel: str = "auto"
+    deterministic: bool = False
+    bench: bool = True
+    files: Sequence[Path] = ()
+    commands: Sequence[str] = ()
+    interactive: bool = False
+    gdb: bool = False
+    timeout: float | None = None  # seconds; 0 for no limit
+    append: str = ""
+    quiet: bool = False  # print nothing; the logs are saved all the same
+
+    @property
+    def time_limit(self) -> float | None:
+        """Seconds that the run may take. A person at the prompt or in gdb has no default limit."""
+        if self.timeout is None:
+            return None if self.interactive or self.gdb else DEFAULT_TIMEOUT
+        return self.timeout or None
+
+    def validate(self) -> None:
+        _check_range("--cpus", self.cpus, 1, MAX_CPUS)
+        _check_range("--memory-cpus", self.memory_cpus, 1, MAX_CPUS)
+        _check_range("--memory-nodes", self.memory_nodes, 0, MAX_MEMORY_NODES)
+        _check_choice("--accel", self.accel, ACCELERATORS)
+        _check_choice("--transport", self.transport, transports.names())
+        if not MIN_RAM <= self.memory <= MAX_RAM or self.memory % MIB:
+            raise UsageError(f"--memory must be whole MiB from {MIN_RAM >> 20}M to "
+                             f"{MAX_RAM >> 30}G, such as 512M")
+        if self.timeout is not None and not (math.isfinite(self.timeout) and self.timeout >= 0):
+            raise UsageError(f"--timeout {self.timeout:g}: give seconds, or 0 for no limit")
+        if self.quiet and (self.interactive or self.gdb):
+            raise UsageError("--interactive and --gdb need the terminal; drop --quiet")
+        self._validate_append()
+        if self.deterministic:
+            self._validate_deterministic()
+
+    def _validate_append(self) -> None:
+        if re.search(r"[\x00-\x1f]", self.append):
+            raise UsageError("--append holds a control character; give words such as name=value")
+        try:
+            shlex.split(self.append)
+        except ValueError as error:
+            raise UsageError(f"--append {self.append!r}: {str(error).lower()}; "
+                             "quote as in sh") from None
+
+    def _validate_deterministic(self) -> None:
+        if self.accel == "kvm":
+            raise UsageError("--deterministic counts instructions under TCG; drop --accel kvm")
+        if self.transport not in (None, "loopback"):
+            raise UsageError("--deterministic runs both managers in one machine; "
+                             f"drop --transport {self.transport}")
+        if self.interactive:
+            raise UsageError("--deterministic takes no input while it runs; "
+                             "use -c in place of --interactive")
+
+
+def _check_range(option: str, value: int | None, low: int, high: int) -> None:
+    if value is not None and not low <= value <= high:
+        raise UsageError(f"{option} {value} is out of range; give {low} to {high}")
+
+
+def _check_choice(option: str, value: str | None, choices: Sequence[str]) -> None:
+    if value is not None and value not in choices:
+        raise UsageError(f"{option} {value!r} is unknown; choose from {', '.join(choices)}")
+
+
+def parse_size(option: str, text: str) -> int:
+    """Bytes in a size such as 4096, 64K, 8M or 1GiB. Units are powers of 1024."""
+    match = re.fullmatch(r"([0-9]{1,15})(?:([KMG])(?:I?B)?)?", text.strip().upper())
+    if not match:
+        raise UsageError(f"{option} {text!r} is not a size; write it like 512M or 2G")
+    return int(match[1]) << {None: 0, "K": 10, "M": 20, "G": 30}[match[2]]

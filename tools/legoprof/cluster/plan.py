@@ -1,0 +1,85 @@
+"""Decides, from the options and the image, which machines to boot and what to tell each."""
+
+from dataclasses import dataclass
+
+from legoprof.cluster import host, transports
+from legoprof.cluster.image import Image
+from legoprof.cluster.machine import Extension, Machine
+from legoprof.cluster.options import (DEFAULT_CPUS, DEFAULT_MEMORY_CPUS, DEFAULT_RAM, MAX_CPUS,
+                                      RunOptions)
+from legoprof.errors import UsageError
+
+# Leaves room, in the kernel's buffer, for the words that the launcher adds.
+MAX_APPEND_BYTES = 768
+
+
+@dataclass(frozen=True)
+class Plan:
+    machines: list[Machine]  # the first one has the console, the files and the commands
+    transport: str
+    link: Extension
+
+
+def _cpus(option: str, wanted: int | None, default: int, image: Image) -> int:
+    limit = int(image.config.get("NR_CPUS", MAX_CPUS))
+    if wanted is not None and wanted > limit:
+        raise UsageError(f"{option} {wanted}: {image.path} was built with CONFIG_NR_CPUS={limit}; "
+                         "ask for fewer, or raise it and rebuild")
+    return wanted or min(default, limit)
+
+
+def _memory_nodes(options: RunOptions, image: Image) -> int:
+    """How many memory nodes serve a processor."""
+    missing = [name for name in ("COMP_PROCESSOR", "COMP_MEMORY") if not image.has(name)]
+    if not missing:
+        return 1 if options.memory_nodes is None else options.memory_nodes
+    if options.transport or options.memory_nodes not in (None, int(image.has("COMP_MEMORY"))):
+        raise UsageError(f"{image.path} was built without CONFIG_{missing[0]}, so it boots alone; "
+                         "drop --memory-nodes and --transport, or rebuild with both managers")
+    return 0
+
+
+def _topology(options: RunOptions, image: Image, memory_nodes: int) -> Plan:
+    cpus = _cpus("--cpus", options.cpus, DEFAULT_CPUS, image)
+    if not image.has("COMP_PROCESSOR"):
+        cpus = _cpus("--memory-cpus", options.memory_cpus, cpus, image)
+        return Plan([Machine(1, "memory", cpus, options.memory)], "none", Extension())
+    processor = Machine(0, "processor", cpus, DEFAULT_RAM)
+    if memory_nodes == 0:
+        if options.transport:
+            raise UsageError("--memory-nodes 0 leaves nothing to connect; drop --transport")
+        return Plan([processor], "none", Extension())
+
+    name = options.transport or ("loopback" if options.deterministic else "shm")
+    transport = transports.load(name)
+    if transport.ONE_MACHINE:
+        mode = "--deterministic" if options.deterministic else f"--transport {name}"
+        if memory_nodes > 1 or options.memory_cpus:
+            raise UsageError(f"{mode} has one memory manager, on the processor's CPUs; "
+                             "drop --memory-nodes and --memory-cpus")
+        machines = [Machine(0, "both", cpus, max(DEFAULT_RAM, options.memory))]
+    else:
+        each = _cpus("--memory-cpus", options.memory_cpus, min(cpus, DEFAULT_MEMORY_CPUS), image)
+        machines = [processor, *(Machine(node, "memory", each, options.memory)
+                                 for node in range(1, memory_nodes + 1))]
+    return Plan(machines, name, transport.create(options))
+
+
+def make_plan(options: RunOptions, image: Image) -> Plan:
+    if len(options.append.encode(errors="replace")) > MAX_APPEND_BYTES:
+        raise UsageError(f"--append is longer than the limit of {MAX_APPEND_BYTES} bytes")
+    memory_nodes = _memory_nodes(options, image)
+    plan = _topology(options, image, memory_nodes)
+    cores = host.usable_cores()
+    for machine in plan.machines:
+        machine.words.update(role=machine.role, node=machine.node, memory_nodes=memory_nodes,
+                             transport=plan.transport)
+        if options.deterministic:
+            machine.words["clock"] = "instructions"
+        else:
+            machine.words["host_cores"] = cores
+        if not options.bench:
+            machine.words["bench"] = 0
+    if options.interactive:
+        plan.machines[0].words["interactive"] = 1
+    return plan

@@ -1,0 +1,73 @@
+"""`legoprof run`: the command line of legoprof.cluster.launch."""
+
+import argparse
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from legoprof.cluster import options as defaults
+from legoprof.cluster import transports
+from legoprof.cluster.options import RunOptions, parse_size
+
+SUMMARY = "boot a cluster in QEMU, run commands on it and save its logs"
+
+
+def _path(text: str) -> Path:
+    if not text:  # an unset shell variable, which Path would take for the current folder
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("machines").add_argument
+    add("--kernel", type=_path, metavar="IMAGE", help="the kernel (default: build/vmImage)")
+    add("--cpus", type=int, metavar="N",
+        help=f"the processor's CPUs, 1 to {defaults.MAX_CPUS} (default: {defaults.DEFAULT_CPUS})")
+    add("--memory-nodes", type=int, metavar="N",
+        help=f"memory nodes, 0 to {defaults.MAX_MEMORY_NODES} (default: 1)")
+    add("--memory-cpus", type=int, metavar="N",
+        help=f"each memory node's CPUs (default: {defaults.DEFAULT_MEMORY_CPUS}, "
+             "or 1 with --cpus 1)")
+    add("--memory", metavar="SIZE", default=f"{defaults.DEFAULT_RAM >> 20}M",
+        help="each memory node's RAM (default: %(default)s)")
+    add("--transport", metavar="|".join(transports.names()),
+        help="the link between the managers (default: shm)")
+    add("--accel", metavar="|".join(defaults.ACCELERATORS), default="auto",
+        help="auto times both once, and takes the faster (default: auto)")
+    add("--deterministic", action="store_true",
+        help="count instructions in one machine, so that every boot gives the same tables")
+    add("--append", action="append", default=[], metavar="WORDS",
+        help="add name=value words to every node's kernel command line")
+
+    add = parser.add_argument_group("work").add_argument
+    add("--no-bench", action="store_true", help="skip the boot benchmarks")
+    add("--file", type=_path, action="append", default=[], metavar="PATH",
+        help="put a file at /BASENAME on the processor; may be repeated")
+    add("-c", dest="commands", action="append", default=[], metavar="COMMAND",
+        help="run a console command after the boot; may be repeated")
+    add("--interactive", action="store_true",
+        help="then give the console to you; `poweroff` or Ctrl-D ends the run")
+    add("--gdb", action="store_true", help="wait for gdb, and print how to attach to each node")
+    add("--timeout", type=float, metavar="SECONDS",
+        help=f"fail, with backtraces, after this long; 0 for never (default: "
+             f"{defaults.DEFAULT_TIMEOUT:g}, or never with --interactive or --gdb)")
+
+    add = parser.add_argument_group("output").add_argument
+    add("--out", type=_path, metavar="DIR",
+        help="where to save the logs (default: a new folder under ./runs)")
+    add("-q", "--quiet", action="store_true", help="do not stream the logs")
+
+
+def main(args: argparse.Namespace) -> int:
+    from legoprof.cluster.launch import run_cluster
+
+    result = run_cluster(RunOptions(
+        kernel=args.kernel, out=args.out, cpus=args.cpus, memory_nodes=args.memory_nodes,
+        memory_cpus=args.memory_cpus, memory=parse_size("--memory", args.memory),
+        transport=args.transport, accel=args.accel, deterministic=args.deterministic,
+        bench=not args.no_bench, files=args.file, commands=args.commands,
+        interactive=args.interactive, gdb=args.gdb, timeout=args.timeout,
+        append=" ".join(args.append), quiet=args.quiet)).check()
+    with suppress(OSError):  # `2>&1 | head` does not make a good run a bad one
+        os.write(2, b"legoprof: logs are in %s\n" % bytes(result.out))
+    return 0
