@@ -77,4 +77,4 @@ help:
 		CC=clang 'Use another compiler' \
 		KCFLAGS=FLAGS 'Add compiler flags for the kernel' \
 		WERROR=1 'Make warnings errors' \
-		ARGS=WORDS 'Pass arguments on, for run, bench, compare and test'
+		ARGS=WORDS 'Pass arguments on, for run, bench, compare, test and lint'

@@ -39,6 +39,10 @@ def load(kconfig: Kconfig, config: Path, repair: bool = False) -> None:
     if not config.exists():
         print(f"No {config} found: applying defconfig")
         apply_strictly(kconfig, DEFCONFIG)
+        # As if it had been written and read back, so that a fragment acts the same either way.
+        for symbol in kconfig.unique_defined_syms:
+            if symbol.visibility:
+                symbol.set_value(symbol.str_value)
         return
 
     problems = settings.apply(kconfig, config)

@@ -53,7 +53,8 @@ def make_value(symbol: Symbol) -> str:
 
 def build_info(symbols: list[Symbol]) -> str:
     rows = [f"CONFIG_{symbol.name}={spelt(symbol)}" for symbol in symbols if symbol.visibility]
-    return (f'const char build_revision[] = "{escape(revision())}";\n'
+    return ("extern const char build_revision[], build_config[];\n"
+            f'const char build_revision[] = "{escape(revision())}";\n'
             'const char build_config[] = ""'
             + "".join(f'\n\t"{escape(row)}\\n"' for row in rows) + ";\n")
 
@@ -71,5 +72,4 @@ def write_all(kconfig: Kconfig, folder: Path) -> None:
         f"#define {name} {value}\n" for name, value in values.items() if value))
     write_if_changed(folder / "generated/auto.conf", "".join(
         f"CONFIG_{symbol.name} := {make_value(symbol)}\n" for symbol in symbols))
-    write_if_changed(folder / "generated/build_info.c",
-                     "extern const char build_revision[], build_config[];\n" + build_info(symbols))
+    write_if_changed(folder / "generated/build_info.c", build_info(symbols))

@@ -8,7 +8,7 @@ link-inputs := $(linker-script) $(objects) $(generated-objects)
 link = $(LD) $(ldflags) -T $(linker-script) $(objects) $(generated-objects)
 
 cmd_lds = $(CC) -E -P -x assembler-with-cpp $(cppflags) -D__ASSEMBLY__ -DLINKER_SCRIPT \
-	$(filter -D% -U%,$(KCFLAGS)) $(depflags) -o $@ $<
+	$(KCFLAGS) -g0 $(depflags) -o $@ $<
 $(linker-script): $(srctree)/arch/x86/kernel/vmImage.lds.S FORCE
 	$(call if_changed_dep,lds,LDS)
 -include $(linker-script).d

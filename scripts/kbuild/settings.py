@@ -10,12 +10,12 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-import kconfiglib
-from kconfiglib import BOOL, HEX, INT, STRING, Kconfig, Symbol, expr_str, expr_value
+from kconfiglib import (AND, BOOL, HEX, INT, OR, STRING, Kconfig, Symbol, expr_str, expr_value,
+                        split_expr, unescape)
 
 MAX_FILE_BYTES = 1 << 20
 ASSIGNMENT = re.compile(r'(\w+)\s*=\s*("(?:[^"\\]|\\.)*"|[^#]*?)\s*(?:#.*)?')
-NOT_SET = re.compile(r"#\s*(CONFIG_\w+)\s+is\s+not\s+set\s*(?:#.*)?")
+NOT_SET = re.compile(r"#\s*(CONFIG_\w+)\s+is\s+not\s+set\b.*")
 
 
 class ConfigError(Exception):
@@ -60,7 +60,7 @@ def parse_value(symbol: Symbol, text: str) -> str:
     if symbol.orig_type == STRING:
         if not re.fullmatch(r'"(?:[^"\\]|\\.)*"', text):
             raise ValueError("text in double quotes")
-        return str(kconfiglib.unescape(text[1:-1]))
+        return str(unescape(text[1:-1]))
     if symbol.orig_type == INT:
         if not re.fullmatch(r"[-+]?[0-9]{1,30}", text):
             raise ValueError("a decimal number")
@@ -103,8 +103,10 @@ def parse(kconfig: Kconfig, path: Path) -> tuple[list[Setting], list[Problem]]:
 
 
 def spell(expression: object) -> str:
-    return str(expr_str(expression, lambda item: str(item.name) if getattr(
-        item, "is_constant", False) or not item.nodes else f"CONFIG_{item.name or 'choice'}"))
+    """A Kconfig expression, with its options named as a fragment names them."""
+    def name(item: Symbol) -> str:
+        return f"CONFIG_{item.name}" if item.name and item.nodes else item.name or "its choice"
+    return str(expr_str(expression, name))
 
 
 def why_not(setting: Setting) -> Problem:
@@ -113,15 +115,15 @@ def why_not(setting: Setting) -> Problem:
     asked = f"CONFIG_{symbol.name}={value}"
 
     if symbol.orig_type == BOOL and value == "n" and expr_value(symbol.rev_dep):
-        selectors = filter(expr_value, kconfiglib.split_expr(symbol.rev_dep, kconfiglib.OR))
-        names = ", ".join(spell(kconfiglib.split_expr(s, kconfiglib.AND)[0]) for s in selectors)
+        names = ", ".join(spell(split_expr(select, AND)[0])
+                          for select in split_expr(symbol.rev_dep, OR) if expr_value(select))
         return Problem(line, f"{asked} cannot hold: it is selected by {names}", False)
 
     prompts = [node.prompt for node in symbol.nodes if node.prompt]
     if not prompts:
         return Problem(line, f"{asked} cannot be set: it follows from other options", False)
     if not symbol.visibility:
-        unmet = [spell(term) for term in kconfiglib.split_expr(prompts[0][1], kconfiglib.AND)
+        unmet = [spell(term) for term in split_expr(prompts[0][1], AND)
                  if not expr_value(term)]
         return Problem(line, f"{asked} has an unmet dependency; it needs "
                              f"{' and '.join(dict.fromkeys(unmet))}", False)

@@ -13,4 +13,5 @@ bench: all
 ## compare BASE=REV: Compare this tree with a git revision, or with BASE=NAME.config
 compare:
 	$(if $(BASE),,$(error make compare needs BASE=REV or BASE=NAME.config))
-	$(Q)scripts/legoprof compare-builds --config $(config) $(ARGS) $(call quote,$(value BASE))
+	$(Q)scripts/legoprof compare-builds --base=$(call quote,$(value BASE)) \
+		--config=$(config) --out=$(out)/compare $(ARGS)

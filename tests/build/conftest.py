@@ -1,0 +1,18 @@
+"""Fixtures for the tests of the build system."""
+
+import pytest
+
+pytest.register_assert_rewrite("trees")
+
+from trees import toy_tree  # noqa: E402
+
+
+@pytest.fixture
+def toy(tmp_path):
+    return toy_tree(tmp_path / "toy")
+
+
+@pytest.fixture
+def built(toy):
+    toy.make()
+    return toy

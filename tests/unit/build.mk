@@ -1,0 +1,17 @@
+# One cmocka program for each .c file here, linked with all of lib/, under ASan and UBSan.
+
+unit-cflags := -std=gnu11 -O1 -g -Wall -Wextra -Wno-unused-parameter -Werror \
+	-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer \
+	-I$(srctree)/include
+
+in-source = $(patsubst $(srctree)/%,%,$(sort $(wildcard $(srctree)/$1)))
+# string.c would replace the C library's functions, which the sanitizers watch.
+unit-library := $(filter-out lib/string.c,$(call in-source,lib/*.c))
+unit-sources := $(call in-source,tests/unit/*.c)
+
+$(foreach source,$(unit-sources),$(eval $(call program,obj/$(source:.c=),\
+	$(source) $(unit-library),$(unit-cflags),-lcmocka -lm,unit)))
+
+.PHONY: unit-tests
+unit-tests: $(addprefix obj/,$(unit-sources:.c=))
+	@:
