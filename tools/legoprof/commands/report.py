@@ -1,0 +1,69 @@
+"""`legoprof report`: one boot's tables in another format.
+
+Tables that are whole are always written. If any other is cut short or damaged, the status is 2.
+"""
+
+import argparse
+from pathlib import Path
+
+from legoprof.errors import UsageError
+from legoprof.logs import Boot, read_boots
+from legoprof.report import formats, output, words
+
+SUMMARY = "turn a run's logs into text, CSV, JSON, benchstat input or an HTML page"
+
+
+def _as_html(boots: list[Boot]) -> str:
+    from legoprof.report import html_report
+
+    return html_report.render(boots)
+
+
+_FORMATS = {"text": formats.as_text, "csv": formats.as_csv, "json": formats.as_json,
+            "html": _as_html, "benchstat": formats.as_benchstat}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN",
+                        help="a folder from `legoprof run --out`, a log file, or - for stdin")
+    parser.add_argument("--format", choices=list(_FORMATS),
+                        help="default: by the name of FILE, or text")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE",
+                        help="default: standard output")
+    parser.add_argument("--boot", metavar="N|all",
+                        help="if RUN has several boots (default: the last; all for benchstat)")
+
+
+def _choose(boots: list[Boot], asked: str | None, run: str) -> list[Boot]:
+    if asked == "all":
+        return boots
+    if asked is None:
+        if len(boots) > 1:
+            output.warn(f"{run} has {len(boots)} boots and this is the last; "
+                        "choose with --boot N or --boot all")
+        return boots[-1:]
+    if asked not in map(str, range(1, len(boots) + 1)):
+        raise UsageError(f"--boot {asked}: {run} has {words.plural(len(boots), 'boot')}; "
+                         "give a number from 1 up to that, or `all`")
+    return [boots[int(asked) - 1]]
+
+
+def main(args: argparse.Namespace) -> int:
+    name = output.pick_format(args.format, args.output, _FORMATS)
+    skipped: list[str] = []
+    found = read_boots(args.run, skipped)
+    for what in skipped:
+        output.warn(f"{what} has no table")
+    boots = _choose(found, args.boot or ("all" if name == "benchstat" else None), args.run)
+    problems = [problem for boot in boots for problem in boot.problems]
+    for boot in found:
+        if not any(boot is chosen for chosen in boots) and boot.problems:
+            output.warn(f"in another boot: {boot.problems[0]}")
+    if any(any(boot.whole_tables()) for boot in boots):
+        output.write(_FORMATS[name](boots), args.output, found)
+    if problems:
+        for problem in problems[1:]:
+            output.warn(str(problem))
+        raise UsageError(f"{problems[0]}; that table is left out, so save the log again or "
+                         "repeat the run")
+    return 0

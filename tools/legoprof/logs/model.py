@@ -1,0 +1,136 @@
+"""What a log holds: boots of nodes, their tables, and the problems met while reading them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from legoprof.errors import UsageError
+
+NS = "ns"
+INSTRUCTIONS = "instructions"
+COUNT = "count"
+PERCENT = "%"
+PER_SECOND = "1/s"
+PER_GIGA_INSTRUCTION = "1/Ginstr"
+TIME_UNITS = (NS, INSTRUCTIONS)
+RATE_UNITS = (PER_SECOND, PER_GIGA_INSTRUCTION)
+PROCESSOR = "processor"
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    source: str
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.line}: {self.text}"
+
+
+@dataclass(slots=True)
+class Row:
+    case: str
+    values: dict[str, float]  # by metric; times are in the table's unit
+    oversubscribed: bool = False
+
+
+@dataclass(slots=True)
+class Table:
+    name: str
+    title: str
+    line: int = 0
+    unit: str = NS  # of its times: NS or INSTRUCTIONS
+    units: dict[str, str] = field(default_factory=dict)  # by metric, in column order
+    rows: dict[str, Row] = field(default_factory=dict)  # by case, in the log's order
+    facts: dict[str, str] = field(default_factory=dict)  # such as ceiling, samples, idle
+    notes: list[str] = field(default_factory=list)
+    lost: int | None = None  # None if the log does not say
+    problems: list[Problem] = field(default_factory=list)
+
+    @property
+    def whole(self) -> bool:
+        return not self.problems
+
+    def column(self, metric: str) -> dict[str, float]:
+        """One metric by case, for the rows that have it."""
+        return {case: row.values[metric] for case, row in self.rows.items()
+                if metric in row.values}
+
+
+@dataclass(slots=True)
+class NodeLog:
+    """One boot of one node. Of a table that was printed more than once, `tables` has the last."""
+
+    name: str  # "processor", "memory1", ...
+    source: str
+    line: int
+    header: dict[str, str] = field(default_factory=dict)  # "cpus", "build id", ...
+    config: dict[str, str] = field(default_factory=dict)
+    printings: dict[str, list[Table]] = field(default_factory=dict)  # by name, oldest first
+    problems: list[Problem] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)  # its `error:` and `Kernel panic:` lines
+    status: int | None = None  # from its `Power off` line
+
+    @property
+    def tables(self) -> dict[str, Table]:
+        """Whole or not: see Table.whole."""
+        return {name: tables[-1] for name, tables in self.printings.items()}
+
+    @property
+    def whole_tables(self) -> dict[str, Table]:
+        return {name: table for name, table in self.tables.items() if table.whole}
+
+    @property
+    def unit(self) -> str:
+        units = {self.header.get("unit"), *(table.unit for table in self.tables.values())}
+        return INSTRUCTIONS if INSTRUCTIONS in units else NS
+
+
+@dataclass(slots=True)
+class Boot:
+    """One boot of a cluster. Its look-ups raise UsageError rather than give a doubtful number."""
+
+    source: str
+    nodes: dict[str, NodeLog]
+
+    @property
+    def unit(self) -> str:
+        units = {node.unit for node in self.nodes.values()}
+        return INSTRUCTIONS if INSTRUCTIONS in units else NS
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [problem for node in self.nodes.values() for problem in node.problems]
+
+    def whole_tables(self) -> Iterator[tuple[NodeLog, Table]]:
+        for node in self.nodes.values():
+            for table in node.whole_tables.values():
+                yield node, table
+
+    def node(self, name: str | None = None) -> NodeLog:
+        """The node of that name; by default the first, which is the processor if there is one."""
+        if name is None:
+            return next(iter(self.nodes.values()))
+        if name not in self.nodes:
+            raise UsageError(f"{self.source} has no node {name}; it has {', '.join(self.nodes)}")
+        return self.nodes[name]
+
+    def table(self, name: str, node: str | None = None) -> Table:
+        log = self.node(node)
+        table = log.tables.get(name)
+        if table is None:
+            raise UsageError(f"{log.source} has no table {name}; "
+                             f"it has {', '.join(log.tables) or 'none'}")
+        if not table.whole:
+            raise UsageError(str(table.problems[0]))
+        return table
+
+    def value(self, table: str, case: str | int, metric: str, node: str | None = None) -> float:
+        rows = self.table(table, node).rows
+        row = rows.get(str(case))
+        if row is None:
+            raise UsageError(f"{self.source}: table {table} has no case {case}; "
+                             f"it has {', '.join(rows) or 'none'}")
+        if metric not in row.values:
+            raise UsageError(f"{self.source}: {table} {case} has no {metric}; "
+                             f"it has {', '.join(row.values) or 'none'}")
+        return row.values[metric]

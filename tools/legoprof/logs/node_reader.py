@@ -1,0 +1,241 @@
+"""Reads one node's messages into NodeLogs, one for each boot.
+
+It owns what lies between tables: the header, where a new boot begins, and which tables are only
+dmesg's replay of earlier ones.
+"""
+
+import re
+from collections.abc import Iterable
+
+from legoprof.errors import UsageError
+from legoprof.logs import limits, tables
+from legoprof.logs.model import INSTRUCTIONS, NS, PROCESSOR, NodeLog, Problem, Table
+from legoprof.logs.table_reader import TableReader
+
+FORMAT_VERSION = "1"
+_READERS = tables.readers()
+_OPENING = re.compile("|".join(f"(?P<r{i}>{r.OPENING})" for i, r in enumerate(_READERS)))
+_FRAME = ("legoprof: ", "End of ", "dmesg: ", "error: ", "Kernel panic: ", "Power off: ")
+HINTS = _FRAME + tuple(hint for reader in _READERS for hint in reader.HINTS)
+_END = re.compile(r"End of ([\w.-]{1,64}): +(rows=.*)")
+_END_FIELDS = re.compile(r"rows=[0-9]{1,20} +lost=[0-9]{1,20} +unit=\w+(?: +[\w./-]+=\S+)*")
+_HEADER = re.compile(r"legoprof: ([a-z][a-z ]{0,30}): *(.*)")
+_NODE = re.compile(r"([0-9]{1,3}) +(\S+)")
+_REPLAY = re.compile(r"dmesg: begin, \d+ lines, (\d+) overwritten")
+
+
+class Budget:
+    """Counts the numbers that are kept from all the logs of one input."""
+
+    def __init__(self) -> None:
+        self._numbers = 0
+
+    def charge(self, kept: Iterable[Table], source: str, sign: int = 1) -> None:
+        for table in kept:
+            # A row, and a table with its text, cost about as much as this many numbers.
+            self._numbers += sign * (20 + sum(2 + len(row.values) for row in table.rows.values())
+                                     + sum(map(len, table.notes)) // 100)
+        if self._numbers > limits.MAX_NUMBERS:
+            raise UsageError(f"{source}: the tables hold more than {limits.MAX_NUMBERS} numbers, "
+                             "the limit for one input; give fewer boots at a time")
+
+
+def _repeats(copy: Table, original: Table) -> bool:
+    """Whether `copy` says nothing that the whole table `original` does not."""
+    if not original.whole or copy.unit != original.unit:
+        return False
+    if copy.whole:
+        return copy.rows == original.rows and copy.lost == original.lost
+    return all(case in original.rows and row.values.items() <= original.rows[case].values.items()
+               for case, row in copy.rows.items())
+
+
+def _all_tables(log: NodeLog) -> list[Table]:
+    return [table for printings in log.printings.values() for table in printings]
+
+
+def _is_part_of(part: NodeLog, log: NodeLog) -> bool:
+    """Whether both are one boot's dmesg, saved twice: it must not count as two boots."""
+    return part.header == log.header and bool(part.printings) and all(
+        any(_repeats(table, old) for old in log.printings.get(table.name, []))
+        for table in _all_tables(part))
+
+
+class NodeReader:
+    def __init__(self, name: str, source: str, budget: Budget) -> None:
+        self._name, self._source, self._budget = name, source, budget
+        self._logs: list[NodeLog] = []
+        self._log = NodeLog(name, source, 0)
+        self._open: TableReader | None = None
+        self._stamp: float | None = None  # of the open table's first line
+        self._last_stamp: float | None = None  # of the last table that was kept
+        self._just_closed = ""  # a table in LegoOS's form, which an end line may still follow
+        self._in_replay = self._header_may_replay = False
+
+    @property
+    def in_table(self) -> bool:
+        return self._open is not None
+
+    def feed(self, text: str, stamp: str | None, line: int) -> None:
+        if text.startswith(_FRAME):
+            self._frame(text, line)
+            return
+        reader = self._open
+        if match := _OPENING.match(text):
+            kind = _READERS[int(str(match.lastgroup)[1:])]
+            if type(reader) is not kind or (reader and not reader.continues(text)):
+                self._close()
+                reader = self._open = kind(self._source, line)
+                reader.needs_end_line |= "log format" in self._log.header
+                self._stamp = float(stamp.replace(",", ".")) if stamp else None
+                self._log.line = self._log.line or line
+        if reader is None:
+            return
+        reader.line = line
+        if text.startswith("# "):
+            if len(reader.notes) < limits.MAX_REMARKS:
+                reader.notes.append(text[2:500])
+        elif reader.feed(text):
+            reader.last_line = line
+            if reader.closed and not reader.needs_end_line:
+                self._close()
+                self._just_closed = reader.name
+
+    def finish(self) -> list[NodeLog]:
+        self._next_boot()
+        return self._logs
+
+    def _frame(self, text: str, line: int) -> None:
+        log = self._log
+        if match := _END.match(text):
+            self._end_line(match[1], match[2], line)
+        elif match := _HEADER.match(text):
+            self._header(match[1], match[2], line)
+        elif match := _REPLAY.match(text):
+            self._close()
+            self._in_replay, self._header_may_replay = True, match[1] == "0"
+        elif text == "dmesg: end":
+            self._close()
+            self._in_replay = self._header_may_replay = False
+        elif match := re.fullmatch(r"Power off: status ([0-9]{1,3})", text):
+            self._close()
+            log.status = int(match[1])
+        elif text.startswith(("error: ", "Kernel panic: ")):
+            if len(log.errors) < limits.MAX_REMARKS and text[:500] not in log.errors:
+                log.errors.append(text[:500])
+
+    def _header(self, key: str, value: str, line: int) -> None:
+        if key == "log format":
+            if value != FORMAT_VERSION and value.isdigit():
+                raise UsageError(f"{self._source}:{line}: this is log format {value[:20]}, and "
+                                 f"only {FORMAT_VERSION} is known here; use that build's legoprof")
+            if not self._header_may_replay:
+                self._next_boot()
+                self._log.line = line
+            self._header_may_replay = False
+        log = self._log
+        # The host command's own messages start like header lines.
+        if "log format" not in log.header and key != "log format" or key in ("error", "warning"):
+            return
+        if key == "config":
+            for name, setting in re.findall(r'\b(CONFIG_\w+)=("(?:[^"\\]|\\.)*"|\S*)', value):
+                if len(log.config) < limits.MAX_SETTINGS:
+                    log.config[name] = setting
+        elif len(log.header) < limits.MAX_SETTINGS:
+            log.header.setdefault(key, value)
+        if key == "node" and (match := _NODE.match(value)):
+            log.name = f"memory{int(match[1])}" if match[2] == "memory" else PROCESSOR
+
+    def _end_line(self, name: str, rest: str, line: int) -> None:
+        reader = self._open
+        if reader is None or reader.name != name:
+            self._close()
+            if name != self._just_closed and not self._in_replay:
+                self._note(Problem(self._source, line, f"the {name} table has lost its start: "
+                                                       "this end line closes no table"))
+            return
+        reader.line, reader.certain = line, True
+        end = dict(word.partition("=")[::2] for word in rest.split()[:limits.MAX_COLUMNS])
+        unit = end.get("unit", "")
+        cut = any(known != unit and known.startswith(unit) for known in (NS, INSTRUCTIONS))
+        if cut or not _END_FIELDS.fullmatch(rest):
+            reader.needs_end_line, reader.last_line = True, line
+            self._close()
+        else:
+            self._close(end)
+
+    def _note(self, problem: Problem) -> None:
+        self._log.line = self._log.line or problem.line
+        if len(self._log.problems) < limits.MAX_REMARKS:
+            self._log.problems.append(problem)
+
+    def _close(self, end: dict[str, str] | None = None) -> None:
+        reader, self._open = self._open, None
+        if reader is None:
+            return
+        self._just_closed = ""
+        ours = "log format" in self._log.header
+        if not reader.certain and (self._stamp is None or not ours):
+            return
+        read = reader.close(end, self._log.header.get("unit", NS))
+        if self._is_replay(read, ours):
+            return
+        if not ours and self._is_another_boot(reader, read):
+            self._next_boot()
+            self._log.line = reader.first_line
+        self._last_stamp = self._stamp
+        for problem in reader.problems:
+            self._note(problem)
+        for table in read:
+            self._keep(table)
+
+    def _is_replay(self, read: list[Table], ours: bool) -> bool:
+        if not any(table.rows for table in read) and not read[0].whole:
+            return self._in_replay
+        # Outside a marked replay, our kernel may well print again what it printed long before.
+        since = 0 if self._in_replay or not ours else -1
+        return all(any(_repeats(table, old)
+                       for old in self._log.printings.get(table.name, [])[since:])
+                   for table in read if table.rows or table.whole)
+
+    def _is_another_boot(self, reader: TableReader, read: list[Table]) -> bool:
+        """Without a header, only a table that the boot already has can show a new boot."""
+        earlier = self._log.printings.get(read[0].name)
+        if not earlier or (earlier[-1].rows and _repeats(earlier[-1], read[0])):
+            return False
+        if reader.ONCE_A_BOOT and not reader.needs_end_line:
+            return True
+        return self._stamp is not None and self._stamp < (self._last_stamp or 0)
+
+    def _keep(self, table: Table) -> None:
+        log = self._log
+        printings = log.printings.setdefault(table.name, [])
+        if len(log.printings) > limits.MAX_TABLES:
+            raise UsageError(f"{self._source}:{table.line}: more than {limits.MAX_TABLES} "
+                             "different tables, the limit for one node; cut the log")
+        if printings and not printings[-1].whole and _repeats(printings[-1], table):
+            mended = printings.pop()
+            self._budget.charge([mended], self._source, -1)
+            log.problems = [problem for problem in log.problems if problem not in mended.problems]
+        if len(printings) == limits.MAX_PRINTINGS:
+            self._budget.charge([printings.pop(0)], self._source, -1)
+        printings.append(table)
+        self._budget.charge([table], self._source)
+
+    def _next_boot(self) -> None:
+        self._close()
+        log, self._log = self._log, NodeLog(self._name, self._source, 0)
+        self._in_replay, self._last_stamp = False, None
+        if not (log.header or log.printings or log.problems):
+            return
+        earlier = next((old for old in reversed(self._logs) if old.name == log.name), None)
+        if earlier and _is_part_of(log, earlier):
+            self._budget.charge(_all_tables(log), self._source, -1)
+            return
+        if earlier and _is_part_of(earlier, log):
+            self._budget.charge(_all_tables(earlier), self._source, -1)
+            self._logs = [old for old in self._logs if old is not earlier]
+        self._logs.append(log)
+        if len(self._logs) > limits.MAX_BOOTS:
+            raise UsageError(f"{self._source} has more than {limits.MAX_BOOTS} boots, the limit "
+                             "for one input; split it")

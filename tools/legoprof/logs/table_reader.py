@@ -1,0 +1,132 @@
+"""What a reader of one kind of table supplies, and the checks that all of them share.
+
+A subclass in legoprof.logs.tables gets each message from its opening line on, without prefix or
+surrounding blanks, other messages included. Notes and the end line are handled here.
+"""
+
+import re
+from typing import ClassVar
+
+from legoprof.errors import UsageError
+from legoprof.logs import limits
+from legoprof.logs.model import (INSTRUCTIONS, NS, PER_GIGA_INSTRUCTION, PER_SECOND, Problem, Row,
+                                 Table)
+
+NUMBER = r"-?[0-9]{1,20}(?:\.[0-9]{1,12})?"
+_OVERSUBSCRIBED = "[oversubscribed]"
+_FIELD = re.compile(rf"(?<![^ ])([A-Za-z][\w./]{{0,31}}): *({NUMBER})(?: (ns))?\.?(?: +|$)")
+_HEADING = re.compile(r"(.+)\(([^()]+)\)")
+_NS_PER = {"s": 1e9, "ms": 1e6, "us": 1e3, "µs": 1e3, NS: 1.0}
+_COUNTED = {NS: INSTRUCTIONS, PER_SECOND: PER_GIGA_INSTRUCTION}
+
+
+def unmark(text: str) -> tuple[str, bool]:
+    """A row without its closing `[oversubscribed]`, and whether it had one."""
+    if text.endswith(_OVERSUBSCRIBED):
+        return text[:-len(_OVERSUBSCRIBED)].rstrip(), True
+    return text, False
+
+
+def fields(text: str) -> list[tuple[str, str, str]] | None:
+    """(name, number, "ns" or "") of each `name: number`; None if the text has anything else."""
+    if _FIELD.sub("", text).strip():
+        return None
+    return _FIELD.findall(text)
+
+
+def heading(word: str) -> tuple[str, str | None, float]:
+    """(metric, unit, factor to that unit) of a column's heading, such as `Total(s)`."""
+    match = _HEADING.fullmatch(word)
+    if not match:
+        return word, None, 1.0
+    if match[2] in _NS_PER:
+        return match[1], NS, _NS_PER[match[2]]
+    return match[1], match[2], 1.0
+
+
+def is_rule(text: str) -> bool:
+    return text.startswith("---") and not text.strip("- ")
+
+
+class TableReader:
+    OPENING: ClassVar[str]  # a pattern for the table's first line, or for a row if that is lost
+    HINTS: ClassVar[tuple[str, ...]]  # each opening line holds one; other text is skipped fast
+    ONCE_A_BOOT: ClassVar[bool] = False  # in LegoOS: to see it again is to see another boot
+    name = ""  # as in `End of NAME:`
+
+    def __init__(self, source: str, line: int) -> None:
+        self.source = source
+        self.first_line = self.last_line = self.line = line
+        self.tables: dict[str, Table] = {}
+        self.rows_read = 0  # as the end line counts them
+        self.needs_end_line = False  # set on seeing what only legoprof prints
+        self.closed = False  # set on the line with which LegoOS closes the table
+        self.certain = True  # False while the opening line may be mere prose
+        self.notes: list[str] = []
+        self.problems: list[Problem] = []
+
+    def feed(self, text: str) -> bool:
+        """Take the message at self.line; return whether it was part of the table."""
+        raise NotImplementedError
+
+    def continues(self, text: str) -> bool:
+        """Whether a line that matches OPENING belongs to this table, not to a new one."""
+        return False
+
+    def finish(self, declared_rows: int | None) -> None:
+        """Last checks and sums. `declared_rows` is None if there was no end line."""
+
+    def table(self, name: str, title: str) -> Table:
+        if name not in self.tables:
+            self.tables[name] = Table(name, title, self.first_line)
+        return self.tables[name]
+
+    def add(self, table: Table, row: Row) -> None:
+        """Add a row. Namesakes, such as two static functions, become `name`, `name#2`, ..."""
+        if len(table.rows) >= limits.MAX_TABLE_ROWS or len(table.units) > limits.MAX_COLUMNS:
+            raise UsageError(f"{self.source}:{self.line}: table {table.name} is past the limit of "
+                             f"{limits.MAX_TABLE_ROWS} rows or {limits.MAX_COLUMNS} columns; "
+                             "print a smaller one")
+        name, copy = row.case, 1
+        while row.case in table.rows:
+            copy += 1
+            if copy > limits.MAX_REMARKS:
+                self.fail(f"has too many rows called {name!r}")
+                return
+            row.case = f"{name}#{copy}"
+        table.rows[row.case] = row
+
+    def fail(self, what: str, line: int | None = None) -> None:
+        if len(self.problems) < limits.MAX_REMARKS:
+            self.problems.append(
+                Problem(self.source, line or self.line, f"the {self.name} table {what}"))
+
+    def damaged(self, text: str) -> bool:
+        self.fail(f"has a damaged row: {' '.join(text.split())[:100]!r}")
+        return True
+
+    def close(self, end: dict[str, str] | None, unit: str) -> list[Table]:
+        """The finished tables. `end` has the fields of the end line, if there was one."""
+        declared = int(end["rows"]) if end else None
+        if end is None:
+            self.line = self.last_line
+            if self.needs_end_line or not self.closed:
+                missing = f"`End of {self.name}` line" if self.needs_end_line else "last line"
+                self.fail(f"is cut short: it starts at line {self.first_line} and stops here, "
+                          f"without its {missing}")
+        self.finish(declared)
+        if declared is not None and declared != self.rows_read and not self.problems:
+            self.fail(f"has {self.rows_read} rows from line {self.first_line} on, "
+                      f"but its end line counts {declared}")
+        facts = dict(end or {})
+        facts.pop("rows", None)
+        lost = facts.pop("lost", None)
+        counted = INSTRUCTIONS in (unit, facts.pop("unit", None))
+        for table in self.tables.values():
+            table.facts.update(facts)
+            table.notes, table.problems = self.notes, self.problems
+            table.lost = None if lost is None else int(lost)
+            if counted:
+                table.unit = INSTRUCTIONS
+                table.units = {name: _COUNTED.get(old, old) for name, old in table.units.items()}
+        return list(self.tables.values())

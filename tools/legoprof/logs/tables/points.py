@@ -1,0 +1,70 @@
+"""Reads the table of profile points. A point that never ran has no minimum or percentiles."""
+
+import re
+
+from legoprof.logs.model import COUNT, Row
+from legoprof.logs.table_reader import NUMBER, TableReader, heading, is_rule, unmark
+
+_TITLE = "Kernel Profile Points"
+_HEADING = re.compile(r"Status +Name +(Total\(s\) +NR +Avg\(ns\).*)")
+_ROW = re.compile(rf"(?:on|off) +(\S+) +([0-9]{{1,12}}\.[0-9]{{9}}(?: +(?:{NUMBER}|-))+)")
+_LIKE_A_ROW = re.compile(r"(?:on|off)(?:$|  | +\S+ +\d+\.\d)|.*\d\.\d{9} +\d+ +\d+")
+
+
+class PointsReader(TableReader):
+    name = "points"
+    OPENING = _TITLE + r"(?:$| \()|Status +Name +Total\(s\)|(?:on|off) +\S+ +\d+\.\d{9} "
+    HINTS = (_TITLE, "Total(s)", "-------  ---")
+
+    def __init__(self, source: str, line: int) -> None:
+        super().__init__(source, line)
+        self._table = self.table("points", "Profile points")
+        self._columns: list[tuple[str, float]] = []
+        self._rules = 0
+
+    def continues(self, text: str) -> bool:
+        if text.startswith("Status"):
+            return not self._columns and not self.problems
+        return not text.startswith(_TITLE) and not self.closed
+
+    def feed(self, text: str) -> bool:
+        if self.closed:
+            return False
+        if match := _ROW.fullmatch(unmark(text)[0]):
+            if not self._columns:
+                if not self.problems:
+                    self.fail("has lost its heading: this row comes first")
+                return True
+            return self._row(match[1], match[2].split(), unmark(text)[1]) or self.damaged(text)
+        if is_rule(text):
+            self._rules += 1
+            self.closed = self._rules > 1 or self.rows_read > 0
+        elif match := _HEADING.match(text):
+            for metric, unit, factor in map(heading, match[1].split()):
+                self._columns.append((metric.lower(), factor))
+                self._table.units[metric.lower()] = unit or COUNT
+            self.needs_end_line |= len(self._columns) > 3
+        elif _LIKE_A_ROW.match(text):
+            self.damaged(text)
+        elif text.startswith(_TITLE):
+            # A view of part of the data, such as `(CPU 1)`, must not replace the whole.
+            if view := "_".join(re.findall(r"\w+", text[len(_TITLE):].lower()))[:40]:
+                self._table.name += "_" + view
+                self._table.title += text[len(_TITLE):][:60]
+        else:
+            return False
+        return True
+
+    def _row(self, name: str, cells: list[str], oversubscribed: bool) -> bool:
+        if len(cells) != len(self._columns) or cells[1] == "-":
+            return False
+        values = {metric: float(cell) * factor
+                  for (metric, factor), cell in zip(self._columns, cells) if cell != "-"}
+        values["total"] = float(cells[0].replace(".", ""))
+        if not values["nr"]:
+            values = {"total": values["total"], "nr": 0.0, "avg": 0.0}
+        elif 5 * (values.get("avg", 0) + 1) < values["total"] / values["nr"]:
+            return False  # LegoOS's last column has lost digits
+        self.add(self._table, Row(name, values, oversubscribed))
+        self.rows_read += 1
+        return True

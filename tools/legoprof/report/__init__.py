@@ -1,0 +1,1 @@
+"""Presents boots as text, CSV, JSON, benchstat input or an HTML page."""

@@ -1,0 +1,62 @@
+"""What every format shares: aligned columns, CSV that a spreadsheet will not run, and the file."""
+
+import csv
+import io
+import os
+import sys
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+from legoprof.errors import UsageError
+from legoprof.logs.model import Boot
+from legoprof.report import words
+
+_WIDEST = 60  # a longer cell sticks out, rather than widen every row
+_FORMAT_OF = {".html": "html", ".htm": "html", ".csv": "csv", ".json": "json", ".md": "markdown"}
+
+
+def columns(rows: Sequence[Sequence[str]], left: Collection[int] = (0,)) -> list[str]:
+    """Indented lines; the columns numbered in `left` align left and the others right."""
+    widths = [min(max(map(len, column)), _WIDEST) for column in zip(*rows)]
+    return [("  " + "  ".join(text.ljust(width) if i in left else text.rjust(width)
+                              for i, (text, width) in enumerate(zip(row, widths)))).rstrip()
+            for row in rows]
+
+
+def _csv_cell(value: str | float | None) -> str | float | None:
+    if isinstance(value, str):
+        return "'" + value if value.lstrip().startswith(("=", "+", "-", "@")) else value
+    return None if value is None else words.exact(value)
+
+
+def to_csv(rows: Iterable[Sequence[str | float | None]]) -> str:
+    out = io.StringIO()
+    csv.writer(out, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
+    return out.getvalue()
+
+
+def pick_format(asked: str | None, path: Path | None, known: Collection[str]) -> str:
+    """The format that was asked for, or else the one that the file's name suggests."""
+    guess = _FORMAT_OF.get(path.suffix.lower(), "") if path else ""
+    return asked or (guess if guess in known else "text")
+
+
+def warn(text: str) -> None:
+    print(f"legoprof: warning: {text}", file=sys.stderr)
+
+
+def write(text: str, path: Path | None, inputs: Iterable[Boot] = ()) -> None:
+    """Write UTF-8 to the file, or to standard output. A log that was read is never replaced."""
+    data = text.encode(errors="backslashreplace")
+    if path is None or str(path) == "-":
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+        sys.stdout.flush()
+        return
+    sources = {node.source for boot in inputs for node in boot.nodes.values()}
+    if path.is_file() and any(os.path.isfile(log) and path.samefile(log) for log in sources):
+        raise UsageError(f"{path} is one of the logs being read; give -o another name")
+    try:
+        path.write_bytes(data)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}; give -o another path") from None
