@@ -19,6 +19,7 @@ from legoprof.cluster.qemu import Emulator
 from legoprof.errors import RunError
 
 _TCG_PROBE_SECONDS = 20.0
+_KVM_SLACK_SECONDS = 0.5
 
 
 def kvm_problem() -> str | None:
@@ -57,7 +58,8 @@ def _race(program: str, kernel_fd: int) -> str | None:
     if tcg is None:
         return None
     # A KVM that needs much longer than TCG just to boot has lost already.
-    kvm = probe(Emulator(program, kernel_fd, "kvm"), 2 * (time.monotonic() - start) + 0.5)
+    deadline = 2 * (time.monotonic() - start) + _KVM_SLACK_SECONDS
+    kvm = probe(Emulator(program, kernel_fd, "kvm"), deadline)
     return "kvm" if kvm is not None and kvm < tcg else "tcg"
 
 

@@ -21,7 +21,8 @@ class Plan:
 
 
 def _cpus(option: str, wanted: int | None, default: int, image: Image) -> int:
-    limit = int(image.config.get("NR_CPUS", MAX_CPUS))
+    setting = image.config.get("NR_CPUS", "")
+    limit = int(setting) if setting.isdecimal() else MAX_CPUS
     if wanted is not None and wanted > limit:
         raise UsageError(f"{option} {wanted}: {image.path} was built with CONFIG_NR_CPUS={limit}; "
                          "ask for fewer, or raise it and rebuild")

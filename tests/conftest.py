@@ -1,0 +1,71 @@
+"""Fixtures that build images and boot them, sharing both among tests and pytest-xdist workers.
+
+    def test_help_lists_poweroff(boot):
+        run = boot("--no-bench", "-c", "help")
+        assert "poweroff" in run.log
+"""
+
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+import harness  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """A folder that all workers of this session see."""
+    base = tmp_path_factory.getbasetemp()
+    return (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "shared"
+
+
+@pytest.fixture(scope="session")
+def build_image(shared_folder):
+    """build_image("tests.config", "CONFIG_X=n", variables=["CC=clang"]) gives a vmImage's path."""
+    def build(*settings, variables=()):
+        return harness.once(shared_folder, ("image", settings, tuple(variables)),
+                            lambda folder: harness.build_image(folder, settings, variables))
+    return build
+
+
+@pytest.fixture(scope="session")
+def default_image(build_image):
+    return build_image()
+
+
+@pytest.fixture(scope="session")
+def tests_image(build_image):
+    """The default image plus the in-kernel tests and the `fault` command."""
+    return build_image("tests.config")
+
+
+@pytest.fixture(scope="session")
+def boot(build_image, shared_folder):
+    """boot(*arguments, image=None, status=0) gives the harness.Boot of that `legoprof run`.
+
+    Equal calls share one boot, so leave its folder as it is; `repeat=N` asks for another.
+    The exit status must be `status`, unless that is None.
+    """
+    def run(*arguments, image=None, status=0, repeat=0):
+        image = image or build_image()
+        result = harness.once(shared_folder, ("boot", image, arguments, repeat),
+                              lambda folder: harness.Launch(folder, image, arguments).finish())
+        return result if status is None else result.expect(status)
+    return run
+
+
+@pytest.fixture
+def launch(build_image, tmp_path_factory):
+    """launch(*arguments, image=None) starts a harness.Launch, which cannot outlive the test."""
+    launches = []
+
+    def start(*arguments, image=None, **options):
+        launches.append(harness.Launch(tmp_path_factory.mktemp("run"), image or build_image(),
+                                       arguments, **options))
+        return launches[-1]
+
+    yield start
+    for each in launches:
+        each.kill()
