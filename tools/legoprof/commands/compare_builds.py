@@ -1,0 +1,43 @@
+"""`legoprof compare-builds`, the command behind `make compare BASE=...`.
+
+    legoprof compare-builds --base REV|FILE.config [--source TREE] [--config .CONFIG] [--out DIR]
+                            [--boots N] [--deterministic] [--check] [--format F] [-o FILE] ...
+"""
+
+import argparse
+from pathlib import Path
+
+from legoprof.compare import options
+
+SUMMARY = "build two kernels, boot them in turn and compare their tables"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--base", required=True, metavar="REV|FILE.config",
+                        help="side A: a git revision, or the working tree with this config")
+    parser.add_argument("--new", metavar="REV|FILE.config",
+                        help="side B, in the same way (default: the working tree)")
+    parser.add_argument("--source", type=Path, metavar="TREE",
+                        help="the source tree (default: the one that holds this command)")
+    parser.add_argument("--config", type=Path, metavar="FILE",
+                        help="the .config that both sides start from; it is only read "
+                             "(default, or if FILE is not there yet: defconfig)")
+    parser.add_argument("--out", type=Path, metavar="DIR",
+                        help="keeps the builds and the logs (default: TREE/build/compare)")
+    parser.add_argument("--boots", type=int, metavar="N",
+                        help=f"boots a side (default: {options.DEFAULT_BOOTS}; "
+                             "1 with --deterministic)")
+    parser.add_argument("--deterministic", action="store_true",
+                        help="count instructions instead of time")
+    parser.add_argument("--seed", type=int, metavar="N", help="repeat an earlier order of boots")
+    parser.add_argument("--bisect", action="store_true",
+                        help="like --check, but exit 125 if side B does not build or boot")
+    options.add_arguments(parser)
+    parser.add_argument("run_options", nargs="*", metavar="-- RUN_OPTION",
+                        help="passed to `legoprof run` for every boot, such as -- --cpus 2")
+
+
+def main(args: argparse.Namespace) -> int:
+    from legoprof.compare import experiment
+
+    return experiment.main(args)

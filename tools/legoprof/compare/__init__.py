@@ -1,0 +1,1 @@
+"""Compares two sets of boots. Start at judge.compare(); only timed boots need scipy."""

@@ -1,0 +1,71 @@
+"""Lines up the rows of all boots, and decides from names and units which metrics are judged.
+
+Judged: a table's typical times. Shown without a verdict: counts and shares, where neither way is
+better (shares sum to 100, so one falls when another rises). Left out unless asked for: extremes
+and tails, which one stray interrupt moves, and what only restates a typical time.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from legoprof.compare.model import Settings
+from legoprof.errors import UsageError
+from legoprof.logs.model import RATE_UNITS, TIME_UNITS, Boot, Table
+
+MAX_ROWS = 10_000
+Key = tuple[str, str, str, str, str]  # node, table, case, metric, unit
+_TAIL = re.compile(r"min|max|p(?!50$)[\d.]+")
+
+
+@dataclass
+class Series:
+    values: list[float | None]  # one for each boot
+    judged: bool
+    oversubscribed: bool = False
+
+
+def _metrics(table: Table, asked: Sequence[str]) -> dict[str, bool]:
+    """The metrics to compare, and whether each is judged."""
+    if asked:
+        return {metric: True for metric in table.units if metric in asked}
+    times = [metric for metric, unit in table.units.items() if unit in TIME_UNITS]
+    parts = {metric: re.split(r"[_-]", metric.lower()) for metric in times}
+    central = [metric for metric in times if not any(map(_TAIL.fullmatch, parts[metric]))]
+    typical = [metric for metric in central if "total" not in parts[metric]] or central
+    chosen = dict.fromkeys(typical or times, bool(typical))
+    for metric, unit in table.units.items():
+        restates = (metric == "n" or unit in RATE_UNITS) and typical
+        if unit not in TIME_UNITS and not restates:
+            chosen[metric] = False
+    if "percent" in chosen:
+        chosen.pop("nr", None)
+    return chosen
+
+
+def is_chosen(table: str, patterns: Sequence[str]) -> bool:
+    return not patterns or any(fnmatchcase(table, pattern) for pattern in patterns)
+
+
+def line_up(boots: Sequence[Boot], settings: Settings) -> dict[Key, Series]:
+    found: dict[Key, Series] = {}
+    for index, boot in enumerate(boots):
+        for node, table in boot.whole_tables():
+            if not is_chosen(table.name, settings.tables):
+                continue
+            for metric, judged in _metrics(table, settings.metrics).items():
+                unit = table.units[metric]
+                for row in table.rows.values():
+                    never_ran = unit in TIME_UNITS and row.values.get("nr") == 0
+                    if metric not in row.values or never_ran:
+                        continue
+                    key = node.name, table.name, row.case, metric, unit
+                    if key not in found:
+                        if len(found) == MAX_ROWS:
+                            raise UsageError(f"more than {MAX_ROWS} rows to compare, which is the "
+                                             "limit; choose some with --table or --metric")
+                        found[key] = Series([None] * len(boots), judged)
+                    found[key].values[index] = row.values[metric]
+                    found[key].oversubscribed |= row.oversubscribed
+    return found

@@ -1,0 +1,86 @@
+"""The result of a comparison. Side A is the base, and each change is from A to B."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+
+from legoprof.logs.model import Boot
+
+DEFAULT_ALPHA = 0.02
+DEFAULT_THRESHOLD = 0.03
+
+
+class Verdict(Enum):
+    """In the order in which rows are listed."""
+
+    REGRESSION = "regression"
+    IMPROVEMENT = "improvement"
+    UNCLEAR = "unclear"  # neither a change nor the lack of one is shown
+    TOO_FEW = "no verdict"  # no data could have given one
+    SAME = "same"  # any change is below the threshold
+    NOT_JUDGED = "not judged"  # a count or a share: neither way is better
+
+
+@dataclass(frozen=True)
+class Settings:
+    alpha: float = DEFAULT_ALPHA  # the chance of any false verdict in a whole comparison
+    threshold: float | None = None  # a fraction; None: DEFAULT_THRESHOLD, or 0 for instructions
+    tables: Sequence[str] = ()  # shell patterns; none: all
+    metrics: Sequence[str] = ()  # judge these instead of each table's typical times
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One side of a row: a value for each boot that has the row."""
+
+    values: Sequence[float]
+    median: float
+    interval: tuple[float, float] | None  # of the median, at 95%
+
+
+@dataclass
+class Line:
+    node: str
+    table: str
+    case: str
+    metric: str
+    unit: str
+    a: Sample
+    b: Sample
+    change: float | None  # a fraction of A; None if A is zero and B is not
+    interval: tuple[float, float] | None  # of the change, at 95%
+    oversubscribed: bool = False
+    p: float | None = None  # corrected for the number of rows
+    verdict: Verdict = Verdict.NOT_JUDGED
+    worsening: float = 0.0  # the change, signed so that more is worse
+
+
+@dataclass
+class Side:
+    label: str
+    boots: Sequence[Boot]
+    only: list[tuple[str, str, str]] = field(default_factory=list)  # node, table, case
+
+
+@dataclass
+class Comparison:
+    a: Side
+    b: Side
+    unit: str
+    alpha: float
+    threshold: float
+    lines: list[Line] = field(default_factory=list)  # worst first
+    differences: list[tuple[str, str, str]] = field(default_factory=list)  # setting, A's, B's
+    warnings: list[str] = field(default_factory=list)
+    boots_needed: int = 1  # a side, for a verdict to be possible on any one row
+
+    def having(self, verdict: Verdict) -> list[Line]:
+        return [line for line in self.lines if line.verdict is verdict]
+
+    @property
+    def judged(self) -> list[Line]:
+        return [line for line in self.lines if line.verdict is not Verdict.NOT_JUDGED]
+
+    @property
+    def has_verdicts(self) -> bool:
+        return any(line.verdict is not Verdict.TOO_FEW for line in self.judged)
