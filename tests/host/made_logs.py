@@ -93,7 +93,7 @@ def heatmap(unit, rows=HOT):
     """Like LegoOS, it prints the remainder where the decimals belong."""
     total = sum(rows.values()) + 10
     rule = "----------------  --------------------  ----------  ---------"
-    return ["Kernel Heatmap (top #20)",
+    return [f"Kernel Heatmap (top #{len(rows)})",
             "         Address              Function          NR          %", rule,
             *(f"ffffffff8102{i:04x}  {name:>20}  {nr:10}  {100 * nr // total:6}."
               f"{100 * nr % total % 100:02}" for i, (name, nr) in enumerate(rows.items())),

@@ -135,8 +135,8 @@ def test_a_damaged_row_is_named(make, row, harm):
 @pytest.mark.parametrize("make, row", [
     *((make, row) for make in (made.ours, made.legoos) for row in (
         "nr_cpus:   2", "nr_cpus:   0", "nr_pages:   1", "CPU10 Profile", "nr_threads: 2",
-        "pcache_miss", "TLB Shootdown")),
-    *((made.ours, row) for row in ("rpc_call", "load_ten", "point_on", "All threads", "End of"))])
+        "pcache_miss", "TLB Shootdown", "load_ten")),
+    *((made.ours, row) for row in ("rpc_call", "point_on", "All threads", "End of"))])
 def test_a_missing_line_is_noticed(make, row):
     lines = make()
     del lines[[i for i, line in enumerate(lines) if row in line][row == "All threads"]]

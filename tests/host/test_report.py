@@ -42,7 +42,7 @@ def test_json_has_every_number(save):
 def test_text(save):
     result = legoprof("report", save(made.ours() + made.generic("odd", ["nr"], {"a": [1]}, lost=3)))
     assert (result.status, result.err) == (0, "")
-    assert re.search(r"^  3 +12090 +12081 +24180 +200  \*$", result.out, re.M)
+    assert re.search(r"^  3 \* +12090 +12081 +24180 +200$", result.out, re.M)
     assert re.search(r"^  load_thirty +90 +29\.80$", result.out, re.M)
     assert "Lost: 3 events" in result.out and "the emulator's" in result.out
 

@@ -98,8 +98,17 @@ def _boot(image: Path, folder: Path, words: Sequence[str], label: str) -> None:
         raise (UsageError if status == 2 else RunError)(f"{label} failed to run: {cause}")
 
 
-def _stop(number: int, frame: FrameType | None) -> None:
-    raise Interrupted(f"stopped by {signal.Signals(number).name}", number)
+@contextmanager
+def _stoppable() -> Iterator[None]:
+    """Make SIGTERM an exception, so that it also ends the build or the boot under way."""
+    def stop(number: int, frame: FrameType | None) -> None:
+        raise Interrupted("stopped by SIGTERM", number)
+
+    previous = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 @contextmanager
@@ -127,9 +136,8 @@ def main(args: argparse.Namespace) -> int:
     out = args.out or tree / "build/compare"
     seed = random.randrange(1 << 20) if args.seed is None else args.seed
     progress = Progress()
-    signal.signal(signal.SIGTERM, _stop)
 
-    with _claim(out):
+    with _stoppable(), _claim(out):
         images = {}
         for side, recipe in recipes.items():
             progress.say(f"building {side.upper()}: {recipe.label}")

@@ -36,7 +36,7 @@ def grid(comparison: Comparison, lines: Sequence[Line]) -> tuple[list[list[str]]
     for line in lines:
         if counted:
             difference = line.b.median - line.a.median
-            detail = "+" * (difference > 0) + words.cell(difference, line.unit)
+            detail = "+" * (difference > 0) + words.number(difference, line.unit)
         else:
             detail = " to ".join(map(percent, line.interval or ()))
         rows.append([

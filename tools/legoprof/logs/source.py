@@ -96,7 +96,8 @@ def _tidy(text: str) -> str:
 
 def lines(block: str) -> list[str]:
     """A block's lines, without the control characters that could steer a terminal."""
-    return _CONTROL.sub("", block).split("\n")
+    found = block.split("\n")
+    return found if all(map(str.isprintable, found)) else _CONTROL.sub("", block).split("\n")
 
 
 def blocks(stream: Readable, source: str) -> Iterator[str]:

@@ -5,6 +5,7 @@ surrounding blanks, other messages included. Notes and the end line are handled 
 """
 
 import re
+from functools import lru_cache
 from typing import ClassVar
 
 from legoprof.errors import UsageError
@@ -14,7 +15,7 @@ from legoprof.logs.model import (INSTRUCTIONS, NS, PER_GIGA_INSTRUCTION, PER_SEC
 
 NUMBER = r"-?[0-9]{1,20}(?:\.[0-9]{1,12})?"
 _OVERSUBSCRIBED = "[oversubscribed]"
-_FIELD = re.compile(rf"(?<![^ ])([A-Za-z][\w./]{{0,31}}): *({NUMBER})(?: (ns))?\.?(?: +|$)")
+_FIELD = re.compile(rf"([A-Za-z][\w./]{{0,31}}): *({NUMBER})( ns)?\.?(?: +|$)|.+")
 _HEADING = re.compile(r"(.+)\(([^()]+)\)")
 _NS_PER = {"s": 1e9, "ms": 1e6, "us": 1e3, "µs": 1e3, NS: 1.0}
 _COUNTED = {NS: INSTRUCTIONS, PER_SECOND: PER_GIGA_INSTRUCTION}
@@ -27,11 +28,17 @@ def unmark(text: str) -> tuple[str, bool]:
     return text, False
 
 
-def fields(text: str) -> list[tuple[str, str, str]] | None:
-    """(name, number, "ns" or "") of each `name: number`; None if the text has anything else."""
-    if _FIELD.sub("", text).strip():
-        return None
-    return _FIELD.findall(text)
+@lru_cache(maxsize=1024)  # a long log is mostly dmesg's replays
+def fields(text: str) -> tuple[dict[str, float], frozenset[str]] | None:
+    """Each `name: number`, and the names that are times; None if the text has anything else."""
+    values, times = {}, []
+    for name, number, unit in _FIELD.findall(text):
+        if not name:
+            return None
+        values[name] = float(number)
+        if unit or name in ("min", "max") or (name[0] == "p" and name[1:2].isdigit()):
+            times.append(name)
+    return (values, frozenset(times)) if values else None
 
 
 def heading(word: str) -> tuple[str, str | None, float]:

@@ -41,6 +41,15 @@ def plot() -> Axes:
     return axes
 
 
+def count_plot(across: str) -> Axes:
+    """The same, where x is a count."""
+    axes = plot()
+    axes.set_xlabel(across)
+    axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1,
+                                                    steps=(1, 2, 5, 10)))
+    return axes
+
+
 def row_plot(labels: Sequence[str]) -> Axes:
     """The page's width, with label i at y = i, from the top down."""
     height = 0.95 + 0.21 * len(labels)

@@ -19,11 +19,7 @@ def _table_lines(node: NodeLog, table: Table) -> Iterator[str]:
     if not table.whole:
         yield from (f"  NOT READ: {problem}" for problem in table.problems)
         return
-    metrics = words.shown_metrics(table)
-    rows = [["case", *(words.heading(metric, table.units[metric]) for metric in metrics), ""]]
-    rows += [[row.case, *(words.cell(row.values.get(m), table.units[m]) for m in metrics),
-              "*" if row.oversubscribed else ""] for row in table.rows.values()]
-    yield from output.columns(rows) if table.rows else ["  (no rows)"]
+    yield from output.columns(words.cells(table)) if table.rows else ["  (no rows)"]
     yield from (f"  {remark}" for remark in words.remarks(node, table))
 
 

@@ -5,7 +5,9 @@ from legoprof.logs.model import COUNT, INSTRUCTIONS, NS, PERCENT, NodeLog, Table
 COUNTED_NOTICE = "Deterministic run: the unit is instructions, not time."
 EMULATED_NOTICE = "Measured under TCG: times are the emulator's, not hardware's."
 OVERSUBSCRIBED_NOTE = "* More busy virtual CPUs than host cores: includes the host's scheduling."
-# In a wide table, these are left to the figures and to the formats for programs.
+# What the cases count, in the tables whose cases are numbers.
+ACROSS = {"tlb_cpus": "remote CPUs", "tlb_pages": "pages flushed", "tlb_sweep": "pages flushed"}
+# The RPC table is wide, so these are left to the figures and to the formats for programs.
 _DETAIL = ("p10", "p25", "p75")
 _TIME_SCALES = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"))
 
@@ -15,13 +17,8 @@ def exact(value: float) -> int | float:
     return int(value) if value == int(value) else round(value, 9)
 
 
-def cell(value: float | None, unit: str, separator: str = "") -> str:
-    """A number for a table whose heading has the unit."""
-    if value is None:
-        return "-"
-    if unit == PERCENT:
-        return f"{value:.2f}"
-    return f"{value:{separator}.3f}".rstrip("0").rstrip(".")
+def number(value: float, unit: str) -> str:
+    return f"{value:.2f}" if unit == PERCENT else f"{value:.3f}".rstrip("0").rstrip(".")
 
 
 def time_scale(ns: float) -> tuple[float, str]:
@@ -35,7 +32,7 @@ def quantity(value: float, unit: str) -> str:
         scale, name = time_scale(value)
         return f"{value / scale:.4g} {name}" if value < 1e13 else f"{value / scale:.0f} {name}"
     suffix = {COUNT: "", PERCENT: "%", INSTRUCTIONS: " instr"}.get(unit, f" {unit}")
-    return cell(value, unit) + suffix
+    return number(value, unit) + suffix
 
 
 def plural(count: int, noun: str) -> str:
@@ -46,9 +43,17 @@ def heading(metric: str, unit: str) -> str:
     return metric if unit == COUNT else f"{metric} ({unit})"
 
 
-def shown_metrics(table: Table) -> list[str]:
-    wide = len(table.units) > 9 and table.name == "rpc"
-    return [metric for metric in table.units if not (wide and metric in _DETAIL)]
+def cells(table: Table, separator: str = "") -> list[list[str]]:
+    """A table's headings, then its rows. All of a column has the same number of decimals."""
+    found = [["case", *(row.case + " *" * row.oversubscribed for row in table.rows.values())]]
+    for metric, unit in table.units.items():
+        if table.name == "rpc" and metric in _DETAIL:
+            continue
+        values = table.column(metric)
+        decimals = max((len(number(v, unit).partition(".")[2]) for v in values.values()), default=0)
+        found.append([heading(metric, unit), *(f"{values[case]:{separator}.{decimals}f}"
+                                               if case in values else "-" for case in table.rows)])
+    return [list(row) for row in zip(*found)]
 
 
 def notice(node: NodeLog) -> str | None:
@@ -58,10 +63,10 @@ def notice(node: NodeLog) -> str | None:
     return EMULATED_NOTICE if node.header.get("accelerator") == "tcg" else None
 
 
-def remarks(node: NodeLog, table: Table) -> list[str]:
+def remarks(node: NodeLog, table: Table, facts: bool = True) -> list[str]:
     """The lines that go under a table."""
     lines = list(table.notes)
-    if table.facts:
+    if facts and table.facts:
         lines.append("; ".join(f"{name.replace('_', ' ')}: {value}"
                                for name, value in table.facts.items()))
     if table.lost:

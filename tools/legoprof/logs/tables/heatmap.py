@@ -5,7 +5,7 @@ import re
 from legoprof.logs.model import COUNT, PERCENT, Row
 from legoprof.logs.table_reader import TableReader, is_rule
 
-_TITLE = re.compile(r"Kernel Heatmap +\(top #\d+\)(.*)")
+_TITLE = re.compile(r"Kernel Heatmap +\(top #([0-9]{1,9})\)(.*)")
 _ROW = re.compile(r"(?:0x)?[0-9a-f]{16} +(\S(?:.*\S)?) +([0-9]{1,20}) +\d+\.\d\d")
 _LIKE_A_ROW = re.compile(r"(?:0x)?[0-9a-f]{16}(?: |$)|ffff[0-9a-f]*$|.*\S  +\d+  +\d+\.\d\d$")
 _TOTAL = re.compile(r"([0-9]{1,20}) +\d+\.\d\d")
@@ -20,7 +20,7 @@ class HeatmapReader(TableReader):
         super().__init__(source, line)
         self._table = self.table("heatmap", "Heatmap")
         self._table.units = {"nr": COUNT, "percent": PERCENT}
-        self._rules = 0
+        self._rules = self._top = 0
         self._total: int | None = None
 
     def continues(self, text: str) -> bool:
@@ -38,10 +38,11 @@ class HeatmapReader(TableReader):
             self._total = int(match[1])
             self.closed = True
         elif match := _TITLE.match(text):
+            self._top = int(match[1])
             # A view of part of the data, such as `on CPU 1`, must not replace the whole.
-            if view := "_".join(re.findall(r"\w+", match[1].lower()))[:40]:
+            if view := "_".join(re.findall(r"\w+", match[2].lower()))[:40]:
                 self._table.name += "_" + view
-                self._table.title += match[1][:60]
+                self._table.title += match[2][:60]
         elif _LIKE_A_ROW.match(text):
             self.damaged(text)
         else:
@@ -54,7 +55,9 @@ class HeatmapReader(TableReader):
             if self.rows_read and not self.problems:
                 self.fail("lacks the line with its total")
             return
-        if shown > self._total:
+        # With no end line to count the rows: a table shorter than its `top` shows every sample.
+        short = declared_rows is None and self.rows_read < self._top and not self.problems
+        if shown > self._total or (short and shown < self._total):
             self.fail(f"has {shown:.0f} samples in its rows, but a total of {self._total}")
             return
         self._table.facts["samples"] = str(self._total)

@@ -19,7 +19,7 @@ _THREAD = re.compile(rf"CPU{_N} +Profile: +(?:s{_N}-r{_N}|(\w+))\. +(Avg: *[0-9.
 _LIKE_A_ROW = re.compile(r"CPU *\d+ +Prof|RPC Profile|.*(?:Profile: +(?:s *\d|pcache_)|\. Avg:)")
 _ALL = "All threads:"
 _ORDER = ("avg", "min", "p10", "p25", "p50", "p75", "p90", "p99", "p99.9", "max", "calls_per_s")
-_RENAMED = {"Avg": "avg", "calls/s": "calls_per_s"}
+_RENAMED = {"Avg": ("avg", NS), "calls/s": ("calls_per_s", PER_SECOND)}
 
 
 @dataclass
@@ -80,15 +80,16 @@ class RpcReader(TableReader):
         found = fields(text)
         if not found or not text.endswith("."):
             return None
-        self.needs_end_line |= len(found) > 1
-        values = {}
-        for name, number, unit in found:
-            name = _RENAMED.get(name, name)
-            values[name] = float(number)
-            if name not in self._table.units:
-                timed = unit or re.fullmatch(r"min|max|p[\d.]+", name)
-                self._table.units[name] = (NS if timed else
-                                           PER_SECOND if name == "calls_per_s" else COUNT)
+        values = dict(found[0])
+        self.needs_end_line |= len(values) > 1
+        units = self._table.units
+        for printed, (name, unit) in _RENAMED.items():
+            if printed in values:
+                values[name] = values.pop(printed)
+                units[name] = unit
+        if not values.keys() <= units.keys():
+            for name in values:
+                units.setdefault(name, NS if name in found[1] else COUNT)
         return Row("", values, oversubscribed)
 
     def _thread(self, match: re.Match[str]) -> bool:

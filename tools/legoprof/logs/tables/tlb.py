@@ -34,7 +34,8 @@ class TlbReader(TableReader):
         return text.startswith("...") and not self.closed
 
     def _part(self, word: str) -> Table:
-        return self.table(*_PARTS[word][:2])
+        name, title, _ = _PARTS[word]
+        return self.table(name, title)
 
     def feed(self, text: str) -> bool:
         if match := _ROW.match(text):
@@ -57,20 +58,21 @@ class TlbReader(TableReader):
         rest, oversubscribed = unmark(rest)
         found = fields(rest)
         previous, self._previous[word] = self._previous.get(word), count
-        if not found or not _PARTS[word][2] <= {name for name, _, unit in found if unit}:
+        # The `ns` after a time shows that it has all its digits.
+        if not found or not _PARTS[word][2] <= found[1]:
             return False
+        values, times = found
         table = self._part(word)
-        self.needs_end_line |= len(found) > 1
+        self.needs_end_line |= len(values) > 1
         # LegoOS has no end line, so only the steps from row to row show that one is missing.
         expected = {"nr_cpus": count if previous is None else previous - 1,
                     "nr_pages": (previous or 0) + 1}.get(word, count)
         if str(count) in table.rows or (count != expected and not self.needs_end_line
                                         and not self.problems):
             self.fail(f"has a row missing or doubled before {word} {count}")
-        for name, _, unit in found:
-            timed = unit or re.fullmatch(r"min|max|p[\d.]+", name)
-            table.units.setdefault(name, NS if timed else COUNT)
-        self.add(table, Row(str(count), {name: float(n) for name, n, _ in found}, oversubscribed))
+        if not values.keys() <= table.units.keys():
+            table.units |= {name: NS if name in times else COUNT for name in values}
+        self.add(table, Row(str(count), dict(values), oversubscribed))
         self.rows_read += 1
         return True
 

@@ -13,12 +13,8 @@ from legoprof.report import page, words
 
 def numbers(node: NodeLog, table: Table, remarks: bool = True) -> page.Html:
     """A table's numbers, folded away if they are many, and its remarks, which never are."""
-    metrics = words.shown_metrics(table)
-    grid = page.grid(
-        ["case", *(words.heading(metric, table.units[metric]) for metric in metrics)],
-        ([row.case + " *" * row.oversubscribed,
-          *(words.cell(row.values.get(metric), table.units[metric], ",") for metric in metrics)]
-         for row in table.rows.values()))
+    headings, *rows = words.cells(table, separator=",")
+    grid = page.grid(headings, rows)
     summary = f"Table {table.name} ({words.plural(len(table.rows), 'row')})"
     return page.join([page.folded(summary, grid, shut=len(table.rows) > 16 or not table.rows
                                   or table.name.startswith("tlb_")),

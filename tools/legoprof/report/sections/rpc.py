@@ -60,5 +60,6 @@ def _figures(table: Table) -> Iterator[page.Html]:
 
 def render(boot: Boot, node: NodeLog, tables: dict[str, Table]) -> Iterator[page.Section]:
     if table := tables.pop("rpc", None):
-        yield page.Section("RPC", [page.side_by_side(_figures(table)),
-                                   sections.numbers(node, table)])
+        drawn, numbers = list(_figures(table)), page.tag("div", sections.numbers(node, table))
+        yield page.Section("RPC", [page.side_by_side([*drawn, numbers])] if len(drawn) == 1
+                           else [page.side_by_side(drawn), numbers])

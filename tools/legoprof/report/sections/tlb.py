@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from matplotlib import ticker
-
 from legoprof.logs.model import Boot, NodeLog, Table
 from legoprof.report import figures, page, sections, words
 
@@ -16,11 +14,8 @@ def _series(table: Table, metric: str) -> tuple[list[int], list[float]]:
     return [count for count, _ in pairs], [value for _, value in pairs]
 
 
-def _frame(table: Table, across: str, what: str, largest: float) -> figures.Axes:
-    axes = figures.plot()
-    axes.set_xlabel(across)
-    axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1,
-                                                    steps=(1, 2, 5, 10)))
+def _frame(table: Table, what: str, largest: float) -> figures.Axes:
+    axes = figures.count_plot(words.ACROSS[table.name])
     axes.set_ylim(0, 1.15 * largest or 1)
     figures.scale(axes.yaxis, what, table.unit, largest)
     return axes
@@ -32,13 +27,13 @@ def _mark(axes: figures.Axes, table: Table, fact: str, name: str, colour: str) -
         axes.axvline(pages, color=colour, linestyle="--", linewidth=1, label=f"{name} ({pages})")
 
 
-def _latency(table: Table, across: str, caption: str) -> page.Html:
+def _latency(table: Table, caption: str) -> page.Html:
     counts, middle = _series(table, "latency")
     (_, low), (_, high) = _series(table, "min"), _series(table, "p99")
     spread = len(low) == len(high) == len(counts)
     # The tail can be a thousand times the median, which is what the figure is about.
     largest = min(max(high + middle), 2 * max(middle))
-    axes = _frame(table, across, "latency", largest)
+    axes = _frame(table, "latency", largest)
     axes.plot(counts, middle, "o-", color=figures.BLUE, markersize=3.5,
               label="median" if spread else "latency")
     if spread:
@@ -58,7 +53,7 @@ def _latency(table: Table, across: str, caption: str) -> page.Html:
 
 def _sweep(table: Table) -> page.Html:
     single, whole = _series(table, "single"), _series(table, "all")
-    axes = _frame(table, "pages flushed", "flush and refill", max(single[1] + whole[1]))
+    axes = _frame(table, "flush and refill", max(single[1] + whole[1]))
     axes.plot(*single, "o-", color=figures.BLUE, label="page by page")
     axes.plot(*whole, "s-", color=figures.INK, label="flush all")
     _mark(axes, table, "ceiling", "ceiling", figures.ORANGE)
@@ -73,16 +68,16 @@ def render(boot: Boot, node: NodeLog, tables: dict[str, Table]) -> Iterator[page
             if name in tables and _series(tables[name], "all" if "sweep" in name else "latency")[0]}
     drawn = []
     if "tlb_cpus" in mine:
-        drawn.append(_latency(mine["tlb_cpus"], "remote CPUs",
+        drawn.append(_latency(mine["tlb_cpus"],
                               "A flush of the whole TLB, by the number of other CPUs it reaches."))
     if "tlb_pages" in mine:
-        drawn.append(_latency(mine["tlb_pages"], "pages flushed",
+        drawn.append(_latency(mine["tlb_pages"],
                               "A flush on one other CPU, by the number of pages."))
     if "tlb_sweep" in mine:
         drawn.append(_sweep(mine["tlb_sweep"]))
     if mine:
-        remarks = dict.fromkeys(text for t in mine.values() for text in words.remarks(node, t))
-        yield page.Section("TLB shootdown", [
-            page.side_by_side(drawn),
-            *(sections.numbers(node, table, remarks=False) for table in mine.values()),
-            *map(page.note, remarks)])
+        remarks = dict.fromkeys(text for table in mine.values()
+                                for text in words.remarks(node, table, facts=False))
+        numbers = page.tag("div", *(sections.numbers(node, table, remarks=False)
+                                    for table in mine.values()), *map(page.note, remarks))
+        yield page.Section("TLB shootdown", [page.side_by_side([*drawn, numbers])])
