@@ -12,7 +12,7 @@ MAKEFILE = """\
 defconfig:
 \techo default > $(O)/.config
 %.config: FORCE
-\tcat $@ >> $(O)/.config
+\tcat '$@' >> $(O)/.config
 all:
 \t@! grep error: Kconfig
 \t(cat Kconfig $(O)/.config; echo $$BUILD_REVISION) > $(O)/vmImage
