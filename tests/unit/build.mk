@@ -1,6 +1,6 @@
 # One cmocka program for each .c file here, linked with all of lib/, under ASan and UBSan.
 
-unit-cflags := -std=gnu11 -O1 -g -Wall -Wextra -Wno-unused-parameter -Werror \
+unit-cflags := -std=gnu11 -O1 -g -Wall -Wextra -Wno-unused-parameter -Werror -fno-strict-aliasing \
 	-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer \
 	-I$(srctree)/include
 
