@@ -156,8 +156,8 @@ size_t format_va(char *buffer, size_t size, const char *fmt, va_list caller_args
 			put_integer(&sink, &spec, *fmt, &args);
 		} else if (*fmt == 's') {
 			const char *text = va_arg(args, const char *) ?: "(null)";
-			size_t length = spec.precision < 0 ? strlen(text) :
-							     strnlen(text, spec.precision);
+			size_t length =
+				spec.precision < 0 ? strlen(text) : strnlen(text, spec.precision);
 
 			put_field(&sink, &spec, "", 0, text, length);
 		} else if (*fmt == 'c') {

@@ -56,7 +56,8 @@ u64 histogram_quantile(const struct histogram *histogram, unsigned int permille)
 	for (int bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
 		seen += histogram->buckets[bucket];
 		if (seen >= rank) {
-			u64 middle = histogram_bucket_low(bucket) + (1ULL << bucket_shift(bucket)) / 2;
+			u64 middle =
+				histogram_bucket_low(bucket) + (1ULL << bucket_shift(bucket)) / 2;
 
 			return clamp(middle, histogram_min(histogram), histogram->max);
 		}

@@ -10,9 +10,14 @@ struct cpio_file {
 	size_t size;
 };
 
-enum cpio_result { CPIO_FILE, CPIO_END, CPIO_DAMAGED };
+enum cpio_result {
+	CPIO_FILE,
+	CPIO_END,
+	CPIO_DAMAGED
+};
 
 /* Reads the member at *offset, which starts at 0, and moves *offset to the next. */
-enum cpio_result cpio_next(const void *archive, size_t size, size_t *offset, struct cpio_file *file);
+enum cpio_result cpio_next(const void *archive, size_t size, size_t *offset,
+			   struct cpio_file *file);
 
 #endif

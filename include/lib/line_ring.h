@@ -8,7 +8,7 @@ struct line_ring {
 	char *bytes;
 	size_t size;
 	u64 first, next; /* positions of the oldest line and of the end; they never wrap */
-	u64 lines; /* ever added */
+	u64 lines;	 /* ever added */
 	u64 overwritten;
 };
 

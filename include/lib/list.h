@@ -8,7 +8,10 @@ struct list_head {
 	struct list_head *next, *prev;
 };
 
-#define LIST_HEAD_INIT(name) { &(name), &(name) }
+#define LIST_HEAD_INIT(name)     \
+	{                        \
+		&(name), &(name) \
+	}
 
 static inline void list_init(struct list_head *list)
 {
@@ -42,14 +45,14 @@ static inline void list_del(struct list_head *node)
 
 #define list_first_entry(list, type, member) container_of((list)->next, type, member)
 
-#define list_for_each_entry(entry, list, member)                                                \
+#define list_for_each_entry(entry, list, member)                                                   \
 	for (entry = list_first_entry(list, __typeof__(*entry), member); &entry->member != (list); \
 	     entry = list_first_entry(&entry->member, __typeof__(*entry), member))
 
-#define list_for_each_entry_safe(entry, following, list, member)                        \
-	for (entry = list_first_entry(list, __typeof__(*entry), member);                \
+#define list_for_each_entry_safe(entry, following, list, member)                       \
+	for (entry = list_first_entry(list, __typeof__(*entry), member);               \
 	     following = list_first_entry(&entry->member, __typeof__(*entry), member), \
-	    &entry->member != (list);                                                   \
+	    &entry->member != (list);                                                  \
 	     entry = following)
 
 #endif

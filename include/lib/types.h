@@ -41,15 +41,19 @@ typedef long long s64;
 #define DIV_ROUND_UP(x, by) (((x) + (by)-1) / (by))
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
+#define for_each_set_bit(bit, mask)                                                           \
+	for (u64 left_##bit = (mask); left_##bit && ((bit) = __builtin_ctzll(left_##bit), 1); \
+	     left_##bit &= left_##bit - 1)
+
 #define __PASTE(a, b) a##b
 #define PASTE(a, b) __PASTE(a, b)
 #define UNIQUE_NAME(stem) PASTE(stem, __COUNTER__)
 
-#define __pick(op, a, b, x, y)              \
-	({                                  \
+#define __pick(op, a, b, x, y)                 \
+	({                                     \
 		__typeof__((a) + (b)) x = (a); \
 		__typeof__((a) + (b)) y = (b); \
-		x op y ? x : y;             \
+		x op y ? x : y;                \
 	})
 #define min(a, b) __pick(<, a, b, UNIQUE_NAME(left), UNIQUE_NAME(right))
 #define max(a, b) __pick(>, a, b, UNIQUE_NAME(left), UNIQUE_NAME(right))

@@ -1,0 +1,33 @@
+/* The local APIC, in xAPIC or x2APIC mode, and the I/O APICs. */
+#ifndef ASM_APIC_H
+#define ASM_APIC_H
+
+#include <lib/types.h>
+
+/* Delivery modes; add a vector to the first and the last. */
+#define APIC_FIXED 0x000
+#define APIC_NMI 0x400
+#define APIC_INIT 0x500
+#define APIC_STARTUP 0x600
+
+extern u32 cpu_apic_id[CONFIG_NR_CPUS];
+
+void apic_init_cpu(void);
+u32 apic_read_id(void);
+void apic_eoi(void);
+
+/* Safe from any context, an NMI handler included. */
+void apic_send_ipi(int cpu, u32 delivery);
+
+/* One shot, in the timer's own ticks; 0 stops it. */
+void apic_timer_start(u32 count);
+void apic_timer_set_vector(int vector);
+u32 apic_timer_remaining(void);
+
+void ioapic_init(void);
+
+/* False if no I/O APIC has the line. */
+bool ioapic_route_isa(int isa_irq, int cpu, u32 delivery);
+void ioapic_mask_isa(int isa_irq);
+
+#endif

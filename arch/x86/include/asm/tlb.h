@@ -1,0 +1,20 @@
+/* TLB flushes. Change the page table first. Those that reach other CPUs need interrupts on. */
+#ifndef ASM_TLB_H
+#define ASM_TLB_H
+
+#include <asm/pgtable.h>
+
+#define TLB_FLUSH_ALL (~0UL)
+
+/* A flush of more pages than this drops the whole TLB. */
+extern u64 tlb_flush_ceiling;
+
+void flush_tlb_local(unsigned long start, unsigned long pages);
+
+/* Flushes the CPUs in the mask, this one too if it is among them, and waits for them. */
+void flush_tlb_others(u64 cpus, unsigned long start, unsigned long pages);
+
+/* Flushes just the CPUs that have mm loaded. */
+void flush_tlb_range(struct mm *mm, unsigned long start, unsigned long pages);
+
+#endif

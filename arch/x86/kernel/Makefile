@@ -1,0 +1,2 @@
+obj-y += head.o entry.o acpi.o apic.o backtrace.o boot_info.o cpu.o ioapic.o power.o serial.o
+obj-y += smpboot.o traps.o tsc.o

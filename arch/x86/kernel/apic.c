@@ -1,0 +1,117 @@
+/* The local APIC: its set-up, its timer and inter-processor interrupts. */
+#include <asm/apic.h>
+#include <asm/pgtable.h>
+#include <asm/processor.h>
+#include <asm/traps.h>
+
+enum {
+	REG_ID = 0x20,
+	REG_TASK_PRIORITY = 0x80,
+	REG_EOI = 0xb0,
+	REG_SPURIOUS = 0xf0,
+	REG_COMMAND = 0x300,
+	REG_DESTINATION = 0x310,
+	REG_TIMER = 0x320,
+	REG_LINT0 = 0x350,
+	REG_LINT1 = 0x360,
+	REG_TIMER_INITIAL = 0x380,
+	REG_TIMER_CURRENT = 0x390,
+	REG_TIMER_DIVIDE = 0x3e0,
+};
+
+#define X2APIC_MSR(reg) (0x800 + (reg) / 16)
+#define CPUID_X2APIC (1 << 21)
+#define BASE_ENABLE 0x800
+#define BASE_X2APIC 0x400
+#define SOFTWARE_ENABLE 0x100
+#define MASKED 0x10000
+#define COMMAND_PENDING 0x1000
+#define COMMAND_ASSERT 0x4000
+#define DIVIDE_BY_1 0xb
+#define MAX_PENDING_POLLS 100000
+
+u32 cpu_apic_id[CONFIG_NR_CPUS];
+
+static volatile u32 *registers; /* NULL in x2APIC mode */
+
+static inline u32 apic_read(int reg)
+{
+	return registers ? registers[reg / 4] : rdmsr(X2APIC_MSR(reg));
+}
+
+static inline void apic_write(int reg, u32 value)
+{
+	if (registers)
+		registers[reg / 4] = value;
+	else
+		wrmsr(X2APIC_MSR(reg), value);
+}
+
+void apic_init_cpu(void)
+{
+	u64 base = rdmsr(MSR_APIC_BASE) | BASE_ENABLE;
+
+	wrmsr(MSR_APIC_BASE, base);
+	if (cpuid(1, 0).ecx & CPUID_X2APIC)
+		wrmsr(MSR_APIC_BASE, base | BASE_X2APIC);
+	else
+		registers = phys_to_virt(base & PTE_ADDRESS);
+	apic_write(REG_TASK_PRIORITY, 0);
+	apic_write(REG_SPURIOUS, SOFTWARE_ENABLE | VECTOR_SPURIOUS);
+	apic_write(REG_LINT0, MASKED);
+	apic_write(REG_LINT1, APIC_NMI);
+	apic_write(REG_TIMER_DIVIDE, DIVIDE_BY_1);
+	apic_timer_set_vector(VECTOR_TIMER);
+}
+
+u32 apic_read_id(void)
+{
+	return apic_read(REG_ID) >> (registers ? 24 : 0);
+}
+
+void apic_eoi(void)
+{
+	apic_write(REG_EOI, 0);
+}
+
+void apic_send_ipi(int cpu, u32 delivery)
+{
+	bool from_nmi = delivery == APIC_NMI;
+	u32 interrupted_destination = 0;
+	unsigned long flags;
+
+	if (!registers) {
+		/* This MSR write does not wait for earlier stores. */
+		asm volatile("mfence; lfence" ::: "memory");
+		wrmsr(X2APIC_MSR(REG_COMMAND),
+		      (u64)cpu_apic_id[cpu] << 32 | COMMAND_ASSERT | delivery);
+		return;
+	}
+	local_irq_save(flags);
+	for (int polls = 0; polls < MAX_PENDING_POLLS; polls++)
+		if (!(apic_read(REG_COMMAND) & COMMAND_PENDING))
+			break;
+	/* NMI handlers send only NMIs, and may have cut in between the two writes below. */
+	if (from_nmi)
+		interrupted_destination = apic_read(REG_DESTINATION);
+	apic_write(REG_DESTINATION, cpu_apic_id[cpu] << 24);
+	apic_write(REG_COMMAND, COMMAND_ASSERT | delivery);
+	if (from_nmi)
+		apic_write(REG_DESTINATION, interrupted_destination);
+	local_irq_restore(flags);
+}
+
+void apic_timer_start(u32 count)
+{
+	apic_write(REG_TIMER_INITIAL, count);
+}
+
+void apic_timer_set_vector(int vector)
+{
+	apic_write(REG_TIMER, vector);
+}
+
+u32 apic_timer_remaining(void)
+{
+	return apic_read(REG_TIMER_CURRENT);
+}

@@ -1,0 +1,94 @@
+/* Entry to the kernel by exception or interrupt, and the switch between threads. */
+#include <asm/layout.h>
+#include <asm/entry.inc>
+
+/* The vectors for which the CPU pushes an error code. */
+#define HAS_ERROR_CODE 0x60227d00
+
+	.text
+	.balign 16
+function vector_stubs
+	.set vector, 0
+	.rept 256
+	.balign 16
+	.if vector >= 32
+	push $0
+	push $vector
+	jmp interrupt_entry
+	.else
+	.if (HAS_ERROR_CODE >> vector & 1) == 0
+	push $0
+	.endif
+	push $vector
+	.if vector == 2 || vector == 8 || vector == 18
+	jmp paranoid_entry
+	.else
+	jmp exception_entry
+	.endif
+	.endif
+	.set vector, vector + 1
+	.endr
+end_function vector_stubs
+
+.macro entry name, handler
+function \name
+	save_registers
+	cld
+	testb $3, REGS_CS(%rsp)
+	jnz 1f
+	call \handler
+	restore_registers
+	iretq
+1:	swapgs
+	call \handler
+	jmp return_to_user
+end_function \name
+.endm
+
+entry interrupt_entry, handle_interrupt
+entry exception_entry, handle_exception
+
+/* Expects a struct pt_regs at the top of the stack. */
+function return_to_user
+	cli
+	mov %rsp, %rdi
+	call *user_return_handler(%rip)
+	restore_registers
+	swapgs
+	iretq
+end_function return_to_user
+
+/*
+ * These can arrive on either side of a SWAPGS, so ask the register: a program's GS base is always
+ * zero. So is CPU 0's kernel one, for which the swap changes nothing.
+ */
+function paranoid_entry
+	save_registers
+	cld
+	mov $MSR_GS_BASE, %ecx
+	rdmsr
+	or %edx, %eax
+	mov %eax, %ebx
+	jnz 1f
+	swapgs
+1:	call handle_nmi
+	test %ebx, %ebx
+	jnz 2f
+	swapgs
+2:	restore_registers
+	iretq
+end_function paranoid_entry
+
+/* struct thread *switch_stacks(struct thread *previous, unsigned long *save, unsigned long load) */
+function switch_stacks
+	.irp register, rbp, rbx, r12, r13, r14, r15
+	push %\register
+	.endr
+	mov %rsp, (%rsi)
+	mov %rdx, %rsp
+	.irp register, r15, r14, r13, r12, rbx, rbp
+	pop %\register
+	.endr
+	mov %rdi, %rax
+	ret
+end_function switch_stacks

@@ -1,0 +1,64 @@
+#include <asm/layout.h>
+
+OUTPUT_FORMAT("elf64-x86-64")
+ENTRY(pvh_entry_physical)
+
+PHDRS
+{
+	text PT_LOAD FLAGS(5);
+	rodata PT_LOAD FLAGS(4);
+	data PT_LOAD FLAGS(6);
+	symbols PT_LOAD FLAGS(4);
+	note PT_NOTE FLAGS(4);
+}
+
+#define LOADED(name) AT(ADDR(name) - KERNEL_MAP)
+
+SECTIONS
+{
+	. = KERNEL_MAP + KERNEL_LOAD_ADDRESS;
+	.text : LOADED(.text) {
+		_text = .;
+		_stext = .;
+		*(.text.head)
+		/* Code that waits on behalf of its caller; see in_lock_text(). */
+		lock_text_start = .;
+		*(.text.lock)
+		lock_text_end = .;
+		*(.text .text.*)
+		_etext = .;
+	} :text
+
+	. = ALIGN(4096);
+	.notes : LOADED(.notes) { *(.note.Xen) } :rodata :note
+	.note.gnu.build-id : LOADED(.note.gnu.build-id) {
+		build_id_note = .;
+		*(.note.gnu.build-id)
+	} :rodata :note
+	.rodata : LOADED(.rodata) {
+		*(.rodata .rodata.*)
+		. = ALIGN(8);
+		KEEP(*(SORT_BY_NAME(.registry.*)))
+	} :rodata
+
+	. = ALIGN(4096);
+	.data : LOADED(.data) { _data = .; *(.data .data.*) } :data
+	.bss ALIGN(4096) (NOLOAD) : LOADED(.bss) {
+		bss_start = .;
+		per_cpu_start = .;
+		*(.bss..percpu)
+		. = ALIGN(4096);
+		per_cpu_end = .;
+		*(.bss .bss.*)
+		. = ALIGN(4096);
+		bss_end = .;
+	} :data
+
+	/* Last, so that its size moves no symbol. */
+	.ksyms : LOADED(.ksyms) { *(.ksyms) } :symbols
+	_end = .;
+
+	pvh_entry_physical = pvh_entry - KERNEL_MAP;
+
+	/DISCARD/ : { *(.comment) *(.eh_frame) *(.note.GNU-stack) *(.note.gnu.property) }
+}

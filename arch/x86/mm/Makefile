@@ -1,0 +1,1 @@
+obj-y += pgtable.o tlb.o

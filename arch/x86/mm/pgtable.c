@@ -1,0 +1,125 @@
+#include <asm/percpu.h>
+#include <asm/processor.h>
+#include <lego/mm.h>
+#include <lego/panic.h>
+#include <lego/smp.h>
+#include <lib/string.h>
+
+#define ROOT_SHIFT 39
+#define HUGE_SHIFT 21
+#define LEVEL_BITS 9
+#define USER_ENTRIES (PTES_PER_TABLE / 2)
+
+extern pte_t kernel_root_table[];
+extern char _text[], _etext[], _data[], _end[];
+
+struct mm kernel_mm = { .root = kernel_root_table };
+
+static pte_t *table_of(pte_t entry)
+{
+	return phys_to_virt(entry & PTE_ADDRESS);
+}
+
+/* CPUs that race to add the same table agree on one of them. */
+static bool add_table(pte_t *entry, unsigned long address)
+{
+	void *table = alloc_zeroed_page();
+	pte_t empty = 0, flags = PTE_PRESENT | PTE_WRITE | PTE_ACCESSED;
+
+	if (!table)
+		return false;
+	if (address < USER_END)
+		flags |= PTE_USER;
+	if (!__atomic_compare_exchange_n(entry, &empty, virt_to_phys(table) | flags, false,
+					 __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+		free_page(table);
+	return true;
+}
+
+static inline pte_t *walk(pte_t *table, unsigned long address, int leaf_shift, bool create)
+{
+	for (int shift = ROOT_SHIFT;; shift -= LEVEL_BITS) {
+		pte_t *entry = &table[(address >> shift) % PTES_PER_TABLE];
+
+		if (shift == leaf_shift)
+			return entry;
+		if (!READ_ONCE(*entry) && !(create && add_table(entry, address)))
+			return NULL;
+		table = table_of(*entry);
+	}
+}
+
+pte_t *pte_lookup(struct mm *mm, unsigned long address, bool create)
+{
+	return walk(mm->root, address, PAGE_SHIFT, create);
+}
+
+void *map_physical(u64 physical, u64 size)
+{
+	for (u64 at = ALIGN_DOWN(physical, HUGE_PAGE_SIZE); at < physical + size;
+	     at += HUGE_PAGE_SIZE) {
+		pte_t *entry = walk(kernel_root_table, DIRECT_MAP + at, HUGE_SHIFT, true);
+
+		if (!entry)
+			panic("out of memory while mapping %#llx", physical);
+		if (!*entry)
+			*entry = at | PTE_KERNEL_DATA | PTE_HUGE;
+	}
+	return phys_to_virt(physical);
+}
+
+/* Remaps the image page by page, so that a stray write cannot change code or constants. */
+void paging_init(void)
+{
+	struct mm image = { .root = alloc_zeroed_page() };
+
+	for (char *page = _text; page < _end; page += PAGE_SIZE) {
+		pte_t flags = PTE_KERNEL_DATA & ~(page < _data ? PTE_WRITE : 0) &
+			      ~(page < _etext ? PTE_NO_EXECUTE : 0);
+
+		*pte_lookup(&image, (unsigned long)page, true) = virt_to_phys(page) | flags;
+	}
+	kernel_root_table[PTES_PER_TABLE - 1] = image.root[PTES_PER_TABLE - 1];
+	free_page(image.root);
+	write_cr(3, read_cr(3));
+}
+
+void paging_drop_identity_map(void)
+{
+	kernel_root_table[0] = 0;
+}
+
+bool mm_init(struct mm *mm)
+{
+	*mm = (struct mm){ .root = alloc_zeroed_page() };
+	if (mm->root)
+		memcpy(mm->root + USER_ENTRIES, kernel_root_table + USER_ENTRIES, PAGE_SIZE / 2);
+	return mm->root;
+}
+
+static void free_table(pte_t *table, int entries, int shift)
+{
+	for (int i = 0; shift > PAGE_SHIFT && i < entries; i++)
+		if (table[i])
+			free_table(table_of(table[i]), PTES_PER_TABLE, shift - LEVEL_BITS);
+	free_page(table);
+}
+
+void mm_destroy(struct mm *mm)
+{
+	BUG_ON(mm->cpus);
+	if (mm->root)
+		free_table(mm->root, USER_ENTRIES, ROOT_SHIFT);
+}
+
+void switch_mm(struct mm *from, struct mm *to)
+{
+	u64 self = cpu_bit(smp_processor_id());
+
+	/* Join before the load and leave after it: no flush may miss a CPU that holds entries. */
+	if (to != &kernel_mm)
+		__atomic_fetch_or(&to->cpus, self, __ATOMIC_SEQ_CST);
+	write_cr(3, virt_to_phys(to->root));
+	if (from != &kernel_mm)
+		__atomic_fetch_and(&from->cpus, ~self, __ATOMIC_SEQ_CST);
+}

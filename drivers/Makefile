@@ -1,0 +1,1 @@
+obj-y += pci.o virtio.o virtio_port.o

@@ -1,0 +1,166 @@
+#include <asm/apic.h>
+#include <asm/pgtable.h>
+#include <lego/pci.h>
+#include <lego/printk.h>
+#include <lego/spinlock.h>
+
+#define ADDRESS_PORT 0xcf8
+#define DATA_PORT 0xcfc
+#define MAX_DEVICES 256
+#define MAX_CAPABILITIES 48
+
+enum {
+	REG_ID = 0,
+	REG_COMMAND = 4,
+	REG_CLASS = 8,
+	REG_HEADER = 0xc,
+	REG_BAR0 = 0x10,
+	REG_BUSES = 0x18,
+	REG_CAPABILITIES = 0x34
+};
+
+#define COMMAND_MEMORY 0x002
+#define COMMAND_MASTER 0x004
+#define COMMAND_NO_INTX 0x400
+#define STATUS_HAS_CAPABILITIES (1 << 20)
+#define HEADER_MULTIFUNCTION (1 << 23)
+#define CLASS_BRIDGE 0x0604
+#define BAR_IO 1
+#define BAR_64_BIT 4
+#define CAPABILITY_MSIX 0x11
+#define MSIX_ENABLE (1U << 31)
+#define MSI_ADDRESS 0xfee00000
+
+static DEFINE_SPINLOCK(pci_lock);
+static struct pci_device devices[MAX_DEVICES];
+static int nr_devices;
+
+static u32 access(const struct pci_device *device, u8 offset, const u32 *new_value)
+{
+	unsigned long flags;
+	u32 value = 0;
+
+	spin_lock_irqsave(&pci_lock, flags);
+	outl(1U << 31 | device->address | (offset & ~3), ADDRESS_PORT);
+	if (new_value)
+		outl(*new_value, DATA_PORT);
+	else
+		value = inl(DATA_PORT);
+	spin_unlock_irqrestore(&pci_lock, flags);
+	return value;
+}
+
+u32 pci_read(const struct pci_device *device, u8 offset)
+{
+	return access(device, offset, NULL);
+}
+
+void pci_write(const struct pci_device *device, u8 offset, u32 value)
+{
+	access(device, offset, &value);
+}
+
+static void scan_bus(u32 bus)
+{
+	for (u32 function = 0; function < 256 && nr_devices < MAX_DEVICES; function++) {
+		struct pci_device device = { .address = bus << 16 | function << 8 };
+		u32 id = pci_read(&device, REG_ID),
+		    behind = pci_read(&device, REG_BUSES) >> 8 & 0xff;
+		bool present = id != U32_MAX;
+
+		if (function % 8 == 0 &&
+		    !(present && pci_read(&device, REG_HEADER) & HEADER_MULTIFUNCTION))
+			function += 7;
+		if (!present)
+			continue;
+		device.vendor = id;
+		device.id = id >> 16;
+		devices[nr_devices++] = device;
+		pr_debug("pci: %02x:%02x.%x is %04x:%04x\n", bus, device.address >> 11 & 31,
+			 device.address >> 8 & 7, device.vendor, device.id);
+		if (pci_read(&device, REG_CLASS) >> 16 == CLASS_BRIDGE && behind > bus)
+			scan_bus(behind);
+	}
+}
+
+void pci_scan(void)
+{
+	scan_bus(0);
+}
+
+const struct pci_device *pci_enable(u16 vendor, u16 id)
+{
+	for (const struct pci_device *device = devices; device < devices + nr_devices; device++) {
+		if (device->vendor != vendor || device->id != id)
+			continue;
+		pci_write(device, REG_COMMAND,
+			  (u16)pci_read(device, REG_COMMAND) | COMMAND_MEMORY | COMMAND_MASTER |
+				  COMMAND_NO_INTX);
+		return device;
+	}
+	return NULL;
+}
+
+u8 pci_find_capability(const struct pci_device *device, u8 id, u8 after)
+{
+	u8 at = after ? pci_read(device, after) >> 8 : pci_read(device, REG_CAPABILITIES);
+
+	if (!(pci_read(device, REG_COMMAND) & STATUS_HAS_CAPABILITIES))
+		return 0;
+	for (int seen = 0; at && seen < MAX_CAPABILITIES; seen++, at = pci_read(device, at) >> 8)
+		if ((u8)pci_read(device, at) == id)
+			return at;
+	return 0;
+}
+
+/* The bits of a BAR that can be set tell its size. */
+static u32 writable_bits(const struct pci_device *device, u8 offset)
+{
+	u32 saved = pci_read(device, offset), bits;
+
+	pci_write(device, offset, U32_MAX);
+	bits = pci_read(device, offset);
+	pci_write(device, offset, saved);
+	return bits;
+}
+
+void *pci_map_bar(const struct pci_device *device, int bar, u64 *size)
+{
+	u8 offset = REG_BAR0 + 4 * bar;
+	u16 command = pci_read(device, REG_COMMAND);
+	u64 address = pci_read(device, offset), mask;
+
+	if (address & BAR_IO)
+		return NULL;
+	pci_write(device, REG_COMMAND, command & ~COMMAND_MEMORY);
+	mask = writable_bits(device, offset) & ~0xfU;
+	if (address & BAR_64_BIT) {
+		address |= (u64)pci_read(device, offset + 4) << 32;
+		mask |= (u64)writable_bits(device, offset + 4) << 32;
+	}
+	pci_write(device, REG_COMMAND, command);
+	if (size)
+		*size = mask & -mask;
+	return address & mask ? map_physical(address & mask, mask & -mask) : NULL;
+}
+
+bool pci_route_msix(const struct pci_device *device, u32 entry, int cpu, irq_handler_t *handler)
+{
+	u8 capability = pci_find_capability(device, CAPABILITY_MSIX, 0);
+	u32 control = pci_read(device, capability), place = pci_read(device, capability + 4);
+	volatile u32 *message;
+	char *bar;
+
+	if (!capability || entry > (control >> 16 & 0x7ff))
+		return false;
+	bar = pci_map_bar(device, place & 7, NULL);
+	if (!bar)
+		return false;
+	message = (volatile u32 *)(bar + (place & ~7)) + 4 * entry;
+	message[0] = MSI_ADDRESS | cpu_apic_id[cpu] << 12;
+	message[1] = 0;
+	message[2] = irq_allocate(handler);
+	message[3] = 0;
+	pci_write(device, capability, control | MSIX_ENABLE);
+	return true;
+}

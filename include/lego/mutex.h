@@ -1,0 +1,19 @@
+/* A lock that sleeps. For threads only, with no spinlock held. */
+#ifndef LEGO_MUTEX_H
+#define LEGO_MUTEX_H
+
+#include <lego/wait.h>
+
+/* All zeros is unlocked. */
+struct mutex {
+	u32 state;
+	struct wait_queue waiters;
+};
+
+#define DEFINE_MUTEX(name) struct mutex name = { 0 }
+
+void mutex_lock(struct mutex *mutex);
+bool mutex_trylock(struct mutex *mutex);
+void mutex_unlock(struct mutex *mutex);
+
+#endif

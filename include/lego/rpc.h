@@ -1,0 +1,55 @@
+/* Calls from the processor to the memory nodes. Callers are threads, and hold no spinlock. */
+#ifndef LEGO_RPC_H
+#define LEGO_RPC_H
+
+#include <lego/clock.h>
+#include <lego/output.h>
+#include <lego/registry.h>
+#include <lib/rpc_wire.h>
+
+/* The usual deadline, from the parameter rpc.timeout_ms. A node that misses it counts as dead. */
+#define RPC_DEFAULT_DEADLINE 0
+
+/* Both return the reply's length (0 for a send), or a negative error number. */
+int rpc_call(int node, u16 opcode, const void *request, u32 length, void *reply, u32 capacity,
+	     u64 deadline);
+int rpc_send(int node, u16 opcode, const void *request, u32 length, u64 deadline);
+
+/* The same in steps, for a caller that builds and reads messages in place, or overlaps calls. */
+struct rpc_call {
+	void *request;	   /* room for RPC_MAX_PAYLOAD, from rpc_begin on */
+	const void *reply; /* valid from a good rpc_wait until rpc_end */
+	struct rpc_link *link;
+	int slot;
+};
+
+int rpc_begin(struct rpc_call *call, int node, u64 deadline);
+void rpc_submit(struct rpc_call *call, u16 opcode, u32 length);
+
+/* May be called again after -ETIMEDOUT. */
+int rpc_wait(struct rpc_call *call, u64 deadline);
+
+/* After every good rpc_begin. A reply that is still to come is dropped. */
+void rpc_end(struct rpc_call *call);
+
+/* Completes "memory node N ...". */
+const char *rpc_error_text(int error);
+
+/* Whether request and reply are the very bytes that the handler sees. */
+bool rpc_shares_memory(void);
+
+/* Each returns 0, or the result of fail(). */
+int rpc_connect(struct output *out, int node);
+int rpc_serve(struct output *out);
+
+struct rpc_service {
+	u16 opcode;
+	rpc_handler_t *handle;
+	bool slow; /* may sleep or take long, so another worker takes over the polling */
+};
+
+#define DEFINE_RPC_HANDLER(opcode, function, slow)                                       \
+	static const struct rpc_service function##_service = { opcode, function, slow }; \
+	REGISTER(rpc_service, function, function##_service)
+
+#endif

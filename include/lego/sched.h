@@ -1,0 +1,102 @@
+/* Preemptive kernel threads: round robin on each CPU, and idle CPUs take up waiting work. */
+#ifndef LEGO_SCHED_H
+#define LEGO_SCHED_H
+
+#include <asm/pgtable.h>
+#include <lego/clock.h>
+#include <lego/registry.h>
+#include <lego/spinlock.h>
+#include <lib/list.h>
+
+#define ANY_CPU (-1)
+#define MAX_THREADS 1024
+#define THREAD_NAME_SIZE 24
+
+/* Kept free at the top of every stack, for the registers of ring 3. */
+#define STACK_TOP_RESERVE 176
+
+struct thread {
+	/* Fixed once it runs: */
+	int id;
+	char name[THREAD_NAME_SIZE];
+	unsigned long stack; /* its lowest address */
+	void (*function)(void *argument);
+	void *argument;
+
+	/* Changed by the thread itself: */
+	int pinned_cpu;
+	struct mm *mm;
+	void *user;	      /* the processor manager's state, in a thread of a program */
+	unsigned int program; /* the number that user_code_address() takes */
+	bool exiting;
+
+	/* Guarded by the run queue lock of `cpu`: */
+	int cpu;
+	bool sleeping; /* has asked to sleep, and has not been woken since */
+	bool parked;   /* has left its CPU to sleep */
+	struct list_head queue_node;
+	unsigned long saved_stack_pointer;
+
+	bool dead; /* guarded by the exit queue: off its stack for good */
+};
+
+DECLARE_PER_CPU(struct thread *, current_thread);
+#define current this_cpu_read(current_thread)
+
+/* Starts a thread on a CPU, or on ANY_CPU. NULL if out of memory or at MAX_THREADS. */
+struct thread *thread_start(const char *name, int cpu, void (*function)(void *), void *argument);
+
+/* Waits for the thread to end, and frees it. Every thread that ends must be joined once. */
+void thread_join(struct thread *thread);
+__noreturn void thread_exit(void);
+int thread_count(void);
+
+/* Moves the calling thread and keeps it there, or frees it with ANY_CPU. Returns the old value. */
+int thread_pin(int cpu);
+void thread_use_mm(struct mm *mm);
+
+/*
+ * To sleep: prepare_to_sleep(), test the condition, then schedule() or cancel_sleep(). A wake-up
+ * in between is not lost. Wake-ups can be spurious. <lego/wait.h> wraps all this.
+ */
+static inline void prepare_to_sleep(void)
+{
+	(void)__atomic_exchange_n(&current->sleeping, true, __ATOMIC_SEQ_CST);
+}
+
+static inline void cancel_sleep(void)
+{
+	WRITE_ONCE(current->sleeping, false);
+}
+
+/* Without prepare_to_sleep() this only lets others on this CPU run. */
+void schedule(void);
+void schedule_until(u64 deadline);
+void wake_up_thread(struct thread *thread);
+void sleep_ns(u64 ns);
+
+static inline void sleep_ms(u64 ms)
+{
+	sleep_ns(ms * NSEC_PER_MSEC);
+}
+
+/* Whether this CPU runs its idle thread, and whether another thread waits for it. */
+bool cpu_is_idle(void);
+bool cpu_is_wanted(void);
+
+/* Called at every switch, on the old thread's stack, with interrupts off and the queue locked. */
+struct switch_hook {
+	void (*before_switch)(struct thread *previous, struct thread *next);
+};
+
+#define DEFINE_SWITCH_HOOK(function)                                    \
+	static const struct switch_hook function##_hook = { function }; \
+	REGISTER(switch_hook, function, function##_hook)
+
+void thread_init(void);
+
+/* Makes the CPU's idle thread, and returns the top of its stack. */
+unsigned long sched_init_cpu(int cpu);
+__noreturn void cpu_idle(void);
+
+#endif

@@ -1,0 +1,56 @@
+/*
+ * Waiting for another CPU without sleeping. A virtual CPU that spins may occupy the very host core
+ * that the other one needs, so spin only briefly, then halt in short naps.
+ */
+#ifndef LEGO_SPIN_WAIT_H
+#define LEGO_SPIN_WAIT_H
+
+#include <lego/clock.h>
+
+/* No CPU keeps another waiting this long unless the kernel is broken. */
+#define SPIN_DEADLINE_MS 20000
+
+/* Start with all zeros. */
+struct spin_wait {
+	u64 spins;
+	u64 since;
+	bool tired;
+};
+
+bool spin_wait_check_clock(struct spin_wait *wait);
+
+/* One turn of a spin. False once it is better to halt or sleep. */
+static __always_inline bool spin_briefly(struct spin_wait *wait)
+{
+	cpu_relax();
+	return ++wait->spins % 64 ? !wait->tired : spin_wait_check_clock(wait);
+}
+
+/* Gives the host core away for a moment. False once SPIN_DEADLINE_MS has passed. */
+bool spin_wait_nap(struct spin_wait *wait);
+
+/* One turn of a wait, in any context. False once SPIN_DEADLINE_MS has passed. */
+static __always_inline bool spin_or_nap(struct spin_wait *wait)
+{
+	return spin_briefly(wait) || spin_wait_nap(wait);
+}
+
+bool nap_until_equal(const u64 *word, u64 value, bool *napping);
+
+/*
+ * A wait that ends the moment the word has the value, provided that the writer, after a full
+ * barrier, sends VECTOR_END_NAP if it sees *napping. Needs interrupts on. False at the deadline.
+ */
+static __always_inline bool wait_until_equal(const u64 *word, u64 value, bool *napping)
+{
+	struct spin_wait wait = { 0 };
+
+	while (READ_ONCE(*word) != value)
+		if (!spin_briefly(&wait))
+			return nap_until_equal(word, value, napping);
+	return true;
+}
+
+void spin_wait_init(void);
+
+#endif

@@ -1,0 +1,44 @@
+/* Wait queues. Make the condition true, then wake. Waking is safe in an interrupt handler. */
+#ifndef LEGO_WAIT_H
+#define LEGO_WAIT_H
+
+#include <lego/sched.h>
+
+struct waiter {
+	struct waiter *next;
+	struct thread *thread;
+	bool queued;
+};
+
+/* All zeros is empty. */
+struct wait_queue {
+	spinlock_t lock;
+	struct waiter *first;
+};
+
+void prepare_to_wait(struct wait_queue *queue, struct waiter *waiter);
+void finish_wait(struct wait_queue *queue, struct waiter *waiter);
+void wake_up_one(struct wait_queue *queue);
+void wake_up_all(struct wait_queue *queue);
+
+/* Sleeps until the condition holds (true) or the deadline passes (false). It must not sleep. */
+#define wait_event_deadline(queue, condition, deadline)        \
+	({                                                     \
+		struct waiter waiter__ = { 0 };                \
+		u64 deadline__ = (deadline);                   \
+		bool met__;                                    \
+                                                               \
+		for (;;) {                                     \
+			prepare_to_wait(queue, &waiter__);     \
+			met__ = (condition);                   \
+			if (met__ || clock_passed(deadline__)) \
+				break;                         \
+			schedule_until(deadline__);            \
+		}                                              \
+		finish_wait(queue, &waiter__);                 \
+		met__;                                         \
+	})
+
+#define wait_event(queue, condition) ((void)wait_event_deadline(queue, condition, NO_DEADLINE))
+
+#endif

@@ -1,0 +1,87 @@
+/* The lines that open every log: what a reader needs to trust it, and to compare it. */
+#include <asm/acpi.h>
+#include <asm/setup.h>
+#include <lego/clock.h>
+#include <lego/node.h>
+#include <lego/printk.h>
+#include <lego/smp.h>
+#include <lib/string.h>
+
+#define LOG_FORMAT 1
+#define CONFIG_LINE_WIDTH 100
+
+#define header(...) pr_emerg("legoprof: " __VA_ARGS__)
+
+struct elf_note {
+	u32 name_size, size, type;
+	char name[4];
+	u8 bytes[];
+};
+
+extern const struct elf_note build_id_note;
+extern const char build_revision[], build_config[];
+
+static void print_build_id(void)
+{
+	char hex[65] = "";
+
+	for (u32 i = 0; i < build_id_note.size; i++)
+		format_append(hex, sizeof(hex), "%02x", build_id_note.bytes[i]);
+	header("build id: %s\n", hex);
+}
+
+static void print_config(void)
+{
+	char line[LOG_LINE_MAX / 2] = "";
+
+	for (const char *at = build_config, *end; (end = strchr(at, '\n')); at = end + 1) {
+		if (line[0] && strlen(line) + (end - at) > CONFIG_LINE_WIDTH) {
+			header("config:%s\n", line);
+			line[0] = 0;
+		}
+		format_append(line, sizeof(line), " %.*s", (int)(end - at), at);
+	}
+	header("config:%s\n", line);
+}
+
+static void print_clock(void)
+{
+	char agreement[64] = "in step on all CPUs";
+
+	if (clock_info.skew_ticks)
+		format(agreement, sizeof(agreement), "OUT OF STEP between CPUs by %llu ns or more",
+		       ticks_to_ns(clock_info.skew_ticks));
+	if (clock_counts_instructions())
+		header("clock: instructions of all CPUs together, %s\n", agreement);
+	else
+		header("clock: tsc %llu.%03llu MHz, calibrated against %s, %s\n",
+		       clock_info.khz / 1000, clock_info.khz % 1000, clock_info.reference,
+		       agreement);
+	header("unit: %s\n", clock_unit());
+}
+
+void node_print_header(void)
+{
+	static const char *const roles[] = { "processor+memory", "processor", "memory" };
+	static const char *const accelerators[] = { "unknown", "tcg", "kvm", "none" };
+
+	header("log format: %d\n", LOG_FORMAT);
+	print_build_id();
+	header("revision: %s\n", build_revision);
+	print_config();
+	header("node: %llu %s\n", this_node.id, roles[this_node.role]);
+	header("cpus: %d\n", num_online_cpus());
+	print_clock();
+	header("accelerator: %s\n", accelerators[this_node.accelerator]);
+	if (this_node.host_cores)
+		header("host cores: %llu\n", this_node.host_cores);
+	header("transport: %s\n", this_node.transport);
+	header("command line: %s\n", boot_info.command_line);
+
+	pr_info("x86: Booted up 1 node, %d CPUs\n", num_online_cpus());
+	if (acpi.cpus_found > num_online_cpus())
+		pr_warn("x86: %d more CPUs stay off: CONFIG_NR_CPUS is %d\n",
+			acpi.cpus_found - num_online_cpus(), CONFIG_NR_CPUS);
+	if (this_node.accelerator == ACCELERATOR_TCG && !clock_counts_instructions())
+		pr_info("Times in this log are those of QEMU's emulator (TCG), not of hardware.\n");
+}

@@ -1,0 +1,1 @@
+obj-y += load.o mixed.o split.o

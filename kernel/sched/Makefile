@@ -1,0 +1,1 @@
+obj-y += core.o thread.o

@@ -1,0 +1,246 @@
+/* Run queues, context switches and wake-ups. A queue's lock is held across each switch. */
+#include <asm/apic.h>
+#include <asm/setup.h>
+#include <lego/panic.h>
+#include <lego/smp.h>
+#include <lego/timer.h>
+
+#include "sched.h"
+
+#define TIME_SLICE_MS 4
+
+struct run_queue {
+	spinlock_t lock;
+	struct list_head waiting; /* runnable, but not running */
+
+	/* Own CPU, interrupts off: */
+	struct thread *idle;
+	struct timer slice; /* runs only while a thread waits */
+	int move_previous_to;
+} __aligned(CACHE_LINE);
+
+DEFINE_PER_CPU(struct thread *, current_thread);
+DEFINE_PER_CPU(int, preempt_depth);
+DEFINE_PER_CPU(int, need_resched);
+static DEFINE_PER_CPU(struct run_queue, run_queue);
+
+static u64 idle_cpus; /* atomic; a hint. Whoever clears a bit gives that CPU work */
+
+bool cpu_is_idle(void)
+{
+	return current == this_cpu_read(run_queue.idle);
+}
+
+bool cpu_is_wanted(void)
+{
+	return !list_empty(&this_cpu_ptr(&run_queue)->waiting);
+}
+
+static bool claim_idle_cpu(int cpu)
+{
+	return __atomic_fetch_and(&idle_cpus, ~cpu_bit(cpu), __ATOMIC_RELAXED) & cpu_bit(cpu);
+}
+
+static int choose_cpu(const struct thread *thread)
+{
+	int cpu;
+
+	if (thread->pinned_cpu != ANY_CPU)
+		return thread->pinned_cpu;
+	if (claim_idle_cpu(thread->cpu))
+		return thread->cpu;
+	for_each_cpu(cpu, READ_ONCE(idle_cpus))
+		if (claim_idle_cpu(cpu))
+			return cpu;
+	return thread->cpu;
+}
+
+/* Ends the running thread's slice at once, so that short jobs answer quickly. */
+static void enqueue_and_preempt(struct thread *thread, int cpu)
+{
+	struct run_queue *queue = per_cpu_ptr(&run_queue, cpu);
+
+	spin_lock(&queue->lock);
+	WRITE_ONCE(thread->cpu, cpu);
+	list_add_tail(&thread->queue_node, &queue->waiting);
+	WRITE_ONCE(per_cpu(need_resched, cpu), 1);
+	spin_unlock(&queue->lock);
+	if (cpu != smp_processor_id())
+		apic_send_ipi(cpu, VECTOR_RESCHEDULE);
+}
+
+void wake_up_thread(struct thread *thread)
+{
+	struct run_queue *queue;
+	unsigned long flags;
+	bool parked;
+
+	preempt_disable();
+	local_irq_save(flags);
+	for (;;) {
+		int cpu = READ_ONCE(thread->cpu);
+
+		queue = per_cpu_ptr(&run_queue, cpu);
+		spin_lock(&queue->lock);
+		if (cpu == thread->cpu)
+			break;
+		spin_unlock(&queue->lock);
+	}
+	parked = thread->parked && !thread->exiting;
+	if (parked)
+		thread->parked = false;
+	WRITE_ONCE(thread->sleeping, false);
+	spin_unlock(&queue->lock);
+	if (parked)
+		enqueue_and_preempt(thread, choose_cpu(thread));
+	local_irq_restore(flags);
+	preempt_enable();
+}
+
+static void finish_switch(struct thread *previous)
+{
+	struct run_queue *queue = this_cpu_ptr(&run_queue);
+	int destination = queue->move_previous_to;
+	bool exited = previous->exiting && previous->parked;
+
+	queue->move_previous_to = ANY_CPU;
+	preempt_disable();
+	spin_unlock(&queue->lock);
+	/* Only now is the previous thread's stack free for another CPU. */
+	if (exited)
+		thread_mark_dead(previous);
+	else if (destination != ANY_CPU)
+		enqueue_and_preempt(previous, destination);
+	preempt_count_add(-1);
+}
+
+void thread_first_run(struct thread *previous)
+{
+	finish_switch(previous);
+	local_irq_enable();
+	preempt_if_possible();
+	current->function(current->argument);
+	thread_exit();
+}
+
+static void put_away(struct run_queue *queue, struct thread *thread, bool preempted)
+{
+	int cpu = thread->cpu;
+
+	/* A preempted thread may not have tested its condition yet, so it must run again. */
+	if (thread->sleeping && !preempted) {
+		thread->parked = true;
+		return;
+	}
+	if (thread->pinned_cpu != ANY_CPU || !list_empty(&queue->waiting))
+		cpu = choose_cpu(thread);
+	if (cpu == thread->cpu)
+		list_add_tail(&thread->queue_node, &queue->waiting);
+	else
+		queue->move_previous_to = cpu;
+}
+
+static struct thread *pick_next(struct run_queue *queue)
+{
+	struct thread *next;
+
+	if (list_empty(&queue->waiting)) {
+		__atomic_fetch_or(&idle_cpus, cpu_bit(smp_processor_id()), __ATOMIC_RELAXED);
+		return queue->idle;
+	}
+	if (READ_ONCE(idle_cpus) & cpu_bit(smp_processor_id()))
+		claim_idle_cpu(smp_processor_id());
+	next = list_first_entry(&queue->waiting, struct thread, queue_node);
+	list_del(&next->queue_node);
+	if (!list_empty(&queue->waiting) && !queue->slice.pending)
+		timer_start(&queue->slice, deadline_in_ms(TIME_SLICE_MS));
+	return next;
+}
+
+/* Call with interrupts off. */
+static __lockfunc void switch_to_next(bool preempted)
+{
+	struct run_queue *queue = this_cpu_ptr(&run_queue);
+	struct thread *previous = current, *next;
+	const struct switch_hook *hook;
+
+	if (preempt_count())
+		panic("thread %s sleeps with a spinlock held, or in an interrupt", previous->name);
+	spin_lock(&queue->lock);
+	this_cpu_write(need_resched, 0);
+	if (previous != queue->idle)
+		put_away(queue, previous, preempted);
+	next = pick_next(queue);
+	if (next == previous) {
+		spin_unlock(&queue->lock);
+		return;
+	}
+	for_each_registered(switch_hook, hook)
+		hook->before_switch(previous, next);
+	if (next->mm != previous->mm)
+		switch_mm(previous->mm, next->mm);
+	this_cpu_write(current_thread, next);
+	finish_switch(
+		switch_stacks(previous, &previous->saved_stack_pointer, next->saved_stack_pointer));
+}
+
+void preempt_from_interrupt(void)
+{
+	while (this_cpu_read(need_resched))
+		switch_to_next(true);
+}
+
+void preempt_if_possible(void)
+{
+	if (preempt_count() || !irqs_enabled())
+		return;
+	local_irq_disable();
+	preempt_from_interrupt();
+	local_irq_enable();
+}
+
+__lockfunc void schedule(void)
+{
+	BUG_ON(!irqs_enabled());
+	local_irq_disable();
+	switch_to_next(false);
+	preempt_from_interrupt();
+	local_irq_enable();
+}
+
+static void end_slice(struct timer *timer, struct pt_regs *regs)
+{
+	this_cpu_write(need_resched, 1);
+}
+
+/* The sender has set need_resched; the way out of the interrupt does the rest. */
+static void reschedule_interrupt(struct pt_regs *regs)
+{
+}
+
+unsigned long sched_init_cpu(int cpu)
+{
+	struct run_queue *queue = per_cpu_ptr(&run_queue, cpu);
+
+	queue->idle = thread_allocate("idle", cpu, cpu ? NULL : boot_stack);
+	if (!queue->idle)
+		panic("out of memory for the idle thread of CPU %d", cpu);
+	list_init(&queue->waiting);
+	queue->slice.function = end_slice;
+	queue->move_previous_to = ANY_CPU;
+	per_cpu(current_thread, cpu) = queue->idle;
+	irq_set_handler(VECTOR_RESCHEDULE, reschedule_interrupt);
+	return queue->idle->stack + STACK_SIZE;
+}
+
+void cpu_idle(void)
+{
+	local_irq_disable();
+	this_cpu_write(need_resched, 1);
+	for (;;) {
+		preempt_from_interrupt();
+		preempt_disable();
+		halt_until_interrupt();
+		preempt_count_add(-1);
+	}
+}

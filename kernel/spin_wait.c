@@ -1,0 +1,67 @@
+#include <lego/node.h>
+#include <lego/param.h>
+#include <lego/spin_wait.h>
+#include <lego/timer.h>
+
+#define FIRST_NAP_NS (50 * NSEC_PER_USEC)
+#define LONGEST_NAP_NS NSEC_PER_MSEC
+
+static u64 spin_ns = 60 * NSEC_PER_USEC;
+static u64 spin_ticks = U64_MAX; /* until there is a timer to end a nap */
+
+DEFINE_BOOT_PARAM(spin_ns, "spin_ns", &spin_ns, 0, NSEC_PER_SEC,
+		  "how long a waiting CPU spins before it halts");
+
+void spin_wait_init(void)
+{
+	spin_ticks = ns_to_ticks(spin_ns);
+	relax_with_pause = this_node.accelerator != ACCELERATOR_TCG || clock_counts_instructions();
+}
+
+bool spin_wait_check_clock(struct spin_wait *wait)
+{
+	u64 now = clock_ticks();
+
+	if (!wait->since)
+		wait->since = now;
+	wait->tired = now - wait->since >= spin_ticks;
+	return !wait->tired;
+}
+
+/* Naps grow with the wait. 0 means that the deadline has passed. */
+static u64 nap_ticks(const struct spin_wait *wait)
+{
+	s64 waited = clock_ticks() - wait->since;
+
+	if (waited > (s64)(SPIN_DEADLINE_MS * clock_info.khz))
+		return 0;
+	return clamp(waited / 4, (s64)ns_to_ticks(FIRST_NAP_NS), (s64)ns_to_ticks(LONGEST_NAP_NS));
+}
+
+bool spin_wait_nap(struct spin_wait *wait)
+{
+	u64 ticks = nap_ticks(wait);
+	unsigned long flags;
+
+	local_irq_save(flags);
+	cpu_nap(ticks, flags);
+	local_irq_restore(flags);
+	return ticks;
+}
+
+bool nap_until_equal(const u64 *word, u64 value, bool *napping)
+{
+	u64 deadline = deadline_in_ms(SPIN_DEADLINE_MS);
+
+	local_irq_disable();
+	WRITE_ONCE(*napping, true);
+	smp_mb();
+	while (READ_ONCE(*word) != value && !clock_passed(deadline)) {
+		cpu_nap(100 * clock_info.khz, true);
+		/* Where a nap does nothing, interrupts must still get through. */
+		asm volatile("sti; nop; cli" ::: "memory");
+	}
+	WRITE_ONCE(*napping, false);
+	local_irq_enable();
+	return READ_ONCE(*word) == value;
+}

@@ -1,0 +1,38 @@
+/* Searches the table that the build links in. */
+#include <lego/symbols.h>
+
+struct ksym {
+	u32 offset; /* from _text; the table is sorted by this */
+	u32 size;
+	u32 name;
+};
+
+extern const u32 ksym_count;
+extern const struct ksym ksym_table[];
+extern const char ksym_names[];
+
+bool (*user_symbol_lookup)(unsigned long address, struct symbol *symbol);
+
+bool symbol_lookup(unsigned long address, struct symbol *symbol)
+{
+	unsigned long offset = address - (unsigned long)_text;
+	u32 low = 0, high = ksym_count;
+	const struct ksym *found;
+
+	if (is_user_code_address(address))
+		return user_symbol_lookup && user_symbol_lookup(address, symbol);
+	while (low < high) {
+		u32 middle = (low + high) / 2;
+
+		if (ksym_table[middle].offset <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	found = &ksym_table[low ? low - 1 : 0];
+	if (!low || offset - found->offset >= found->size)
+		return false;
+	*symbol = (struct symbol){ ksym_names + found->name, (unsigned long)_text + found->offset,
+				   found->size };
+	return true;
+}

@@ -1,0 +1,60 @@
+#include <lego/wait.h>
+
+/* Returns the link that points at waiter; for NULL, that is the end of the queue. */
+static struct waiter **find_link(struct wait_queue *queue, const struct waiter *waiter)
+{
+	struct waiter **link = &queue->first;
+
+	while (*link != waiter)
+		link = &(*link)->next;
+	return link;
+}
+
+void prepare_to_wait(struct wait_queue *queue, struct waiter *waiter)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&queue->lock, flags);
+	if (!waiter->queued) {
+		*waiter = (struct waiter){ .thread = current, .queued = true };
+		*find_link(queue, NULL) = waiter;
+	}
+	prepare_to_sleep();
+	spin_unlock_irqrestore(&queue->lock, flags);
+}
+
+void finish_wait(struct wait_queue *queue, struct waiter *waiter)
+{
+	unsigned long flags;
+
+	cancel_sleep();
+	spin_lock_irqsave(&queue->lock, flags);
+	if (waiter->queued)
+		*find_link(queue, waiter) = waiter->next;
+	spin_unlock_irqrestore(&queue->lock, flags);
+}
+
+static void wake_up(struct wait_queue *queue, unsigned int count)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&queue->lock, flags);
+	while (queue->first && count--) {
+		struct waiter *waiter = queue->first;
+
+		queue->first = waiter->next;
+		waiter->queued = false;
+		wake_up_thread(waiter->thread);
+	}
+	spin_unlock_irqrestore(&queue->lock, flags);
+}
+
+void wake_up_one(struct wait_queue *queue)
+{
+	wake_up(queue, 1);
+}
+
+void wake_up_all(struct wait_queue *queue)
+{
+	wake_up(queue, U32_MAX);
+}

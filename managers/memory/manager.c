@@ -1,0 +1,97 @@
+/* The memory manager in the kernel: it offers the store's handlers, and obeys the processor. */
+#include <lego/files.h>
+#include <lego/node.h>
+#include <lego/report.h>
+#include <lego/rpc.h>
+#include <lego/sched.h>
+#include <lib/echo.h>
+#include <lib/string.h>
+
+#include "store.h"
+
+#define TEXT_ROOM (RPC_MAX_PAYLOAD - sizeof(struct command_reply))
+
+DEFINE_RPC_HANDLER(RPC_ECHO, echo_handle, false);
+DEFINE_RPC_HANDLER(RPC_PAGE_READ, store_read_page, false);
+DEFINE_RPC_HANDLER(RPC_PAGE_WRITE, store_write_page, false);
+DEFINE_RPC_HANDLER(RPC_RANGE_DISCARD, store_discard_range, false);
+DEFINE_RPC_HANDLER(RPC_RANGE_MOVE, store_move_range, false);
+DEFINE_RPC_HANDLER(RPC_SPACE_CREATE, store_create_space, true);
+DEFINE_RPC_HANDLER(RPC_SPACE_DESTROY, store_destroy_space, true);
+
+struct remote_output {
+	struct output output;
+	bool capture, cut;
+	char *text;
+	size_t length;
+};
+
+/* Errors always go back to the caller; the rest goes to this node's log unless it is captured. */
+static void write_remote_line(struct output *out, const char *line)
+{
+	struct remote_output *remote = container_of(out, struct remote_output, output);
+	size_t room = TEXT_ROOM - remote->length;
+
+	if (!remote->capture && strncmp(line, ERROR_PREFIX, strlen(ERROR_PREFIX))) {
+		log_output.write_line(&log_output, line);
+		return;
+	}
+	remote->cut |= strlen(line) + 2 > room;
+	if (!remote->cut)
+		remote->length += format(remote->text + remote->length, room, "%s\n", line);
+}
+
+static int handle_command(const struct rpc_request *request)
+{
+	const struct command_message *message = request->data;
+	struct command_reply *reply = request->reply;
+	struct remote_output remote = { .output.write_line = write_remote_line,
+					.text = reply->text };
+	size_t length = request->length - sizeof(*message);
+	char line[COMMAND_MAX];
+
+	if (request->length < sizeof(*message) || length >= sizeof(line))
+		return -EINVAL;
+	remote.capture = message->capture;
+	remote.output.reaches_log = !remote.capture;
+	format(line, sizeof(line), "%.*s", (int)length, message->line);
+	reply->failed = !!run_command(&remote.output, line);
+	return remote.cut ? -EMSGSIZE : (int)(sizeof(*reply) + remote.length);
+}
+DEFINE_RPC_HANDLER(RPC_COMMAND, handle_command, true);
+
+static int handle_wind_up(const struct rpc_request *request)
+{
+	node_wind_up();
+	return 0;
+}
+DEFINE_RPC_HANDLER(RPC_WIND_UP, handle_wind_up, true);
+
+static int handle_power_off(const struct rpc_request *request)
+{
+	node_power_off();
+}
+DEFINE_RPC_HANDLER(RPC_POWER_OFF, handle_power_off, true);
+
+static int show_store(struct output *out, const char *unused)
+{
+	static const struct column columns[] = { { "n", 0 } };
+	struct store_usage usage = store_usage();
+	struct report report;
+
+	table_begin(&report, out, "store", "what this memory node holds", 16, columns);
+	table_row(&report, "spaces", usage.spaces);
+	table_row(&report, "pages", usage.pages);
+	table_row(&report, "peak_pages", usage.peak_pages);
+	table_rule(&report);
+	report_end(&report);
+	return 0;
+}
+DEFINE_FILE(store, "/sys/store", "address spaces and pages kept for the processor",
+	    .show = show_store);
+
+static int start_memory_manager(struct output *out)
+{
+	return this_node.memory_nodes ? rpc_serve(out) : 0;
+}
+DEFINE_MANAGER(memory, ROLE_MEMORY, start_memory_manager, NULL);

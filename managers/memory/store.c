@@ -1,0 +1,257 @@
+/* An address space is a four-level radix tree, so a page costs the same to find at any size. */
+#include <lib/string.h>
+
+#include "store.h"
+#include "store_platform.h"
+
+#define FANOUT_BITS 9
+#define FANOUT (1U << FANOUT_BITS)
+#define TOP_SHIFT (3 * FANOUT_BITS)
+#define PAGES_IN_SPACE (1ULL << (TOP_SHIFT + FANOUT_BITS))
+
+/* A space's number, modulo STORE_MAX_SPACES, is its index. The lock guards the rest. */
+struct space {
+	store_lock_t lock;
+	u64 number; /* 0 while free */
+	void *root;
+} __aligned(64);
+
+/* A range of pages to free, or to move. */
+struct sweep {
+	struct space *space;
+	u64 first, end;
+	u64 distance; /* to move by, modulo 2^64 */
+	enum {
+		FREE_PAGES,
+		PREPARE_MOVE,
+		MOVE_PAGES
+	} action;
+	bool out_of_memory;
+};
+
+static struct space spaces[STORE_MAX_SPACES];
+static struct store_usage usage; /* atomic */
+
+struct store_usage store_usage(void)
+{
+	return usage;
+}
+
+static void count_pages(s64 change)
+{
+	u64 pages = __atomic_add_fetch(&usage.pages, change, __ATOMIC_RELAXED);
+	u64 peak = READ_ONCE(usage.peak_pages);
+
+	while (pages > peak && !__atomic_compare_exchange_n(&usage.peak_pages, &peak, pages, false,
+							    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		continue;
+}
+
+static __always_inline bool range_is_valid(u64 address, u64 pages)
+{
+	return address % RPC_PAGE_SIZE == 0 && pages <= PAGES_IN_SPACE &&
+	       address / RPC_PAGE_SIZE + pages <= PAGES_IN_SPACE;
+}
+
+/* Copies the message out of the caller's reach, checks it, and locks its space. */
+static __always_inline int open_space(const struct rpc_request *request, u32 extra_length,
+				      struct space_message *message, struct space **space)
+{
+	if (request->length != sizeof(*message) + extra_length)
+		return -EINVAL;
+	*message = *(const struct space_message *)request->data;
+	barrier();
+	if (!message->space || !range_is_valid(message->address, max(message->pages, 1ULL)))
+		return -EINVAL;
+	*space = &spaces[message->space % STORE_MAX_SPACES];
+	store_lock(&(*space)->lock);
+	if ((*space)->number == message->space)
+		return 0;
+	store_unlock(&(*space)->lock);
+	return -ESRCH;
+}
+
+/* The pointer to a page, or NULL if a table on the way is missing and cannot or may not be made. */
+static __always_inline void **find_page(struct space *space, u64 page, bool create)
+{
+	void **link = &space->root;
+
+	for (int shift = TOP_SHIFT; shift >= 0; shift -= FANOUT_BITS) {
+		if (unlikely(!*link)) {
+			if (!create || !(*link = store_alloc_page()))
+				return NULL;
+			memset(*link, 0, RPC_PAGE_SIZE);
+		}
+		link = (void **)*link + (page >> shift) % FANOUT;
+	}
+	return link;
+}
+
+static void sweep_page(struct sweep *sweep, void **link, u64 page)
+{
+	void **destination;
+
+	if (sweep->action == FREE_PAGES) {
+		store_free_page(*link);
+		*link = NULL;
+		count_pages(-1);
+		return;
+	}
+	destination = find_page(sweep->space, page + sweep->distance, true);
+	sweep->out_of_memory |= !destination;
+	if (destination && sweep->action == MOVE_PAGES) {
+		*destination = *link;
+		*link = NULL;
+	}
+}
+
+/* Visits only tables that exist, and when freeing, frees those that end up empty. */
+static void sweep_table(struct sweep *sweep, void **link, u64 first_page, int shift)
+{
+	void **table = *link;
+	bool empty = true;
+
+	for (u64 i = 0; table && i < FANOUT; i++) {
+		u64 page = first_page + (i << shift);
+
+		if (table[i] && page < sweep->end && page + (1ULL << shift) > sweep->first) {
+			if (shift)
+				sweep_table(sweep, &table[i], page, shift - FANOUT_BITS);
+			else
+				sweep_page(sweep, &table[i], page);
+		}
+		empty &= !table[i];
+	}
+	if (table && empty && sweep->action == FREE_PAGES) {
+		store_free_page(table);
+		*link = NULL;
+	}
+}
+
+static void free_range(struct space *space, u64 first, u64 pages)
+{
+	struct sweep sweep = {
+		.space = space, .first = first, .end = first + pages, .action = FREE_PAGES
+	};
+
+	sweep_table(&sweep, &space->root, 0, TOP_SHIFT);
+}
+
+int store_create_space(const struct rpc_request *request)
+{
+	u64 number = request->length == sizeof(struct space_message) ?
+			     READ_ONCE(((const struct space_message *)request->data)->space) :
+			     0;
+	struct space *space = &spaces[number % STORE_MAX_SPACES];
+	bool taken;
+
+	if (!number)
+		return -EINVAL;
+	store_lock(&space->lock);
+	taken = space->number;
+	if (!taken) {
+		space->number = number;
+		__atomic_fetch_add(&usage.spaces, 1, __ATOMIC_RELAXED);
+	}
+	store_unlock(&space->lock);
+	return taken ? -EBUSY : 0;
+}
+
+int store_destroy_space(const struct rpc_request *request)
+{
+	struct space_message message;
+	struct space *space;
+	int error = open_space(request, 0, &message, &space);
+
+	if (error)
+		return error;
+	free_range(space, 0, PAGES_IN_SPACE);
+	space->number = 0;
+	__atomic_fetch_sub(&usage.spaces, 1, __ATOMIC_RELAXED);
+	store_unlock(&space->lock);
+	return 0;
+}
+
+int store_read_page(const struct rpc_request *request)
+{
+	PROFILE_POINT(memory_read_page);
+	struct space_message message;
+	struct space *space;
+	int result = open_space(request, 0, &message, &space);
+	void **link;
+
+	if (result)
+		return result;
+	link = find_page(space, message.address / RPC_PAGE_SIZE, false);
+	result = link && *link ? (int)RPC_PAGE_SIZE : -ENOENT;
+	if (result > 0)
+		memcpy(request->reply, *link, RPC_PAGE_SIZE);
+	store_unlock(&space->lock);
+	return result;
+}
+
+int store_write_page(const struct rpc_request *request)
+{
+	PROFILE_POINT(memory_write_page);
+	struct space_message message;
+	struct space *space;
+	int result = open_space(request, RPC_PAGE_SIZE, &message, &space);
+	void **link;
+
+	if (result)
+		return result;
+	link = find_page(space, message.address / RPC_PAGE_SIZE, true);
+	if (link && !*link && (*link = store_alloc_page()))
+		count_pages(1);
+	result = link && *link ? 0 : -ENOMEM;
+	if (!result)
+		memcpy(*link, (const char *)request->data + sizeof(message), RPC_PAGE_SIZE);
+	store_unlock(&space->lock);
+	return result;
+}
+
+int store_discard_range(const struct rpc_request *request)
+{
+	struct space_message message;
+	struct space *space;
+	int error = open_space(request, 0, &message, &space);
+
+	if (error)
+		return error;
+	free_range(space, message.address / RPC_PAGE_SIZE, message.pages);
+	store_unlock(&space->lock);
+	return 0;
+}
+
+/* Replaces what the destination held. If memory runs out, the source stays as it was. */
+static int move_range(struct space *space, u64 from, u64 to, u64 pages)
+{
+	struct sweep sweep = { space, from, from + pages, to - from, PREPARE_MOVE, false };
+
+	if (from < to + pages && to < from + pages)
+		return -EINVAL;
+	free_range(space, to, pages);
+	sweep_table(&sweep, &space->root, 0, TOP_SHIFT);
+	if (sweep.out_of_memory)
+		return -ENOMEM;
+	sweep.action = MOVE_PAGES;
+	sweep_table(&sweep, &space->root, 0, TOP_SHIFT);
+	free_range(space, from, pages);
+	return 0;
+}
+
+int store_move_range(const struct rpc_request *request)
+{
+	struct space_message message;
+	struct space *space;
+	int error = open_space(request, 0, &message, &space);
+
+	if (error)
+		return error;
+	error = range_is_valid(message.destination, message.pages) ?
+			move_range(space, message.address / RPC_PAGE_SIZE,
+				   message.destination / RPC_PAGE_SIZE, message.pages) :
+			-EINVAL;
+	store_unlock(&space->lock);
+	return error;
+}

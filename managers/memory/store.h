@@ -1,0 +1,23 @@
+/*
+ * The memory manager's address spaces and pages, and the requests that act on them. This code
+ * needs only store_platform.h, so it can serve from a Linux program as well as from the kernel.
+ */
+#ifndef MANAGERS_MEMORY_STORE_H
+#define MANAGERS_MEMORY_STORE_H
+
+#include <lib/rpc_wire.h>
+
+#define STORE_MAX_SPACES 64
+
+/* Each checks its request in full, and may run beside any other. */
+rpc_handler_t store_create_space, store_destroy_space;
+rpc_handler_t store_read_page, store_write_page;
+rpc_handler_t store_discard_range, store_move_range;
+
+struct store_usage {
+	u64 spaces, pages, peak_pages;
+};
+
+struct store_usage store_usage(void);
+
+#endif

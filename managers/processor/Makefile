@@ -1,0 +1,3 @@
+obj-y += manager.o
+obj-$(CONFIG_PROFILING) += cluster_profile.o floor_profile.o
+obj-$(CONFIG_PROFILING_BOOT_RPC) += rpc_profile.o

@@ -1,0 +1,89 @@
+/* The floor under an RPC: a flag goes to the memory node and back, with or without a page. */
+#include <lego/bench.h>
+#include <lego/floor_wire.h>
+#include <lego/mm.h>
+#include <lego/report.h>
+#include <lego/rpc.h>
+#include <lego/sched.h>
+#include <lego/smp.h>
+#include <lego/spin_wait.h>
+#include <lib/string.h>
+
+#include "manager.h"
+
+#define PEER 1
+
+struct rally {
+	struct rpc_call call;
+	void *page; /* where the page is copied to, or NULL */
+	u64 turn;
+	bool broken;
+};
+
+static u64 time_round_trip(const struct bench_case *one)
+{
+	struct rally *rally = one->context;
+	struct floor_message *ping = rally->call.request;
+	const struct floor_message *pong = rally->call.reply;
+	struct spin_wait wait = { 0 };
+	u64 turn = ++rally->turn, start = clock_ticks();
+
+	__atomic_store_n(&ping->turn, turn, __ATOMIC_RELEASE);
+	while (__atomic_load_n(&pong->turn, __ATOMIC_ACQUIRE) != turn && !rally->broken)
+		if (!spin_or_nap(&wait))
+			rally->broken = true;
+	if (rally->page)
+		memcpy(rally->page, pong->page, PAGE_SIZE);
+	return clock_ticks() - start;
+}
+
+static int measure_rally(struct report *report, const char *name, void *page)
+{
+	struct rally rally = { .page = page };
+	struct floor_message *ping;
+	int result = rpc_begin(&rally.call, PEER, RPC_DEFAULT_DEADLINE), status = 0;
+
+	if (!result) {
+		ping = rally.call.request;
+		ping->turn = ((struct floor_message *)rally.call.reply)->turn = 0;
+		ping->copies_page = !!page;
+		rpc_submit(&rally.call, RPC_FLOOR, sizeof(*ping));
+		status = bench_floor_row(report, name,
+					 &(struct bench_case){ time_round_trip, 0, &rally, { 0 } });
+		WRITE_ONCE(ping->turn, FLOOR_STOP);
+		result = rpc_wait(&rally.call, RPC_DEFAULT_DEADLINE) ?:
+				 rally.broken			     ? -ETIMEDOUT :
+								       0;
+		rpc_end(&rally.call);
+	}
+	return result < 0 ? fail(report->out, "memory node %d %s", PEER, rpc_error_text(result)) :
+			    status;
+}
+
+static int measure_shared_memory(struct report *report)
+{
+	int pinned_before, status;
+	void *page;
+
+	if (!node_has_role(ROLE_PROCESSOR) || !rpc_shares_memory() ||
+	    (this_node.role == ROLE_BOTH && num_online_cpus() == 1)) {
+		report_note(
+			report,
+			"No shm rows: they need a processor that shares memory with a peer on another CPU.");
+		return 0;
+	}
+	page = alloc_zeroed_page();
+	if (!page)
+		return fail(report->out, "out of memory for the round trip's page");
+	pinned_before = thread_pin(bench_caller_cpu(0, num_online_cpus()));
+	status = bench_pause_peer(report->out, PEER, true);
+	if (!status) {
+		status = measure_rally(report, "shm_small", NULL) ?:
+				 measure_rally(report, "shm_page", page);
+		status |= bench_pause_peer(report->out, PEER, false);
+	}
+	thread_pin(pinned_before);
+	free_page(page);
+	return status;
+}
+DEFINE_FLOOR(shm, measure_shared_memory);

@@ -1,0 +1,1 @@
+obj-y += page_alloc.o slab.o

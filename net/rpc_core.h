@@ -1,0 +1,32 @@
+/* What the two halves of the RPC core share. */
+#ifndef NET_RPC_CORE_H
+#define NET_RPC_CORE_H
+
+#include <lego/rpc_transport.h>
+
+struct rpc_counters {
+	u64 timeouts, late_replies, bad_frames; /* atomic */
+};
+
+extern struct rpc_counters rpc_counters;
+
+#define rpc_count(counter) __atomic_fetch_add(&rpc_counters.counter, 1, __ATOMIC_RELAXED)
+
+/* Attaches the link to the transport that the command line names. */
+int rpc_link_attach(struct rpc_link *link, struct output *out, int memory_node, bool is_server);
+void rpc_client_wake(struct rpc_link *link);
+void rpc_server_wake(void);
+
+static __always_inline void rpc_link_poll(struct rpc_link *link)
+{
+	if (link->transport->poll)
+		link->transport->poll(link);
+}
+
+static inline u64 rpc_link_sleep_limit(const struct rpc_link *link)
+{
+	return link->poll_interval_ns ? clock_ticks() + ns_to_ticks(link->poll_interval_ns) :
+					NO_DEADLINE;
+}
+
+#endif

@@ -1,0 +1,1 @@
+obj-$(CONFIG_KERNEL_TESTS) += fault.o
