@@ -3,3 +3,4 @@ obj-$(CONFIG_PROFILING_BOOT) += boot.o
 obj-$(CONFIG_PROFILING_KERNEL_HEATMAP) += heatmap.o
 obj-$(CONFIG_PROFILING_POINTS) += point.o point_cost.o point_report.o
 obj-$(CONFIG_PROFILING_SAMPLER) += sampler.o
+obj-$(CONFIG_PROFILING_SAMPLING) += mpstat.o

@@ -52,7 +52,7 @@ entry exception_entry, handle_exception
 function return_to_user
 	cli
 	mov %rsp, %rdi
-	call *user_return_handler(%rip)
+	call handle_return_to_user
 	restore_registers
 	swapgs
 	iretq

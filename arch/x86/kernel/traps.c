@@ -1,6 +1,7 @@
 /* Sends each exception and interrupt to its handler. */
 #include <asm/apic.h>
 #include <asm/traps.h>
+#include <lego/cpu_time.h>
 #include <lego/panic.h>
 #include <lego/preempt.h>
 #include <lego/printk.h>
@@ -58,6 +59,8 @@ void handle_exception(struct pt_regs *regs)
 {
 	const struct exception_hook *hook;
 
+	if (user_mode(regs))
+		profile_enter_kernel();
 	for_each_registered(exception_hook, hook)
 		if (hook->handle(regs))
 			return;
@@ -66,6 +69,8 @@ void handle_exception(struct pt_regs *regs)
 
 void handle_interrupt(struct pt_regs *regs)
 {
+	enum cpu_mode interrupted;
+
 	/* Below the first device vector lie only the masked 8259's spurious interrupts. */
 	if (regs->vector == VECTOR_SPURIOUS || regs->vector < FIRST_DEVICE_VECTOR)
 		return;
@@ -73,18 +78,22 @@ void handle_interrupt(struct pt_regs *regs)
 	if (regs->vector == VECTOR_END_NAP)
 		return;
 
+	interrupted = profile_enter_mode(CPU_MODE_IRQ);
 	preempt_count_add(PREEMPT_IRQ);
 	if (handlers[regs->vector])
 		handlers[regs->vector](regs);
 	else
 		pr_warn("interrupt %#lx has no handler\n", regs->vector);
 	preempt_count_add(-PREEMPT_IRQ);
+	profile_enter_mode(user_mode(regs) ? CPU_MODE_KERNEL : interrupted);
 	if (this_cpu_read(need_resched) && !preempt_count())
 		preempt_from_interrupt();
 }
 
 void handle_nmi(struct pt_regs *regs)
 {
+	u64 entered = profile_enter_nmi();
+
 	if (regs->vector != VECTOR_NMI)
 		die(regs);
 	preempt_count_add(PREEMPT_NMI);
@@ -92,4 +101,11 @@ void handle_nmi(struct pt_regs *regs)
 	if (!nmi_handler || !nmi_handler(regs))
 		show_cpu(regs);
 	preempt_count_add(-PREEMPT_NMI);
+	profile_leave_nmi(entered);
+}
+
+void handle_return_to_user(struct pt_regs *regs)
+{
+	user_return_handler(regs);
+	profile_leave_kernel();
 }

@@ -59,5 +59,6 @@ const char *exception_name(unsigned long vector);
 void handle_exception(struct pt_regs *regs);
 void handle_interrupt(struct pt_regs *regs);
 void handle_nmi(struct pt_regs *regs);
+void handle_return_to_user(struct pt_regs *regs);
 
 #endif
