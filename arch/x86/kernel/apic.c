@@ -21,6 +21,7 @@ enum {
 
 #define X2APIC_MSR(reg) (0x800 + (reg) / 16)
 #define CPUID_X2APIC (1 << 21)
+#define BASE_BOOT_CPU 0x100
 #define BASE_ENABLE 0x800
 #define BASE_X2APIC 0x400
 #define SOFTWARE_ENABLE 0x100
@@ -47,10 +48,25 @@ static inline void apic_write(int reg, u32 value)
 		wrmsr(X2APIC_MSR(reg), value);
 }
 
+/* Even a masked 8259 can raise a spurious interrupt, which must not look like an exception. */
+static void park_8259(u16 port, u8 first_vector, u8 cascade)
+{
+	outb(0x11, port);
+	outb(first_vector, port + 1);
+	outb(cascade, port + 1);
+	outb(0x01, port + 1);
+	outb(0xff, port + 1);
+}
+
 void apic_init_cpu(void)
 {
 	u64 base = rdmsr(MSR_APIC_BASE) | BASE_ENABLE;
 
+	/* Before LINT0 is masked: after that, QEMU cannot withdraw a tick that is pending. */
+	if (base & BASE_BOOT_CPU) {
+		park_8259(0x20, FIRST_INTERRUPT_VECTOR, 4);
+		park_8259(0xa0, FIRST_INTERRUPT_VECTOR + 8, 2);
+	}
 	wrmsr(MSR_APIC_BASE, base);
 	if (cpuid(1, 0).ecx & CPUID_X2APIC)
 		wrmsr(MSR_APIC_BASE, base | BASE_X2APIC);

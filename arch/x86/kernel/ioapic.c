@@ -2,7 +2,6 @@
 #include <asm/acpi.h>
 #include <asm/apic.h>
 #include <asm/pgtable.h>
-#include <asm/traps.h>
 #include <lego/spinlock.h>
 
 #define REG_VERSION 1
@@ -43,20 +42,8 @@ static bool write_entry(u32 line, u32 low, u32 high)
 	return false;
 }
 
-/* Even a masked 8259 can raise a spurious interrupt, which must not look like an exception. */
-static void park_8259(u16 port, u8 first_vector, u8 cascade)
-{
-	outb(0x11, port);
-	outb(first_vector, port + 1);
-	outb(cascade, port + 1);
-	outb(0x01, port + 1);
-	outb(0xff, port + 1);
-}
-
 void ioapic_init(void)
 {
-	park_8259(0x20, FIRST_INTERRUPT_VECTOR, 4);
-	park_8259(0xa0, FIRST_INTERRUPT_VECTOR + 8, 2);
 	/* The firmware's 18 Hz tick would keep an emulator busy: make the PIT run out once. */
 	outb(0x30, 0x43);
 	outb(1, 0x40);
