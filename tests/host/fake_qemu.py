@@ -82,6 +82,7 @@ def main():
 
     if act == "panic":
         printk("Kernel panic: out of cheese")
+        printk("Power off: status 2")
         sys.exit(5)
     if act == "fail":
         for line in ("error: first", "dmesg: begin, 1 lines, 0 overwritten", "error: first",

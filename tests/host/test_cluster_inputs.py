@@ -146,7 +146,7 @@ def test_initrd_holds_files_and_commands_at_every_alignment(tmp_path):
 
 def test_console_gives_the_same_lines_however_the_bytes_are_split():
     stream = (b"[ 1.0] first\r\n" + WIPE + b"lego> he" + WIPE + b"[ 2.0] error: no\r\n"
-              + WIPE + b"lego> hel\033[1D" + WIPE + b"[ 3.0] \xff\n\n" + WIPE + b"lego> x")
+              + WIPE + b"lego> hel\033[1D" + WIPE + b"[ 3.0] \xff\n\nlego> x")
     generator = random.Random(2)
     for _ in range(200):
         cuts = [0, *sorted(generator.sample(range(len(stream)), 12)), len(stream)]

@@ -24,7 +24,13 @@ class Console:
     @property
     def prompt(self) -> bytes:
         """The prompt and the text being edited, as last drawn, or nothing."""
-        return self._tail[len(WIPE):] if self._tail.startswith(WIPE + PROMPT) else b""
+        drawn = self._tail.removeprefix(WIPE)
+        return drawn if drawn.startswith(PROMPT) else b""
+
+    @property
+    def powered_off(self) -> bool:
+        """Whether the node ended in good order, with or without a failure to report."""
+        return self.power_off_status is not None and self.panic is None
 
     def feed(self, data: bytes) -> list[bytes]:
         """The lines that `data` completes, without line ends or the line editor's drawing."""

@@ -11,6 +11,7 @@ from legoprof.cluster.machine import Extension, Machine
 from legoprof.errors import RunError
 
 _MAX_ADDRESS_BYTES = 107
+_PATIENCE_MS = 3600_000  # a node at a breakpoint must not be taken for a dead one
 
 
 class GdbStubs(Extension):
@@ -28,6 +29,7 @@ class GdbStubs(Extension):
             listener = resources.enter_context(runtime.listen(path))
             machine.add_socket("gdb", listener.fileno(), listening=True)
             machine.arguments += ["-gdb", "chardev:gdb"]
+            machine.words.update({"peer_timeout": _PATIENCE_MS, "rpc.timeout_ms": _PATIENCE_MS})
             command = ["gdb", str(self._image), "-ex", f"target remote {path}"]
             self._notice(f"debug {machine.name} with: {shlex.join(command)}")
         # Memory nodes wait for the processor for ever, so holding it holds the whole cluster.

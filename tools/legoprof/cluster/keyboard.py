@@ -85,7 +85,7 @@ async def _forward_script(node: Node) -> None:
 
 
 def _clean(line: bytes) -> bytes:
-    return line.removeprefix(codecs.BOM_UTF8).rstrip(b"\r").replace(b"\t", b" ") + b"\n"
+    return line.removeprefix(codecs.BOM_UTF8).rstrip(b"\r") + b"\n"
 
 
 class Keyboard(Extension):

@@ -10,7 +10,7 @@ from legoprof.cluster.options import (DEFAULT_CPUS, DEFAULT_MEMORY_CPUS, DEFAULT
 from legoprof.errors import UsageError
 
 # Leaves room, in the kernel's buffer, for the words that the launcher adds.
-MAX_APPEND_BYTES = 768
+MAX_APPEND_BYTES = 1536
 
 
 @dataclass(frozen=True)

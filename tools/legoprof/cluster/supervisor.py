@@ -10,7 +10,7 @@ FIRST_OUTPUT_SECONDS = 60.0
 # How long the others get to end by themselves, once a node has ended.
 POWER_OFF_SECONDS = 15.0
 AFTER_FAILURE_SECONDS = 2.0
-PEER_LOSS_SECONDS = 10.0
+PEER_LOSS_SECONDS = 15.0  # longer than the kernel's default deadline for a call
 
 _BACKTRACE_STEP = 0.4
 _BACKTRACE_STEPS = 10
@@ -80,7 +80,7 @@ class Supervisor:
 
     async def _after_console_node(self, node: Node) -> None:
         if node.failure():
-            if node.console.power_off_status is not None:
+            if node.console.powered_off:
                 await _all_end(self._nodes, AFTER_FAILURE_SECONDS)
         elif not await _all_end(self._nodes, POWER_OFF_SECONDS):
             names = ", ".join(other.name for other in self._running())
@@ -92,7 +92,7 @@ class Supervisor:
             return  # it never came up, so the processor could only wait for it
         if failure and self._options.interactive:
             self._notice(failure)
-        elif failure and node.console.power_off_status is None:
+        elif failure and not node.console.powered_off:
             # The processor gets time to notice the loss and to print its reports.
             await _all_end(self._nodes[:1], PEER_LOSS_SECONDS)
             if not self._nodes[0].ended.is_set():
@@ -119,6 +119,6 @@ class Supervisor:
         # After a hang, our own NMI may be what ended a node.
         nodes = self._ended + [node for node in others if node.console.panic or not self._hang]
         # Nodes that crashed come first; then those that saw an error and powered off.
-        nodes.sort(key=lambda node: node.console.power_off_status is not None)
+        nodes.sort(key=lambda node: node.console.powered_off)
         causes = [cause for cause in (*(node.failure() for node in nodes), self._hang) if cause]
         return "; ".join(causes) or None
