@@ -1,24 +1,48 @@
 #include <lego/panic.h>
-#include <lego/spin_wait.h>
 #include <lego/spinlock.h>
 
 #define WRITER_HOLDS 1U
 #define WRITER_WAITS 2U
 #define ONE_READER 4U
 
-static __always_inline void wait_for_holder(struct spin_wait *wait, void *lock)
+static __always_inline void wait_for_holder(struct lock_wait *wait, void *lock)
 {
-	if (!spin_or_nap(wait))
+	if (!spin_or_nap(&wait->spin))
 		panic("deadlock: lock %ps was not released in %d s", lock, SPIN_DEADLINE_MS / 1000);
 }
 
-__lockfunc void spin_lock_contended(spinlock_t *lock)
-{
-	struct spin_wait wait = { 0 };
+/* A macro, so that the probes get the frame of the lock function itself. */
+#define finish_locking(lock, type, taken, retry)                             \
+	do {                                                                 \
+		if (taken) {                                                 \
+			lock_probe(acquired, lock, type, this_lock_frame()); \
+		} else {                                                     \
+			struct lock_wait wait = { 0 };                       \
+                                                                             \
+			lock_probe_wait_begin(lock, type, &wait);            \
+			do                                                   \
+				wait_for_holder(&wait, lock);                \
+			while (!(retry));                                    \
+			lock_probe_wait_end(lock, type, &wait);              \
+		}                                                            \
+	} while (0)
 
-	do
-		wait_for_holder(&wait, lock);
-	while (READ_ONCE(lock->locked) || !spin_try_acquire(lock));
+__lockfunc void spin_lock_slow(spinlock_t *lock, u32 was_locked)
+{
+	finish_locking(lock, LOCK_SPIN, !was_locked,
+		       !READ_ONCE(lock->locked) && !spin_test_and_set(lock));
+}
+
+__lockfunc bool spin_trylock(spinlock_t *lock)
+{
+	preempt_disable();
+	if (!spin_test_and_set(lock)) {
+		lock_probe(acquired, lock, LOCK_SPIN, this_lock_frame());
+		return true;
+	}
+	lock_probe(try_failed, lock, LOCK_SPIN, this_lock_frame());
+	preempt_enable();
+	return false;
 }
 
 static __always_inline bool change_state(rwlock_t *lock, u32 from, u32 to)
@@ -27,45 +51,52 @@ static __always_inline bool change_state(rwlock_t *lock, u32 from, u32 to)
 					   __ATOMIC_RELAXED);
 }
 
-__lockfunc void read_lock(rwlock_t *lock)
+/* Losing a race to another reader is no reason to wait. */
+static __always_inline bool try_read(rwlock_t *lock)
 {
-	struct spin_wait wait = { 0 };
-
-	preempt_disable();
 	for (;;) {
 		u32 state = READ_ONCE(lock->state);
 
 		if (state & (WRITER_HOLDS | WRITER_WAITS))
-			wait_for_holder(&wait, lock);
-		else if (change_state(lock, state, state + ONE_READER))
-			return;
+			return false;
+		if (change_state(lock, state, state + ONE_READER))
+			return true;
 	}
+}
+
+__lockfunc void read_lock(rwlock_t *lock)
+{
+	preempt_disable();
+	finish_locking(lock, LOCK_READ, try_read(lock), try_read(lock));
 }
 
 __lockfunc void read_unlock(rwlock_t *lock)
 {
+	lock_probe(releasing, lock, LOCK_READ);
 	__atomic_fetch_sub(&lock->state, ONE_READER, __ATOMIC_RELEASE);
 	preempt_enable();
 }
 
+static __always_inline bool write_or_announce(rwlock_t *lock)
+{
+	u32 state = READ_ONCE(lock->state);
+
+	if (!(state & ~WRITER_WAITS) && change_state(lock, state, WRITER_HOLDS))
+		return true;
+	if (!(state & WRITER_WAITS))
+		__atomic_fetch_or(&lock->state, WRITER_WAITS, __ATOMIC_RELAXED);
+	return false;
+}
+
 __lockfunc void write_lock(rwlock_t *lock)
 {
-	struct spin_wait wait = { 0 };
-
 	preempt_disable();
-	for (;;) {
-		u32 state = READ_ONCE(lock->state);
-
-		if (!(state & ~WRITER_WAITS) && change_state(lock, state, WRITER_HOLDS))
-			return;
-		if (!(state & WRITER_WAITS))
-			__atomic_fetch_or(&lock->state, WRITER_WAITS, __ATOMIC_RELAXED);
-		wait_for_holder(&wait, lock);
-	}
+	finish_locking(lock, LOCK_WRITE, write_or_announce(lock), write_or_announce(lock));
 }
 
 __lockfunc void write_unlock(rwlock_t *lock)
 {
+	lock_probe(releasing, lock, LOCK_WRITE);
 	__atomic_fetch_and(&lock->state, ~WRITER_HOLDS, __ATOMIC_RELEASE);
 	preempt_enable();
 }

@@ -5,9 +5,10 @@
 #ifndef LEGO_SPINLOCK_H
 #define LEGO_SPINLOCK_H
 
+#include <lego/lock_probe.h>
 #include <lego/preempt.h>
 
-/* Marks functions that take a lock or wait for their caller. */
+/* Marks a function that takes a lock or waits for its caller: profiles name that caller instead. */
 #define __lockfunc __section(".text.lock")
 
 /* All zeros is unlocked, for both. */
@@ -22,32 +23,29 @@ typedef struct {
 #define DEFINE_SPINLOCK(name) spinlock_t name = { 0 }
 #define DEFINE_RWLOCK(name) rwlock_t name = { 0 }
 
-void spin_lock_contended(spinlock_t *lock);
+void spin_lock_slow(spinlock_t *lock, u32 was_locked);
+bool spin_trylock(spinlock_t *lock);
 
-static __always_inline bool spin_try_acquire(spinlock_t *lock)
+static __always_inline u32 spin_test_and_set(spinlock_t *lock)
 {
-	return !__atomic_exchange_n(&lock->locked, 1, __ATOMIC_ACQUIRE);
+	return __atomic_exchange_n(&lock->locked, 1, __ATOMIC_ACQUIRE);
 }
 
 static __always_inline void spin_release(spinlock_t *lock)
 {
+	lock_probe(releasing, lock, LOCK_SPIN);
 	__atomic_store_n(&lock->locked, 0, __ATOMIC_RELEASE);
 }
 
 static __always_inline void spin_lock(spinlock_t *lock)
 {
-	preempt_disable();
-	if (unlikely(!spin_try_acquire(lock)))
-		spin_lock_contended(lock);
-}
+	u32 was_locked;
 
-static __always_inline bool spin_trylock(spinlock_t *lock)
-{
 	preempt_disable();
-	if (spin_try_acquire(lock))
-		return true;
-	preempt_enable();
-	return false;
+	was_locked = spin_test_and_set(lock);
+	/* One branch and one call for both reasons, so that a call site has one backtrace. */
+	if (unlikely(was_locked | (unsigned long)lock_probe_of(acquired)))
+		spin_lock_slow(lock, was_locked);
 }
 
 static __always_inline void spin_unlock(spinlock_t *lock)

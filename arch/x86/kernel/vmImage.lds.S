@@ -24,6 +24,11 @@ SECTIONS
 		/* Code that waits on behalf of its caller; see in_lock_text(). */
 		lock_text_start = .;
 		*(.text.lock)
+		/* Whole files, so that no helper is missed, whatever the compiler inlines. */
+		*/kernel/mutex.o(.text .text.*)
+		*/kernel/spinlock.o(.text .text.*)
+		*/kernel/wait.o(.text .text.*)
+		*/kernel/sched/?*.o(.text .text.*)
 		lock_text_end = .;
 		*(.text .text.*)
 		_etext = .;
