@@ -48,8 +48,9 @@ static __always_inline u32 find_requests(u32 slots)
 	u32 found = 0;
 	int slot;
 
-	for_each_set_bit(slot, slots) if (READ_ONCE(rpc_frame_at(link.incoming, slot)->id) !=
-					  READ_ONCE(served_ids[slot])) found |= 1U << slot;
+	for_each_set_bit(slot, slots)
+		if (READ_ONCE(rpc_frame_at(link.incoming, slot)->id) != READ_ONCE(served_ids[slot]))
+			found |= 1U << slot;
 	return found;
 }
 
@@ -128,7 +129,8 @@ static void poll_for_requests(void)
 		seen_at = profile_point_now(rpc_queue_wait);
 		if (unlikely(found & (found - 1)) && READ_ONCE(pollers) < max_pollers)
 			call_worker();
-		for_each_set_bit(slot, found) serve_slot(slot, seen_at);
+		for_each_set_bit(slot, found)
+			serve_slot(slot, seen_at);
 		/* Callers take the lowest free slot, so the next one up is worth a look too. */
 		recent |= found | (found & ~1U) << 1;
 		spin = (struct spin_wait){ 0 };

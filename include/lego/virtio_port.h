@@ -6,10 +6,11 @@
 
 /* The `nr` of each virtserialport; 0 is reserved for a console. */
 enum virtio_port {
-	PORT_STDIO = 1,
+	PORT_STDOUT = 1,
 	PORT_STDERR,
 	PORT_TRACE,
 	PORT_SAMPLES,
+	PORT_STDIN,
 	NR_VIRTIO_PORTS
 };
 

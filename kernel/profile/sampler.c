@@ -55,7 +55,8 @@ static void count_idle_samples(struct sampler_cpu *cpu)
 	const struct sample_consumer *consumer;
 	u64 count = advance(cpu);
 
-	for_each_consumer_here(consumer) consumer->idle(count);
+	for_each_consumer_here(consumer)
+		consumer->idle(count);
 }
 
 static void sampler_tick(struct timer *timer, struct pt_regs *regs)
@@ -69,8 +70,7 @@ static void sampler_tick(struct timer *timer, struct pt_regs *regs)
 		return;
 	}
 	missed = max(advance(cpu), 1ULL) - 1;
-	for_each_consumer_here(consumer)
-	{
+	for_each_consumer_here(consumer) {
 		consumer->busy(regs);
 		consumer->missed(missed);
 	}
@@ -108,7 +108,8 @@ static void start_or_stop_cpu(void *unused)
 	const struct sample_consumer *consumer;
 	bool wanted = false;
 
-	for_each_consumer_here(consumer) wanted = !profile_paused();
+	for_each_consumer_here(consumer)
+		wanted = !profile_paused();
 	if (wanted == cpu->running)
 		return;
 	cpu->running = wanted;

@@ -15,8 +15,9 @@ static int bench_memory_nodes(struct output *out, int argc, const char **argv)
 {
 	int node, status = 0;
 
-	for_each_memory_node(node) if (this_node.role == ROLE_PROCESSOR) status |=
-		run_on_node(out, node, "bench boot");
+	for_each_memory_node(node)
+		if (this_node.role == ROLE_PROCESSOR)
+			status |= run_on_node(out, node, "bench boot");
 	return status;
 }
 DEFINE_BOOT_BENCHMARK(3, nodes, bench_memory_nodes, "each memory node's boot benchmarks, in turn");

@@ -100,7 +100,9 @@ static int start_processor_manager(struct output *out)
 {
 	int node;
 
-	for_each_memory_node(node) if (rpc_connect(out, node)) return -1;
+	for_each_memory_node(node)
+		if (rpc_connect(out, node))
+			return -1;
 	return 0;
 }
 
@@ -123,8 +125,9 @@ static int stop_processor_manager(struct output *out)
 {
 	int node, status = 0;
 
-	for_each_memory_node(node) if (this_node.role != ROLE_BOTH) status |=
-		power_off_node(out, node);
+	for_each_memory_node(node)
+		if (this_node.role != ROLE_BOTH)
+			status |= power_off_node(out, node);
 	return status;
 }
 DEFINE_MANAGER(processor, ROLE_PROCESSOR, start_processor_manager, stop_processor_manager);

@@ -1,0 +1,43 @@
+"""Virtio-serial ports: byte streams between a node and the host, far faster than a UART."""
+
+from contextlib import ExitStack
+from enum import IntEnum
+from pathlib import Path
+
+from legoprof.cluster.machine import Machine
+from legoprof.errors import RunError
+
+# Without ioeventfd a write is done when the guest's store ends, which keeps a run deterministic.
+_CONTROLLER = "virtio-serial-pci,disable-legacy=on,max_ports=8,ioeventfd=off"
+
+
+class Port(IntEnum):
+    """As in include/lego/virtio_port.h."""
+
+    STDOUT = 1
+    STDERR = 2
+    TRACE = 3
+    SAMPLES = 4
+    STDIN = 5
+
+    @property
+    def chardev(self) -> str:
+        return f"port{self.value}"
+
+
+def add_port(machine: Machine, port: Port) -> None:
+    """Attach the character device named `port.chardev`, which the caller adds."""
+    if _CONTROLLER not in machine.arguments:
+        machine.arguments += ["-device", _CONTROLLER]
+    machine.arguments += ["-device", f"virtserialport,nr={port.value},chardev={port.chardev}"]
+
+
+def save_port(machine: Machine, port: Port, path: Path, resources: ExitStack) -> None:
+    """Have QEMU itself write all that the node sends to a file."""
+    try:
+        stream = resources.enter_context(open(path, "wb"))
+    except OSError as error:
+        raise RunError(f"cannot write {path}: {error.strerror}; choose another --out") from None
+    machine.arguments += ["-chardev",
+                          f"file,id={port.chardev},path={machine.inherit(stream.fileno())}"]
+    add_port(machine, port)

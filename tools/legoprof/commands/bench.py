@@ -1,0 +1,62 @@
+"""`legoprof bench`: measures the speed targets, one group after another."""
+
+import argparse
+import importlib
+import pkgutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from legoprof.bench import groups
+from legoprof.errors import RunError, UsageError
+
+if TYPE_CHECKING:
+    from legoprof.bench.frame import Figure
+
+SUMMARY = "measure the speed targets, as ratios to their floors"
+
+_GROUPS = sorted(module.name for module in pkgutil.iter_modules(groups.__path__))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("groups", nargs="*", metavar="GROUP",
+                        help=f"any of {', '.join(_GROUPS)} (default: all)")
+    parser.add_argument("--kernel", type=Path, metavar="IMAGE",
+                        help="the kernel (default: build/vmImage)")
+    parser.add_argument("--accel", choices=("auto", "tcg", "kvm"), default="auto")
+    parser.add_argument("--quick", action="store_true", help="fewer repeats; not for quoting")
+
+
+def _line(figure: "Figure") -> str:
+    limits = [f"{sign} {limit:g}" for sign, limit in ((">=", figure.at_least),
+                                                      ("<=", figure.at_most)) if limit is not None]
+    verdict = {True: "met", False: "MISSED", None: ""}[figure.met]
+    return (f"  {figure.name:<48} {figure.value:9.3f} {figure.unit:<3} {', '.join(limits):<9} "
+            f"{verdict:<7} {figure.detail}").rstrip()
+
+
+def main(args: argparse.Namespace) -> int:
+    from legoprof.bench.frame import Bench
+    from legoprof.cluster import image
+
+    for name in args.groups:
+        if name not in _GROUPS:
+            raise UsageError(f"there is no group {name!r}; choose from {', '.join(_GROUPS)}")
+    kernel = image.load(args.kernel).path
+    verdicts, broken = [], []
+    for name in args.groups or _GROUPS:
+        group = importlib.import_module(f"{groups.__name__}.{name}")
+        print(f"{name}: {(group.__doc__ or '').splitlines()[0]}", flush=True)
+        try:
+            with tempfile.TemporaryDirectory(prefix="legoprof-bench-") as scratch:
+                for figure in group.measure(Bench(kernel, args.accel, Path(scratch), args.quick)):
+                    print(_line(figure), flush=True)
+                    verdicts.append(figure.met)
+        except (RunError, UsageError) as error:
+            print(f"  not measured: {error}", file=sys.stderr, flush=True)
+            broken.append(name)
+    print(f"{verdicts.count(True)} targets met, {verdicts.count(False)} missed")
+    if broken:
+        raise RunError(f"could not measure {', '.join(broken)}; see above")
+    return 0
