@@ -41,6 +41,15 @@ def test_a_slower_table_is_found_and_no_other(compare, make, count):
     assert json.loads(result.out)["rows"][:count] == slower
 
 
+def test_pairs_see_through_a_host_that_drifts(compare):
+    a, b = ([made.ours(made.noisy(first + i, 0.005, 0.005, tlb=1.05**i, rpc=rpc * 1.05**i))
+             for i in range(DEFAULT_BOOTS)] for first, rpc in ((0, 1), (100, 1.1)))
+    assert compare(a, b, "--check").status == 0
+    slower = rows(compare(a, b, "--paired", "--format", "json"), "regression")
+    assert len(slower) == 28 and all(9 < row["change_percent"] < 12 for row in slower)
+    assert "as many boots" in compare(a, b[1:], "--paired").err
+
+
 def test_a_faster_table_passes_the_check(compare):
     result = compare(boots(0), boots(100, tlb=0.8), "--check")
     assert result.status == 0 and "0 regressions, 45 improvements" in result.out
@@ -85,6 +94,15 @@ def test_one_deterministic_boot_a_side_is_enough(compare):
     assert compare(counted(9000), counted(9000), "--check").status == 0
     disagreeing = compare(counted(9000) + counted(9010), counted(9005), "--check")
     assert disagreeing.status == 0 and "do not agree" in disagreeing.out
+
+
+@pytest.mark.parametrize("avg, p50, options, regressions", [
+    (1002, 990, (), 0), (1002, 990, ("--threshold", "0"), 1), (1005, 995, (), 2),
+    (1020, 990, (), 1)])
+def test_a_tick_that_moves_a_mean_is_no_regression(compare, avg, p50, options, regressions):
+    a, b = ([made.generic("path", ["avg(ns)", "p50(ns)"], {"call": row}, "instructions")]
+            for row in ([1000, 990], [avg, p50]))
+    assert len(rows(compare(a, b, "--format", "json", *options), "regression")) == regressions
 
 
 @pytest.mark.parametrize("options, verdicts", [

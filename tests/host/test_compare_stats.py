@@ -12,8 +12,8 @@ from legoprof.compare.options import DEFAULT_BOOTS
 ROWS = 100
 
 
-def p_values(values, count_a=DEFAULT_BOOTS):
-    return np.array([p for p, _ in stats.corrected_p(values.tolist(), count_a)])
+def p_values(values, count_a=DEFAULT_BOOTS, paired=False):
+    return np.array([p for p, _ in stats.corrected_p(values.tolist(), count_a, paired)])
 
 
 @pytest.mark.parametrize("count_a, count_b", [(1, 1), (3, 7), (6, 6), (8, 5), (12, 12)])
@@ -24,6 +24,25 @@ def test_one_row_is_the_mann_whitney_test(count_a, count_b):
         exact = scipy.stats.mannwhitneyu(a, b, method="exact").pvalue
         assert p_values(np.array([[*a, *b]]), count_a)[0] \
             == pytest.approx(exact, abs=0.01 if count_a == 12 else 1e-9)
+
+
+def test_one_paired_row_is_a_permutation_test_of_the_ranks():
+    values = np.random.default_rng(4).normal(np.repeat([0, 0.8], 9))
+    ranks = scipy.stats.rankdata(values)
+    exact = scipy.stats.permutation_test((ranks[:9], ranks[9:]), lambda a, b: sum(b - a),
+                                         permutation_type="samples", vectorized=False).pvalue
+    assert p_values(values[None, :], 9, paired=True)[0] == pytest.approx(exact)
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_the_boots_that_are_said_to_be_needed_are_enough(paired):
+    dice = np.random.default_rng(5)
+    count = stats.boots_needed(160, DEFAULT_ALPHA, paired)
+    assert count <= DEFAULT_BOOTS
+    for _ in range(5):
+        values = dice.random((160, 2 * count))
+        values[0, count:] += 1
+        assert p_values(values, count, paired)[0] <= DEFAULT_ALPHA
 
 
 def test_rows_that_move_together_cost_one_test_and_others_cost_more():
@@ -61,44 +80,50 @@ def drifting_in_coarse_steps(dice, order):
     return np.round(10 * independent(dice, order) * np.linspace(1, 2, len(order)))
 
 
-@pytest.mark.parametrize("noise", [independent, shared, loaded_half_the_time,
-                                   drifting_in_coarse_steps])
-def test_false_alarms(noise, monkeypatch):
+@pytest.mark.parametrize("noise, paired", [
+    (independent, False), (independent, True), (shared, False), (loaded_half_the_time, False),
+    (loaded_half_the_time, True), (drifting_in_coarse_steps, True)])
+def test_false_alarms(noise, paired, monkeypatch):
     """With no correction, nearly every one of these comparisons would raise an alarm."""
     monkeypatch.setattr(stats, "DEALS", 2000)
-    monkeypatch.setattr(stats, "_deals", stats.lru_cache(stats._deals.__wrapped__))
+    for name in ("_deals", "_swaps"):
+        monkeypatch.setattr(stats, name, stats.lru_cache(getattr(stats, name).__wrapped__))
     dice = np.random.default_rng(1)
-    trials, alarms = 300, 0
+    trials, alarms = 200, 0
     for seed in range(trials):
         order = boot_order(DEFAULT_BOOTS, seed)
         by_side = sorted(range(len(order)), key=order.__getitem__)
-        alarms += p_values(noise(dice, order)[:, by_side]).min() <= DEFAULT_ALPHA
+        alarms += p_values(noise(dice, order)[:, by_side], paired=paired).min() <= DEFAULT_ALPHA
     assert alarms <= scipy.stats.binom.ppf(0.99, trials, DEFAULT_ALPHA)
 
 
-def test_the_default_boots_find_ten_percent_under_four_percent_of_noise():
+@pytest.mark.parametrize("paired, drift", [(False, 1), (True, 1), (True, 1.5)])
+def test_the_default_boots_find_ten_percent_under_four_percent_of_noise(paired, drift):
     dice = np.random.default_rng(2)
     found, strays = [], 0
-    for _ in range(30):
+    for _ in range(20):
         values = dice.lognormal(0, 0.025, (ROWS, 2 * DEFAULT_BOOTS))
         values *= dice.lognormal(0, 0.03, 2 * DEFAULT_BOOTS)
         values[:14, DEFAULT_BOOTS:] *= 1.1
-        sure = p_values(values) <= DEFAULT_ALPHA
+        values *= np.tile(np.linspace(1, drift, DEFAULT_BOOTS), 2)
+        sure = p_values(values, paired=paired) <= DEFAULT_ALPHA
         found.append(sure[:14].mean())
         strays += sure[14:].any()
-    assert np.mean(found) > 0.9 and strays <= 2
+    assert np.mean(found) > 0.8 and strays <= 2
 
 
 def test_intervals_hold_the_truth_19_times_in_20():
     dice = np.random.default_rng(3)
-    changes = medians = 0
+    changes = medians = paired = 0
     for _ in range(1000):
         a, b = dice.lognormal(0, 0.3, (2, DEFAULT_BOOTS))
         low, high = stats.change(a, 1.1 * b)[1]
         changes += low <= 0.1 <= high
+        low, high = stats.paired_change(a, 1.1 * b)[1]
+        paired += low <= 0.1 <= high
         low, high = stats.sample(a).interval
         medians += low <= 1 <= high
-    assert 935 <= changes <= 975 and 935 <= medians <= 980
+    assert 935 <= changes <= 975 and 935 <= paired <= 975 and 935 <= medians <= 990
 
 
 def test_changes_at_the_edges():

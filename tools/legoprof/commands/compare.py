@@ -14,6 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("a", metavar="RUNS_A",
                         help="the base: a run folder, a log, - for stdin, or a folder of runs")
     parser.add_argument("b", metavar="RUNS_B", help="what is compared with it")
+    parser.add_argument("--paired", action="store_true",
+                        help="the Nth boots of A and B ran one after the other, in random order")
     options.add_arguments(parser)
 
 
@@ -22,6 +24,6 @@ def main(args: argparse.Namespace) -> int:
         raise UsageError("only one side can come from standard input; save the other to a file")
     skipped: list[str] = []
     a, b = (Side(path, read_boots(path, skipped)) for path in (args.a, args.b))
-    comparison = judge.compare(a, b, options.settings(args))
+    comparison = judge.compare(a, b, options.settings(args, args.paired))
     comparison.warnings += [f"{what} has no table and is left out" for what in skipped]
     return options.conclude(comparison, args)

@@ -1,5 +1,6 @@
 """What differs between two sides apart from their numbers, and what makes a comparison unfair."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from legoprof.compare.model import Comparison, Side
@@ -22,7 +23,7 @@ def _settings(boot: Boot) -> dict[str, str]:
     for word in first.header.get("command line", "").split():
         name, _, value = word.partition("=")
         if name not in ("accel", "host_cores", "transport"):
-            found[f"{name}="] = value
+            found[f"parameter {name}"] = value
     return found
 
 
@@ -39,14 +40,16 @@ def _side_warnings(name: str, side: Side, timed: bool) -> Iterator[str]:
     mixed = [key for key in _summary(side) if len({s.get(key) for s in each}) > 1]
     if mixed:
         yield f"the boots of side {name} are not alike: they differ in {', '.join(mixed[:6])}"
+    lost: Counter[str] = Counter()
     for boot in side.boots:
         yield from (f"{problem}; that table is left out" for problem in boot.problems)
         for node in boot.nodes.values():
             if node.errors:
                 yield f"{node.source} has a failure: {node.errors[0]}"
             for table in node.whole_tables.values():
-                if table.lost:
-                    yield f"{node.source}: {table.name} lost {words.plural(table.lost, 'event')}"
+                lost[f"{node.name}'s {table.name}"] += table.lost or 0
+    for what, count in (+lost).items():
+        yield f"on side {name}, {what} lost {words.plural(count, 'event')} in all"
     numbers = {hash(tuple((table.name, *row.values.values()) for _, table in boot.whole_tables()
                           for row in table.rows.values())) for boot in side.boots}
     if timed and len(numbers) < len(side.boots):

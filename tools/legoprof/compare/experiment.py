@@ -144,7 +144,7 @@ def main(args: argparse.Namespace) -> int:
             with _blame(side, args.bisect):
                 images[side] = builds.build(recipe, tree, args.config, out / f"build-{side}")
         logs = _new_logs_folder(out)
-        again = shlex.join(["legoprof", "compare", *(str(logs / side) for side in SIDES)])
+        again = shlex.join(["legoprof", "compare", "--paired", *(str(logs / s) for s in SIDES)])
         progress.say(f"booting {boots} a side (--seed {seed}); `{again}` reads the logs again")
         try:
             for done, (side, number) in enumerate(boot_order(boots, seed)):
@@ -154,4 +154,4 @@ def main(args: argparse.Namespace) -> int:
         finally:
             progress.clear()
     a, b = (Side(recipes[side].label, read_boots(logs / side)) for side in SIDES)
-    return options.conclude(judge.compare(a, b, options.settings(args)), args)
+    return options.conclude(judge.compare(a, b, options.settings(args, paired=True)), args)

@@ -96,6 +96,7 @@ def _side_json(side: Side) -> dict[str, Any]:
 def as_json(comparison: Comparison) -> str:
     return json.dumps({
         "version": JSON_VERSION, "unit": comparison.unit, "alpha": comparison.alpha,
+        "paired": comparison.paired,
         "threshold_percent": words.exact(100 * comparison.threshold),
         "a": _side_json(comparison.a), "b": _side_json(comparison.b),
         "differences": [dict(zip(("name", "a", "b"), row)) for row in comparison.differences],

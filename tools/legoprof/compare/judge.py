@@ -10,6 +10,7 @@ from legoprof.compare.model import (DEFAULT_THRESHOLD, Comparison, Line, Sample,
 from legoprof.errors import UsageError
 from legoprof.logs.model import INSTRUCTIONS, RATE_UNITS, Boot
 
+TICK_ALLOWANCE = 0.01
 _ROUNDING = 1e-12
 
 
@@ -29,10 +30,13 @@ def _counted_line(key: lineup.Key, a: Sequence[float], b: Sequence[float]) -> Li
     return Line(*key, Sample(a, before, None), Sample(b, after, None), change, None)
 
 
-def _timed_line(key: lineup.Key, a: Sequence[float], b: Sequence[float]) -> Line:
+def _timed_line(key: lineup.Key, a: Sequence[float], b: Sequence[float],
+                pairs: Sequence[tuple[float, float]]) -> Line:
     from legoprof.compare import stats
 
-    return Line(*key, stats.sample(a), stats.sample(b), *stats.change(a, b))
+    change = (stats.paired_change([x for x, _ in pairs], [y for _, y in pairs]) if pairs
+              else stats.change(a, b))
+    return Line(*key, stats.sample(a), stats.sample(b), *change)
 
 
 def _real_change(line: Line, threshold: float) -> Verdict:
@@ -48,11 +52,25 @@ def _judge_counted(line: Line, threshold: float) -> Verdict:
     return _real_change(line, threshold)
 
 
+def _excuse_ticks(lines: Sequence[Line]) -> None:
+    """A mean includes the timer ticks that fall into its case, and any earlier change moves those.
+
+    So a small change of a mean counts only if the row's median, where it has one, moved too.
+    """
+    medians = {(line.node, line.table, line.case): line for line in lines if line.metric == "p50"}
+    for line in lines:
+        middle = medians.get((line.node, line.table, line.case))
+        if line.metric == "avg" and middle and middle.verdict is not line.verdict \
+                and abs(line.worsening) < TICK_ALLOWANCE:
+            line.verdict = Verdict.SAME
+
+
 def _judge_timed(comparison: Comparison, judged: list[tuple[Line, lineup.Series]]) -> None:
     from legoprof.compare import stats
 
-    comparison.boots_needed = stats.boots_needed(len(judged), comparison.alpha)
-    results = stats.corrected_p([series.values for _, series in judged], len(comparison.a.boots))
+    comparison.boots_needed = stats.boots_needed(len(judged), comparison.alpha, comparison.paired)
+    results = stats.corrected_p([series.values for _, series in judged], len(comparison.a.boots),
+                                comparison.paired)
     for (line, _), (p, least) in zip(judged, results):
         if p <= comparison.alpha:
             line.verdict = _real_change(line, comparison.threshold)
@@ -89,12 +107,15 @@ def _check_choice(settings: Settings, found: dict[lineup.Key, lineup.Series],
 
 def compare(a: Side, b: Side, settings: Settings = Settings()) -> Comparison:
     unit = _unit(a, b)
+    if settings.paired and len(a.boots) != len(b.boots):
+        raise UsageError(f"--paired needs as many boots in A as in B, and they have {len(a.boots)} "
+                         f"and {len(b.boots)}; take out the boot with no partner, or drop --paired")
     counted = unit == INSTRUCTIONS
     threshold = settings.threshold
     if threshold is None:
         threshold = 0.0 if counted else DEFAULT_THRESHOLD
     comparison = Comparison(Side(a.label, a.boots), Side(b.label, b.boots), unit, settings.alpha,
-                            threshold)
+                            threshold, settings.paired)
     context.describe(comparison)
     boots = [*a.boots, *b.boots]
     found = lineup.line_up(boots, settings)
@@ -103,12 +124,14 @@ def compare(a: Side, b: Side, settings: Settings = Settings()) -> Comparison:
     judged = []
     lonely: dict[tuple[str, str, str], Side] = {}
     for key, series in found.items():
-        in_a, in_b = ([value for value in part if value is not None] for part in
-                      (series.values[:len(a.boots)], series.values[len(a.boots):]))
+        parts = series.values[:len(a.boots)], series.values[len(a.boots):]
+        in_a, in_b = ([value for value in part if value is not None] for part in parts)
         if not in_a or not in_b:
             lonely[key[:3]] = comparison.a if in_a else comparison.b
             continue
-        line = (_counted_line if counted else _timed_line)(key, in_a, in_b)
+        pairs = [(x, y) for x, y in zip(*parts)
+                 if settings.paired and x is not None and y is not None]
+        line = _counted_line(key, in_a, in_b) if counted else _timed_line(key, in_a, in_b, pairs)
         line.oversubscribed = series.oversubscribed
         line.worsening = (math.copysign(math.inf, line.b.median) if line.change is None
                           else line.change) * (-1 if line.unit in RATE_UNITS else 1)
@@ -123,6 +146,8 @@ def compare(a: Side, b: Side, settings: Settings = Settings()) -> Comparison:
     if counted:
         for line, _ in judged:
             line.verdict = _judge_counted(line, threshold)
+        if settings.threshold is None:
+            _excuse_ticks(comparison.lines)
     elif judged:
         _judge_timed(comparison, judged)
     comparison.lines.sort(key=_rank)

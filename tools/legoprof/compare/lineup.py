@@ -17,6 +17,7 @@ from legoprof.logs.model import RATE_UNITS, TIME_UNITS, Boot, Table
 MAX_ROWS = 10_000
 Key = tuple[str, str, str, str, str]  # node, table, case, metric, unit
 _TAIL = re.compile(r"min|max|p(?!50$)[\d.]+")
+_BOUNDS = ("from", "to")  # of a histogram's bucket: they name the row, and measure nothing
 
 
 @dataclass
@@ -30,7 +31,8 @@ def _metrics(table: Table, asked: Sequence[str]) -> dict[str, bool]:
     """The metrics to compare, and whether each is judged."""
     if asked:
         return {metric: True for metric in table.units if metric in asked}
-    times = [metric for metric, unit in table.units.items() if unit in TIME_UNITS]
+    times = [metric for metric, unit in table.units.items() if unit in TIME_UNITS
+             and metric not in _BOUNDS]
     parts = {metric: re.split(r"[_-]", metric.lower()) for metric in times}
     central = [metric for metric in times if not any(map(_TAIL.fullmatch, parts[metric]))]
     typical = [metric for metric in central if "total" not in parts[metric]] or central

@@ -27,6 +27,7 @@ class Settings:
     threshold: float | None = None  # a fraction; None: DEFAULT_THRESHOLD, or 0 for instructions
     tables: Sequence[str] = ()  # shell patterns; none: all
     metrics: Sequence[str] = ()  # judge these instead of each table's typical times
+    paired: bool = False  # boot i of A and boot i of B ran together, in random order
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Comparison:
     unit: str
     alpha: float
     threshold: float
+    paired: bool
     lines: list[Line] = field(default_factory=list)  # worst first
     differences: list[tuple[str, str, str]] = field(default_factory=list)  # setting, A's, B's
     warnings: list[str] = field(default_factory=list)

@@ -8,7 +8,7 @@ from legoprof.compare.model import DEFAULT_ALPHA, DEFAULT_THRESHOLD, Comparison,
 from legoprof.errors import UsageError
 from legoprof.report import output
 
-DEFAULT_BOOTS = 12
+DEFAULT_BOOTS = 16
 
 
 def _as_html(comparison: Comparison) -> str:
@@ -50,8 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
                         help="judge this metric, such as p99 or nr; may be repeated")
 
 
-def settings(args: argparse.Namespace) -> Settings:
-    return Settings(args.alpha, args.threshold, args.table, args.metric)
+def settings(args: argparse.Namespace, paired: bool) -> Settings:
+    return Settings(args.alpha, args.threshold, args.table, args.metric, paired)
 
 
 def conclude(comparison: Comparison, args: argparse.Namespace) -> int:

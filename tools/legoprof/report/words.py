@@ -51,8 +51,11 @@ def cells(table: Table, separator: str = "") -> list[list[str]]:
             continue
         values = table.column(metric)
         decimals = max((len(number(v, unit).partition(".")[2]) for v in values.values()), default=0)
-        found.append([heading(metric, unit), *(f"{values[case]:{separator}.{decimals}f}"
-                                               if case in values else "-" for case in table.rows)])
+        if table.name == "rpc":
+            decimals = 0  # only the mean over the threads has any, and each of them was rounded
+        found.append([heading(metric, "instr" if unit == INSTRUCTIONS else unit),
+                      *(f"{values[case]:{separator}.{decimals}f}" if case in values else "-"
+                        for case in table.rows)])
     return [list(row) for row in zip(*found)]
 
 

@@ -5,7 +5,7 @@ import re
 from legoprof.logs.model import COUNT, PERCENT, Row
 from legoprof.logs.table_reader import TableReader, is_rule
 
-_TITLE = re.compile(r"Kernel Heatmap +\(top #([0-9]{1,9})\)(.*)")
+_TITLE = re.compile(r"Kernel Heatmap +\(top #([0-9]{1,9})\)")
 _ROW = re.compile(r"(?:0x)?[0-9a-f]{16} +(\S(?:.*\S)?) +([0-9]{1,20}) +\d+\.\d\d")
 _LIKE_A_ROW = re.compile(r"(?:0x)?[0-9a-f]{16}(?: |$)|ffff[0-9a-f]*$|.*\S  +\d+  +\d+\.\d\d$")
 _TOTAL = re.compile(r"([0-9]{1,20}) +\d+\.\d\d")
@@ -39,10 +39,6 @@ class HeatmapReader(TableReader):
             self.closed = True
         elif match := _TITLE.match(text):
             self._top = int(match[1])
-            # A view of part of the data, such as `on CPU 1`, must not replace the whole.
-            if view := "_".join(re.findall(r"\w+", match[2].lower()))[:40]:
-                self._table.name += "_" + view
-                self._table.title += match[2][:60]
         elif _LIKE_A_ROW.match(text):
             self.damaged(text)
         else:

@@ -13,7 +13,7 @@ _LIKE_A_ROW = re.compile(r"(?:on|off)(?:$|  | +\S+ +\d+\.\d)|.*\d\.\d{9} +\d+ +\
 
 class PointsReader(TableReader):
     name = "points"
-    OPENING = _TITLE + r"(?:$| \()|Status +Name +Total\(s\)|(?:on|off) +\S+ +\d+\.\d{9} "
+    OPENING = _TITLE + r"$|Status +Name +Total\(s\)|(?:on|off) +\S+ +\d+\.\d{9} "
     HINTS = (_TITLE, "Total(s)", "-------  ---")
 
     def __init__(self, source: str, line: int) -> None:
@@ -46,13 +46,8 @@ class PointsReader(TableReader):
             self.needs_end_line |= len(self._columns) > 3
         elif _LIKE_A_ROW.match(text):
             self.damaged(text)
-        elif text.startswith(_TITLE):
-            # A view of part of the data, such as `(CPU 1)`, must not replace the whole.
-            if view := "_".join(re.findall(r"\w+", text[len(_TITLE):].lower()))[:40]:
-                self._table.name += "_" + view
-                self._table.title += text[len(_TITLE):][:60]
         else:
-            return False
+            return text == _TITLE
         return True
 
     def _row(self, name: str, cells: list[str], oversubscribed: bool) -> bool:

@@ -13,6 +13,8 @@ def render(boot: Boot, node: NodeLog, tables: dict[str, Table]) -> Iterator[page
         name, _, about = table.title.partition(": ")
         body = [page.tag("p", about[:1].upper() + about[1:])] if about else []
         metric = next((m for m, unit in table.units.items() if unit in TIME_UNITS), "")
+        if metric == "from":  # a histogram, whose times only name its buckets
+            metric = ""
         rows, cut = figures.largest(table, metric)
         if len(rows) > 1:
             body.append(figures.finish(figures.bars(rows, metric, metric, table.unit),
