@@ -76,5 +76,6 @@ help:
 		V=1 'Print whole commands' \
 		CC=clang 'Use another compiler' \
 		KCFLAGS=FLAGS 'Add compiler flags for the kernel' \
+		TRACE=lockstats 'Turn CONFIG_PROFILING_LOCKS on in .config, then build' \
 		WERROR=1 'Make warnings errors' \
 		ARGS=WORDS 'Pass arguments on, for run, bench, compare, test and lint'

@@ -39,6 +39,7 @@ __lockfunc bool mutex_trylock(struct mutex *mutex)
 
 static __always_inline bool acquire_or_count_sleep(struct mutex *mutex, struct lock_wait *wait)
 {
+	wait->spin.spins++;
 	/* Having waited, we cannot know that nobody else does, so we leave the mark set. */
 	if (__atomic_exchange_n(&mutex->state, LOCKED_WITH_WAITERS, __ATOMIC_ACQUIRE) == UNLOCKED)
 		return true;

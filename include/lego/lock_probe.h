@@ -32,7 +32,7 @@ enum lock_type {
 
 /* Start with all zeros. */
 struct lock_wait {
-	struct spin_wait spin; /* spin.spins counts the turns */
+	struct spin_wait spin; /* spin.spins counts the turns, a mutex's too */
 	u64 sleeps;
 	u64 since, until; /* ticks; `since` stays 0 if nobody listened when the wait began */
 };
@@ -98,6 +98,37 @@ extern struct lock_calls profile_lock_calls;
 			probe__(__VA_ARGS__);                                    \
 	} while (0)
 
+/*
+ * With lock statistics, each lock starts with a word from which a holder can tell how long others
+ * have waited. Its low bits count the waiters; the rest is the sum of the times when waits ended,
+ * less the sum of those when they began.
+ */
+#ifdef CONFIG_PROFILING_LOCKS
+#define LOCK_WAITERS_FIELD u64 profile_waiters;
+#else
+#define LOCK_WAITERS_FIELD
+#endif
+#define LOCK_WAITER_BITS 12
+
+static __always_inline u64 *lock_waiters(void *lock)
+{
+	return lock;
+}
+
+/* All waiting so far, in ticks << LOCK_WAITER_BITS. It wraps, so only differences mean anything. */
+static __always_inline u64 lock_waited_until(u64 word, u64 now)
+{
+	u64 waiters = word & ((1 << LOCK_WAITER_BITS) - 1);
+
+	return word - waiters + (waiters * now << LOCK_WAITER_BITS);
+}
+
+/* What the lock profiler remembers from an acquisition until the release. */
+struct lock_hold {
+	struct lockstat_row *row;
+	u64 since, waited, rpcs;
+};
+
 #define this_lock_frame() ((const struct lock_frame *)__builtin_frame_address(0))
 
 static __always_inline void lock_probe_wait_begin(void *lock, enum lock_type type,
@@ -106,6 +137,9 @@ static __always_inline void lock_probe_wait_begin(void *lock, enum lock_type typ
 	if (!lock_probe_of(waiting) && !lock_probe_of(waited))
 		return;
 	wait->since = clock_ticks();
+	if (IS_ENABLED(CONFIG_PROFILING_LOCKS))
+		__atomic_fetch_add(lock_waiters(lock), 1 - (wait->since << LOCK_WAITER_BITS),
+				   __ATOMIC_RELAXED);
 	lock_probe(waiting, lock, type, this_lock_frame());
 }
 
@@ -116,6 +150,9 @@ static __always_inline void lock_probe_wait_end(void *lock, enum lock_type type,
 		return;
 	/* A sleeper may wake on a CPU whose clock is behind. */
 	wait->until = max(clock_ticks(), wait->since);
+	if (IS_ENABLED(CONFIG_PROFILING_LOCKS))
+		__atomic_fetch_add(lock_waiters(lock), (wait->until << LOCK_WAITER_BITS) - 1,
+				   __ATOMIC_RELAXED);
 	lock_probe(waited, lock, type, this_lock_frame(), wait);
 }
 

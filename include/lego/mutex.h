@@ -6,8 +6,13 @@
 
 /* All zeros is unlocked. */
 struct mutex {
+	LOCK_WAITERS_FIELD
 	u32 state;
 	struct wait_queue waiters;
+#ifdef CONFIG_PROFILING_LOCKS
+	struct lock_hold hold;
+	u64 hold_epoch;
+#endif
 };
 
 #define DEFINE_MUTEX(name) struct mutex name = { 0 }

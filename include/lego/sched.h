@@ -29,6 +29,9 @@ struct thread {
 	void *user;	      /* the processor manager's state, in a thread of a program */
 	unsigned int program; /* the number that user_code_address() takes */
 	bool exiting;
+#ifdef CONFIG_PROFILING_LOCKS
+	u64 rpcs_sent;
+#endif
 
 	/* Guarded by the run queue lock of `cpu`: */
 	int cpu;

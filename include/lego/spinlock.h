@@ -13,10 +13,12 @@
 
 /* All zeros is unlocked, for both. */
 typedef struct {
+	LOCK_WAITERS_FIELD
 	u32 locked;
 } spinlock_t;
 
 typedef struct {
+	LOCK_WAITERS_FIELD
 	u32 state;
 } rwlock_t;
 

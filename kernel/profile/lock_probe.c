@@ -71,7 +71,7 @@ void lock_observer_switch(struct lock_observer *switched, bool on)
 unsigned long lock_probe_caller(const struct lock_frame *frame)
 {
 	/* Code in the lock text is C with frame pointers, so each step lands on a real frame. */
-	while (frame && in_lock_text(frame->return_address))
+	while (frame && in_lock_text(frame->return_address - 1))
 		frame = frame->outer;
 	return frame ? frame->return_address : 0;
 }

@@ -13,6 +13,9 @@ defconfig menuconfig olddefconfig savedefconfig:
 %.config: FORCE
 	$(Q)$(configure) fragment $(call quote,$@)
 
+trace := $(if $(filter command,$(origin TRACE)),$(value TRACE))
+$(if $(filter-out lockstats,$(trace)),$(error TRACE=$(trace) is unknown; only TRACE=lockstats is))
+
 # Brings .config up to date with Kconfig, and the generated files with .config.
-syncconfig:
+syncconfig: $(if $(trace),arch/x86/configs/lockstats.config)
 	$(Q)$(configure) sync $(out)/obj

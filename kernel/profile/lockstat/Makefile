@@ -1,0 +1,1 @@
+obj-y += contention.o control.o log.o record.o snapshot.o
