@@ -1,0 +1,56 @@
+"""`legoprof export`: hands a run to one module of legoprof.export.formats, and saves the result."""
+
+import argparse
+import importlib
+import pkgutil
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import BinaryIO
+
+from legoprof.errors import UsageError
+from legoprof.export import formats
+
+SUMMARY = "write a run's samples or trace in another tool's format"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN",
+                        help="a folder from `legoprof run --out`, a log file, or - for stdin")
+    parser.add_argument("--format", required=True,
+                        choices=[module.name for module in pkgutil.iter_modules(formats.__path__)])
+    parser.add_argument("--node", type=int, metavar="N",
+                        help="0 is the processor, and 1, 2, ... are the memory nodes")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE",
+                        help="the file to write, or - for standard output")
+
+
+def _refuse_overwriting_input(run: Path, output: Path) -> None:
+    inputs = [*run.glob("processor.*"), *run.glob("memory[0-9].*")] if run.is_dir() else []
+    inputs = [path for path in inputs if path.suffix in (".log", ".samples", ".trace")]
+    if output.is_file() and any(path.is_file() and output.samefile(path)
+                                for path in (run, *inputs)):
+        raise UsageError(f"{output} is one of the run's own files; give -o another name")
+
+
+def _save(result: BinaryIO, output: Path) -> None:
+    result.seek(0)
+    if str(output) == "-":
+        shutil.copyfileobj(result, sys.stdout.buffer)
+        return
+    try:
+        with open(output, "wb") as file:
+            shutil.copyfileobj(result, file)
+    except OSError as error:
+        raise UsageError(f"cannot write {output}: {error.strerror}; give -o another path") from None
+
+
+def main(args: argparse.Namespace) -> int:
+    _refuse_overwriting_input(Path(args.run), args.output)
+    if not args.output.parent.is_dir():
+        raise UsageError(f"cannot write {args.output}: there is no folder {args.output.parent}")
+    with tempfile.TemporaryFile() as result:
+        importlib.import_module(f"{formats.__name__}.{args.format}").write(args, result)
+        _save(result, args.output)
+    return 0

@@ -1,0 +1,1 @@
+"""`legoprof export`: a run's recordings, in the formats of other tools."""
