@@ -6,6 +6,7 @@
 #include <lego/node.h>
 #include <lego/panic.h>
 #include <lego/printk.h>
+#include <lego/profile.h>
 #include <lego/report.h>
 #include <lib/string.h>
 
@@ -91,6 +92,7 @@ void node_wind_up(void)
 
 	/* Never released: a second request just waits for the power to go. */
 	mutex_lock(&wind_up_mutex);
+	profile_wind_up();
 	for_each_registered(manager, manager)
 		if (node_has_role(manager->role) && manager->stop)
 			node_note_failure(manager->stop(&log_output));

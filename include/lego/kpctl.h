@@ -8,6 +8,8 @@
 #define DEFINE_KPCTL_VERB(name, function, min_arguments, max_arguments, usage, help) \
 	DEFINE_COMMAND_OF(profile_verb, name, function, min_arguments, max_arguments, usage, help)
 
+#define MARKER_MAX 240
+
 /* All are optional. */
 struct profile_facility {
 	int (*init)(struct output *out);
@@ -17,6 +19,9 @@ struct profile_facility {
 
 	/* Called by `opstart` and `opstop`, when profile_collecting() has changed. */
 	void (*collecting_changed)(void);
+
+	/* Gets text written to /prof/kpoprofile while collecting, in the writer's thread. */
+	void (*marker)(const char *text);
 };
 
 #define DEFINE_PROFILE_FACILITY(name, ...)                                                \

@@ -23,10 +23,17 @@ static inline void print_profile_heatmap_nr(int nr)
 
 #ifdef CONFIG_PROFILING
 int profile_init(struct output *out);
+
+/* Ends the collection, so that the closing reports and the saved files agree. */
+void profile_wind_up(void);
 #else
 static inline int profile_init(struct output *out)
 {
 	return 0;
+}
+
+static inline void profile_wind_up(void)
+{
 }
 #endif
 

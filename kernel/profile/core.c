@@ -105,6 +105,11 @@ int profile_control(struct output *out, int argc, const char **argv)
 	return status;
 }
 
+void profile_wind_up(void)
+{
+	profile_control(&log_output, 1, (const char *[]){ "opstop" });
+}
+
 static int show_verbs(struct output *out, const char *unused)
 {
 	out_line(out, "Write one of these to /prof/kpctl:");
