@@ -1,3 +1,3 @@
-obj-y += manager.o
+obj-y += manager.o pcache/ user/
 obj-$(CONFIG_PROFILING) += cluster_profile.o floor_profile.o
 obj-$(CONFIG_PROFILING_BOOT_RPC) += rpc_profile.o

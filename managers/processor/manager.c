@@ -6,6 +6,8 @@
 #include <lib/text.h>
 
 #include "manager.h"
+#include "pcache/pcache.h"
+#include "user/process.h"
 
 #define ALIVE_CHECK_MS 1000
 
@@ -103,7 +105,8 @@ static int start_processor_manager(struct output *out)
 	for_each_memory_node(node)
 		if (rpc_connect(out, node))
 			return -1;
-	return 0;
+	process_init();
+	return this_node.memory_nodes ? pcache_init(out) : 0;
 }
 
 static int power_off_node(struct output *out, int node)

@@ -2,9 +2,13 @@
 
 .PHONY: run bench compare
 
-## run: Build, boot both managers, run a mixed load and print every report
+## run: Build, boot both managers, run a sample or APP='PROGRAM ARG...', and print every report
 run: all
-	$(Q)scripts/legoprof run --kernel $(image) -c 'load mixed' $(ARGS)
+	$(Q)scripts/legoprof run --kernel $(image) $(ARGS) $(if $(APP),-- $(APP),$(default-work))
+
+# An image with one manager cannot run a program.
+both-managers = $(filter 2,$(shell grep -c '^CONFIG_COMP_.*=y' $(config)))
+default-work = $(if $(filter --,$(ARGS)),,$(if $(both-managers),-- $(out)/usr/scan 32M 10,-c 'load mixed'))
 
 ## bench: Build, then measure each speed target as a ratio to its floor
 bench: all

@@ -54,6 +54,29 @@ pte_t *pte_lookup(struct mm *mm, unsigned long address, bool create)
 	return walk(mm->root, address, PAGE_SHIFT, create);
 }
 
+pte_t *pte_find_next(struct mm *mm, unsigned long *address, unsigned long end)
+{
+	pte_t *table = mm->root;
+
+	for (int shift = ROOT_SHIFT; *address < end;) {
+		pte_t *entry = &table[(*address >> shift) % PTES_PER_TABLE];
+
+		if (*entry && shift == PAGE_SHIFT)
+			return entry;
+		if (*entry) {
+			table = table_of(*entry);
+			shift -= LEVEL_BITS;
+			continue;
+		}
+		*address = ((*address >> shift) + 1) << shift;
+		if (entry == &table[PTES_PER_TABLE - 1]) {
+			table = mm->root;
+			shift = ROOT_SHIFT;
+		}
+	}
+	return NULL;
+}
+
 void *map_physical(u64 physical, u64 size)
 {
 	for (u64 at = ALIGN_DOWN(physical, HUGE_PAGE_SIZE); at < physical + size;

@@ -13,7 +13,7 @@ from legoprof.cluster.options import MAX_MEMORY_NODES
 from legoprof.errors import UsageError
 
 # Every name that a run can write. Nothing else in the folder is touched.
-RESULT_NAMES = ("processor.log", "stdout",
+RESULT_NAMES = ("processor.log", "stdout", "stderr",
                 *(f"memory{node}.log" for node in range(1, MAX_MEMORY_NODES + 1)))
 
 
@@ -47,7 +47,6 @@ def _clear(folder: Path) -> None:
     # Unlinked and not truncated: a link may lead to a copy that the user wants to keep.
     for path in results:
         path.unlink(missing_ok=True)
-    (folder / "stdout").touch()
 
 
 @contextmanager

@@ -13,7 +13,8 @@ MAX_TOTAL_BYTES = 128 << 20
 
 _SCRIPT = ".rc"
 _TRAILER = "TRAILER!!!"
-_RESERVED_NAMES = (_SCRIPT, _TRAILER, "prof")
+_STANDARD_INPUT = ".stdin"
+_RESERVED_NAMES = (_SCRIPT, _STANDARD_INPUT, _TRAILER, "prof", "sys", "dev")
 
 
 def encode_command(command: str) -> bytes:
@@ -42,10 +43,13 @@ def pack(members: Mapping[str, bytes]) -> bytes:
     return b"".join(parts)
 
 
-def build(files: Sequence[Path], commands: Sequence[str]) -> bytes:
+def build(files: Sequence[Path], commands: Sequence[str],
+          standard_input: bytes | None = None) -> bytes:
     members = {_SCRIPT: b"".join(encode_command(command) + b"\n" for command in commands)}
+    if standard_input is not None:
+        members[_STANDARD_INPUT] = standard_input
     sources: dict[str, Path] = {}
-    total = len(members[_SCRIPT])
+    total = sum(map(len, members.values()))
     for path in files:
         if path.name in _RESERVED_NAMES:
             raise UsageError(f"--file {path}: the kernel keeps the name /{path.name}; rename it")

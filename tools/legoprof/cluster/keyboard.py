@@ -41,7 +41,7 @@ def _key_by_key() -> Iterator[None]:
         apply(saved)
 
 
-async def _read() -> bytes:
+async def read_standard_input(limit: int = 4096) -> bytes:
     # Standard input stays blocking: that flag is shared with the user's shell.
     loop, readable = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(_STDIN, readable.set)
@@ -50,7 +50,7 @@ async def _read() -> bytes:
     finally:
         loop.remove_reader(_STDIN)
     try:
-        return os.read(_STDIN, 4096)
+        return os.read(_STDIN, limit)
     except OSError:
         return b""
 
@@ -69,14 +69,14 @@ async def _send(fd: int, data: bytes) -> None:
 
 
 async def _forward_keys(node: Node) -> None:
-    while data := await _read():
+    while data := await read_standard_input():
         await _send(node.input_fd, data)
 
 
 async def _forward_script(node: Node) -> None:
     """Pass on a pipe or a file as lines, whatever its line ends."""
     tail = b""
-    while data := await _read():
+    while data := await read_standard_input():
         *lines, tail = (tail + data).split(b"\n")
         for line in lines:
             await _send(node.input_fd, _clean(line))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from legoprof.cluster import accel, folder, image, initrd, qemu, runtime
+from legoprof.cluster import program as programs
 from legoprof.cluster.control_server import ControlServer
 from legoprof.cluster.gdb import GdbStubs
 from legoprof.cluster.keyboard import Keyboard
@@ -18,6 +19,7 @@ from legoprof.cluster.machine import Extension, Machine, memory_file
 from legoprof.cluster.node import Node
 from legoprof.cluster.options import RunOptions
 from legoprof.cluster.plan import make_plan
+from legoprof.cluster.stdio import Stdio, redirected_input
 from legoprof.cluster.supervisor import Supervisor
 from legoprof.cluster.terminal import Terminal
 from legoprof.errors import Interrupted, RunError
@@ -43,6 +45,15 @@ class RunResult:
         return self
 
 
+def _pack_work(options: RunOptions) -> bytes:
+    files, commands = [*options.files], [*options.commands]
+    if options.program:
+        path = programs.locate(options.program[0])
+        commands.append(programs.command(path, options.program[1:], files))
+        files.append(path)
+    return initrd.build(files, commands, redirected_input() if options.deterministic else None)
+
+
 def run_cluster(options: RunOptions, extensions: Sequence[Extension] = ()) -> RunResult:
     """Boot the nodes, wait for them to end, and say how it went.
 
@@ -52,7 +63,7 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = ()) -> Ru
     options.validate()
     kernel = image.load(options.kernel)
     plan = make_plan(options, kernel)
-    archive = initrd.build(options.files, options.commands)
+    archive = _pack_work(options)
     program = qemu.find()
 
     terminal = Terminal(options.quiet)
@@ -70,6 +81,7 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = ()) -> Ru
             out = resources.enter_context(folder.claim(options.out))
 
             parts = [plan.link, ControlServer(sockets, out, options.deterministic), *extensions]
+            parts.append(Stdio(out, terminal, not (options.interactive or options.deterministic)))
             if options.interactive:
                 parts.append(Keyboard())
             if options.gdb:

@@ -20,6 +20,8 @@ MAX_CPUS = 64
 MAX_MEMORY_NODES = 8
 MIN_RAM = 64 * MIB
 MAX_RAM = 64 << 30
+MIN_PCACHE = 32 << 10
+MAX_PCACHE = 2 << 30
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,11 @@ class RunOptions:
     bench: bool = True
     files: Sequence[Path] = ()
     commands: Sequence[str] = ()
+    program: Sequence[str] = ()  # a path and its arguments; it runs after the commands
+    pcache: int | None = None  # bytes
+    pcache_ways: int | None = None
+    pcache_policy: str | None = None
+    prefetch: int | None = None  # pages
     interactive: bool = False
     gdb: bool = False
     timeout: float | None = None  # seconds; 0 for no limit
@@ -55,6 +62,11 @@ class RunOptions:
         _check_range("--cpus", self.cpus, 1, MAX_CPUS)
         _check_range("--memory-cpus", self.memory_cpus, 1, MAX_CPUS)
         _check_range("--memory-nodes", self.memory_nodes, 0, MAX_MEMORY_NODES)
+        _check_range("--pcache-ways", self.pcache_ways, 4, 64)
+        _check_range("--prefetch", self.prefetch, 0, 8)
+        if self.pcache is not None and not MIN_PCACHE <= self.pcache <= MAX_PCACHE:
+            raise UsageError(f"--pcache must be from {MIN_PCACHE >> 10}K to {MAX_PCACHE >> 30}G, "
+                             "such as 8M")
         _check_choice("--accel", self.accel, ACCELERATORS)
         _check_choice("--transport", self.transport, transports.names())
         if not MIN_RAM <= self.memory <= MAX_RAM or self.memory % MIB:

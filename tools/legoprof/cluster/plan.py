@@ -6,11 +6,13 @@ from legoprof.cluster import host, transports
 from legoprof.cluster.image import Image
 from legoprof.cluster.machine import Extension, Machine
 from legoprof.cluster.options import (DEFAULT_CPUS, DEFAULT_MEMORY_CPUS, DEFAULT_RAM, MAX_CPUS,
-                                      RunOptions)
+                                      MIB, RunOptions)
 from legoprof.errors import UsageError
 
 # Leaves room, in the kernel's buffer, for the words that the launcher adds.
 MAX_APPEND_BYTES = 1536
+_LINE_BYTES = 4096
+_PCACHE_ROOM = 64 * MIB  # what the default RAM has to spare, beside the largest files
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,20 @@ def _topology(options: RunOptions, image: Image, memory_nodes: int) -> Plan:
     return Plan(machines, name, transport.create(options))
 
 
+def _size_pcache(processor: Machine, options: RunOptions, image: Image) -> None:
+    settings = {"size": options.pcache, "ways": options.pcache_ways,
+                "policy": options.pcache_policy, "prefetch": options.prefetch}
+    processor.words.update({f"pcache.{name}": value for name, value in settings.items()
+                            if value is not None})
+    size = options.pcache or int(image.config.get("PCACHE_SIZE_KB", "0")) << 10
+    ways = options.pcache_ways or int(image.config.get("PCACHE_WAYS", "1"))
+    if size and (size % (ways * _LINE_BYTES) or size < 2 * ways * _LINE_BYTES):
+        raise UsageError(f"a pcache of {size >> 10}K is not two or more whole sets of {ways} ways; "
+                         f"give --pcache a multiple of {ways * _LINE_BYTES >> 10}K")
+    # The records of the lines take a little more.
+    processor.ram += max(size + size // 32 - _PCACHE_ROOM, 0) // MIB * MIB
+
+
 def make_plan(options: RunOptions, image: Image) -> Plan:
     if len(options.append.encode(errors="replace")) > MAX_APPEND_BYTES:
         raise UsageError(f"--append is longer than the limit of {MAX_APPEND_BYTES} bytes")
@@ -83,4 +99,6 @@ def make_plan(options: RunOptions, image: Image) -> Plan:
             machine.words["bench"] = 0
     if options.interactive:
         plan.machines[0].words["interactive"] = 1
+    if plan.machines[0].role != "memory":
+        _size_pcache(plan.machines[0], options, image)
     return plan

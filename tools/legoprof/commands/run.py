@@ -39,12 +39,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--append", action="append", default=[], metavar="WORDS",
         help="add name=value words to every node's kernel command line")
 
+    add = parser.add_argument_group("pcache").add_argument
+    add("--pcache", metavar="SIZE", help="the processor's cache of remote pages (default: 8M)")
+    add("--pcache-ways", type=int, metavar="N", help="lines in each set, 4 to 64 (default: 8)")
+    add("--pcache-policy", metavar="lru|fifo|random", help="what to evict (default: lru)")
+    add("--prefetch", type=int, metavar="PAGES",
+        help="pages to fetch ahead of a sequential miss, 0 to 8 (default: 0)")
+
     add = parser.add_argument_group("work").add_argument
     add("--no-bench", action="store_true", help="skip the boot benchmarks")
     add("--file", type=_path, action="append", default=[], metavar="PATH",
         help="put a file at /BASENAME on the processor; may be repeated")
     add("-c", dest="commands", action="append", default=[], metavar="COMMAND",
         help="run a console command after the boot; may be repeated")
+    add("program", nargs="*", metavar="-- PROGRAM ARG",
+        help="then run this static Linux x86-64 program on the processor")
     add("--interactive", action="store_true",
         help="then give the console to you; `poweroff` or Ctrl-D ends the run")
     add("--gdb", action="store_true", help="wait for gdb, and print how to attach to each node")
@@ -66,6 +75,9 @@ def main(args: argparse.Namespace) -> int:
         memory_cpus=args.memory_cpus, memory=parse_size("--memory", args.memory),
         transport=args.transport, accel=args.accel, deterministic=args.deterministic,
         bench=not args.no_bench, files=args.file, commands=args.commands,
+        program=args.program, pcache_ways=args.pcache_ways, pcache_policy=args.pcache_policy,
+        pcache=None if args.pcache is None else parse_size("--pcache", args.pcache),
+        prefetch=args.prefetch,
         interactive=args.interactive, gdb=args.gdb, timeout=args.timeout,
         append=" ".join(args.append), quiet=args.quiet)).check()
     with suppress(OSError):  # `2>&1 | head` does not make a good run a bad one

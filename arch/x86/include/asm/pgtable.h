@@ -47,6 +47,9 @@ void *map_physical(u64 physical, u64 size);
 /* The last-level entry for address. NULL if a table is missing and cannot or may not be made. */
 pte_t *pte_lookup(struct mm *mm, unsigned long address, bool create);
 
+/* The first entry that is not zero, from *address up to end; *address is moved to it. Or NULL. */
+pte_t *pte_find_next(struct mm *mm, unsigned long *address, unsigned long end);
+
 /* False if out of memory. mm_destroy frees the tables, not the pages that they map. */
 bool mm_init(struct mm *mm);
 void mm_destroy(struct mm *mm);

@@ -1,0 +1,73 @@
+#include <asm/percpu.h>
+#include <asm/processor.h>
+#include <asm/setup.h>
+#include <asm/user_mode.h>
+#include <lib/string.h>
+
+#define MSR_STAR 0xc0000081
+#define MSR_LSTAR 0xc0000082
+#define MSR_SYSCALL_MASK 0xc0000084
+#define FLAGS_CLEARED_BY_SYSCALL 0x47700 /* AC, NT, IOPL, DF, IF, TF */
+#define CR4_SSE 0x600
+#define CR4_XSAVE 0x40000
+#define CPUID_XSAVE (1 << 26)
+#define WANTED_STATE 0xe7 /* x87, SSE, AVX and AVX-512; together under 3 KiB */
+#define FPU_CONTROL_AT 0
+#define SSE_CONTROL_AT 24
+
+extern const char syscall_entry[], copy_may_fault_end[];
+
+DECLARE_PER_CPU(unsigned long, kernel_stack_top);
+DECLARE_PER_CPU(unsigned long, user_stack_pointer);
+DEFINE_PER_CPU(unsigned long, kernel_stack_top);
+DEFINE_PER_CPU(unsigned long, user_stack_pointer);
+
+static bool has_xsave;
+
+void user_mode_init_cpu(void *unused)
+{
+	has_xsave = cpuid(1, 0).ecx & CPUID_XSAVE;
+	write_cr(4, read_cr(4) | CR4_SSE | (has_xsave ? CR4_XSAVE : 0));
+	if (has_xsave)
+		asm volatile("xsetbv" : : "c"(0), "a"(cpuid(0xd, 0).eax & WANTED_STATE), "d"(0));
+	wrmsr(MSR_STAR, (u64)KERNEL_CS << 32);
+	wrmsr(MSR_LSTAR, (u64)syscall_entry);
+	wrmsr(MSR_SYSCALL_MASK, FLAGS_CLEARED_BY_SYSCALL);
+}
+
+void user_context_init(struct user_context *context)
+{
+	memset(context, 0, sizeof(*context));
+	*(u16 *)&context->fpu[FPU_CONTROL_AT] = 0x37f;
+	*(u32 *)&context->fpu[SSE_CONTROL_AT] = 0x1f80;
+}
+
+void user_context_save(struct user_context *context)
+{
+	if (has_xsave)
+		asm volatile("xsave64 %0" : "+m"(context->fpu) : "a"(WANTED_STATE), "d"(0));
+	else
+		asm volatile("fxsave64 %0" : "+m"(context->fpu));
+}
+
+void user_context_load(const struct user_context *context, unsigned long stack_top)
+{
+	if (has_xsave)
+		asm volatile("xrstor64 %0" : : "m"(context->fpu), "a"(WANTED_STATE), "d"(0));
+	else
+		asm volatile("fxrstor64 %0" : : "m"(context->fpu));
+	wrmsr(MSR_FS_BASE, context->fs_base);
+	this_cpu_write(kernel_stack_top, stack_top);
+	cpu_set_kernel_stack(stack_top);
+}
+
+bool in_faulting_copy(const struct pt_regs *regs)
+{
+	return regs->ip >= (unsigned long)copy_may_fault &&
+	       regs->ip < (unsigned long)copy_may_fault_end;
+}
+
+void copy_fault_recover(struct pt_regs *regs)
+{
+	regs->ip = (unsigned long)copy_may_fault_end;
+}

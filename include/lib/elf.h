@@ -1,0 +1,50 @@
+/* Reads static x86-64 Linux executables in place. Nothing in the file is trusted. */
+#ifndef LIB_ELF_H
+#define LIB_ELF_H
+
+#include <lib/format.h>
+
+#define ELF_MAX_SEGMENTS 16
+#define ELF_PIE_BASE 0x555555554000ULL
+#define ELF_LOWEST_ADDRESS 0x10000ULL
+#define ELF_ADDRESS_LIMIT 0x7f0000000000ULL
+#define ELF_PROGRAM_HEADER_SIZE 56
+
+enum {
+	ELF_EXECUTE = 1,
+	ELF_WRITE = 2,
+	ELF_READ = 4
+};
+
+/* Segments are in rising order and do not overlap, though two may share a page. */
+struct elf_segment {
+	u64 address, memory_size;
+	u64 offset, file_size;
+	u32 flags;
+};
+
+/* Addresses include the bias. */
+struct elf_program {
+	const u8 *file;
+	size_t size;
+	u64 bias, entry;
+	u64 headers_address; /* of the program headers; 0 if they are not loaded */
+	u32 nr_headers;
+	bool executable_stack;
+	int nr_segments;
+	struct elf_segment segments[ELF_MAX_SEGMENTS];
+};
+
+/* Returns NULL, or why the file cannot be run and what to do, to follow the file's name. */
+const char *elf_parse(struct elf_program *program, const void *file, size_t size);
+
+/*
+ * Fills in the program's functions, by address, with one name for each address. Returns how many.
+ * With NULL it returns the room to make. Names point into the file.
+ */
+size_t elf_functions(const struct elf_program *program, struct symbol *functions);
+
+/* Searches the result of elf_functions. NULL if no function holds the address. */
+const struct symbol *elf_find_function(const struct symbol *functions, size_t count, u64 address);
+
+#endif

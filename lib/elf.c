@@ -1,0 +1,225 @@
+#include <lib/elf.h>
+#include <lib/sort.h>
+#include <lib/string.h>
+
+#define MACHINE_X86_64 62
+#define REBUILD "; build it for x86-64 Linux with `gcc -static`"
+#define DAMAGED "is a damaged or cut-off ELF file; copy or build it again"
+
+enum {
+	TYPE_EXECUTABLE = 2,
+	TYPE_SHARED = 3
+};
+enum {
+	HEADER_LOAD = 1,
+	HEADER_INTERPRETER = 3,
+	HEADER_STACK = 0x6474e551
+};
+enum {
+	SECTION_SYMBOLS = 2,
+	SYMBOL_FUNCTION = 2,
+	SYMBOL_INDIRECT_FUNCTION = 10
+};
+
+struct file_header {
+	u8 magic[4], word_size, byte_order, version, abi, padding[8];
+	u16 type, machine;
+	u32 file_version;
+	u64 entry, headers_offset, sections_offset;
+	u32 flags;
+	u16 size, header_size, nr_headers, section_size, nr_sections, names_section;
+} __packed;
+
+struct program_header {
+	u32 type, flags;
+	u64 offset, address, physical, file_size, memory_size, alignment;
+} __packed;
+
+struct section_header {
+	u32 name, type;
+	u64 flags, address, offset, size;
+	u32 link, info;
+	u64 alignment, entry_size;
+} __packed;
+
+struct symbol_entry {
+	u32 name;
+	u8 info, other;
+	u16 section;
+	u64 value, size;
+} __packed;
+
+/* NULL unless all of the range lies in the file. */
+static const void *part_of(const struct elf_program *program, u64 offset, u64 size)
+{
+	return offset <= program->size && size <= program->size - offset ? program->file + offset :
+									   NULL;
+}
+
+static const char *check_header(const struct elf_program *program)
+{
+	const struct file_header *header = part_of(program, 0, sizeof(*header));
+
+	if (program->size >= 2 && !memcmp(program->file, "#!", 2))
+		return "is a script; run a static interpreter, and give it the script with --file";
+	if (program->size < 4 || memcmp(program->file, "\177ELF", 4))
+		return "is not an ELF program" REBUILD;
+	if (!header)
+		return DAMAGED;
+	if (header->word_size != 2 || header->byte_order != 1 ||
+	    header->machine != MACHINE_X86_64 || (header->abi != 0 && header->abi != 3))
+		return "is for another machine or system" REBUILD;
+	if (header->type != TYPE_EXECUTABLE && header->type != TYPE_SHARED)
+		return "is not a linked program" REBUILD;
+	if (header->header_size != ELF_PROGRAM_HEADER_SIZE ||
+	    !part_of(program, header->headers_offset, header->nr_headers * ELF_PROGRAM_HEADER_SIZE))
+		return DAMAGED;
+	return NULL;
+}
+
+static const char *add_segment(struct elf_program *program, const struct program_header *header)
+{
+	const struct elf_segment *last = &program->segments[max(program->nr_segments, 1) - 1];
+	u64 address = header->address + program->bias;
+
+	if (program->nr_segments == ELF_MAX_SEGMENTS)
+		return "has more than 16 loadable segments, which is the limit";
+	if (header->file_size > header->memory_size ||
+	    (header->file_size && !part_of(program, header->offset, header->file_size)))
+		return DAMAGED;
+	if (header->address >= ELF_ADDRESS_LIMIT || header->memory_size >= ELF_ADDRESS_LIMIT ||
+	    address < ELF_LOWEST_ADDRESS || address + header->memory_size > ELF_ADDRESS_LIMIT)
+		return "loads outside a program's addresses" REBUILD;
+	if (address < last->address + last->memory_size)
+		return DAMAGED;
+	program->segments[program->nr_segments++] =
+		(struct elf_segment){ address, header->memory_size, header->offset,
+				      header->file_size, header->flags & 7 };
+	return NULL;
+}
+
+static const char *find_entry_and_headers(struct elf_program *program, u64 headers_offset)
+{
+	bool has_entry = false;
+
+	for (int i = 0; i < program->nr_segments; i++) {
+		const struct elf_segment *segment = &program->segments[i];
+
+		if (headers_offset - segment->offset < segment->file_size)
+			program->headers_address =
+				segment->address + headers_offset - segment->offset;
+		has_entry |= segment->flags & ELF_EXECUTE &&
+			     program->entry - segment->address < segment->memory_size;
+	}
+	return has_entry ? NULL : "has no entry point: it is a library, not a program";
+}
+
+const char *elf_parse(struct elf_program *program, const void *file, size_t size)
+{
+	const struct file_header *header = file;
+	const struct program_header *headers;
+	const char *problem;
+
+	*program = (struct elf_program){ .file = file, .size = size };
+	problem = check_header(program);
+	if (problem)
+		return problem;
+	headers = part_of(program, header->headers_offset, 0);
+	program->bias = header->type == TYPE_SHARED ? ELF_PIE_BASE : 0;
+	program->entry = header->entry + program->bias;
+	program->nr_headers = header->nr_headers;
+	for (u32 i = 0; i < program->nr_headers && !problem; i++) {
+		if (headers[i].type == HEADER_INTERPRETER)
+			problem = "is dynamically linked; link it with -static or -static-pie";
+		else if (headers[i].type == HEADER_STACK)
+			program->executable_stack = headers[i].flags & ELF_EXECUTE;
+		else if (headers[i].type == HEADER_LOAD && headers[i].memory_size)
+			problem = add_segment(program, &headers[i]);
+	}
+	return problem ?: find_entry_and_headers(program, header->headers_offset);
+}
+
+static size_t leading_underscores(const char *name)
+{
+	size_t count = 0;
+
+	while (name[count] == '_')
+		count++;
+	return count;
+}
+
+/* Of a function's aliases, the one that people write comes first: malloc, not __libc_malloc. */
+static int by_address_then_plainness(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+
+	return COMPARE(a->start, b->start)						   ?:
+		       COMPARE(leading_underscores(a->name), leading_underscores(b->name)) ?:
+		       COMPARE(strlen(a->name), strlen(b->name))			   ?:
+		       strcmp(a->name, b->name);
+}
+
+static size_t sort_and_drop_aliases(struct symbol *functions, size_t count)
+{
+	size_t kept = 0;
+
+	sort(functions, count, sizeof(*functions), by_address_then_plainness);
+	for (size_t i = 0; i < count; i++)
+		if (!kept || functions[kept - 1].start != functions[i].start)
+			functions[kept++] = functions[i];
+	return kept;
+}
+
+size_t elf_functions(const struct elf_program *program, struct symbol *functions)
+{
+	const struct file_header *header = (const void *)program->file;
+	const struct section_header *sections =
+		part_of(program, header->sections_offset, header->nr_sections * sizeof(*sections));
+	const struct section_header *table = NULL, *strings;
+	const struct symbol_entry *entries;
+	const char *names;
+	size_t count = 0;
+
+	for (u32 i = 0; sections && i < header->nr_sections; i++)
+		if (sections[i].type == SECTION_SYMBOLS && sections[i].link < header->nr_sections)
+			table = &sections[i];
+	if (!table)
+		return 0;
+	strings = &sections[table->link];
+	entries = part_of(program, table->offset, table->size);
+	names = part_of(program, strings->offset, strings->size);
+	if (!entries || !names || !strings->size || names[strings->size - 1])
+		return 0;
+	for (size_t i = 0; i < table->size / sizeof(*entries); i++) {
+		const struct symbol_entry *entry = &entries[i];
+		u8 type = entry->info & 0xf;
+
+		if ((type != SYMBOL_FUNCTION && type != SYMBOL_INDIRECT_FUNCTION) ||
+		    !entry->section || !entry->size || entry->name >= strings->size ||
+		    !names[entry->name])
+			continue;
+		if (functions)
+			functions[count] =
+				(struct symbol){ names + entry->name, entry->value + program->bias,
+						 entry->size };
+		count++;
+	}
+	return functions ? sort_and_drop_aliases(functions, count) : count;
+}
+
+const struct symbol *elf_find_function(const struct symbol *functions, size_t count, u64 address)
+{
+	size_t low = 0, high = count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (functions[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && address - functions[low - 1].start < functions[low - 1].size ?
+		       &functions[low - 1] :
+		       NULL;
+}

@@ -1,0 +1,102 @@
+/* The pcache's backing store: pages on the memory nodes, reached by RPC. */
+#include <lib/string.h>
+
+#include "../manager.h"
+#include "cache.h"
+
+static bool check(int result, int node)
+{
+	return likely(result >= 0) ||
+	       pcache_fail("memory node %d %s", node, rpc_error_text(result));
+}
+
+/* Tries every node of the mask, even after one has failed. */
+static bool tell_nodes(u32 nodes, u16 opcode, struct space_message message)
+{
+	bool all_well = true;
+	int node;
+
+	message.space = pcache.space;
+	for_each_memory_node(node)
+		if (nodes >> node & 1)
+			all_well &= check(rpc_call(node, opcode, &message, sizeof(message), NULL, 0,
+						   RPC_DEFAULT_DEADLINE),
+					  node);
+	return all_well;
+}
+
+bool backing_create(void)
+{
+	return tell_nodes(U32_MAX, RPC_SPACE_CREATE, (struct space_message){ 0 });
+}
+
+bool backing_destroy(void)
+{
+	return tell_nodes(U32_MAX, RPC_SPACE_DESTROY, (struct space_message){ 0 });
+}
+
+bool backing_discard(u32 nodes, unsigned long start, unsigned long end)
+{
+	return tell_nodes(
+		nodes, RPC_RANGE_DISCARD,
+		(struct space_message){ .address = start, .pages = (end - start) / PAGE_SIZE });
+}
+
+bool backing_move(u32 nodes, unsigned long start, unsigned long end, unsigned long destination)
+{
+	return tell_nodes(
+		nodes, RPC_RANGE_MOVE,
+		(struct space_message){ 0, start, (end - start) / PAGE_SIZE, destination });
+}
+
+/* Pages are dealt out in turn, and stay with their node even when mremap moves them. */
+int backing_home(unsigned long address, pte_t entry)
+{
+	return pte_node(entry) ?: 1 + (int)(address / PAGE_SIZE % this_node.memory_nodes);
+}
+
+static __always_inline bool start(struct rpc_call *call, int node, unsigned long address)
+{
+	if (!check(rpc_begin(call, node, RPC_DEFAULT_DEADLINE), node))
+		return false;
+	*(struct space_message *)call->request =
+		(struct space_message){ pcache.space, address, 1, 0 };
+	return true;
+}
+
+bool backing_start_read(struct rpc_call *call, int node, unsigned long address)
+{
+	if (!start(call, node, address))
+		return false;
+	rpc_submit(call, RPC_PAGE_READ, sizeof(struct space_message));
+	return true;
+}
+
+bool backing_finish_read(struct rpc_call *call, int node, void *data)
+{
+	int result = rpc_wait(call, RPC_DEFAULT_DEADLINE);
+
+	if (likely(result == PAGE_SIZE))
+		memcpy(data, call->reply, PAGE_SIZE);
+	else if (result >= 0)
+		result = -EBADMSG;
+	rpc_end(call);
+	return check(result, node);
+}
+
+bool backing_start_write(struct rpc_call *call, int node, unsigned long address, const void *data)
+{
+	if (!start(call, node, address))
+		return false;
+	memcpy((struct space_message *)call->request + 1, data, PAGE_SIZE);
+	rpc_submit(call, RPC_PAGE_WRITE, sizeof(struct space_message) + PAGE_SIZE);
+	return true;
+}
+
+bool backing_finish_write(struct rpc_call *call, int node)
+{
+	int result = rpc_wait(call, RPC_DEFAULT_DEADLINE);
+
+	rpc_end(call);
+	return check(result, node);
+}

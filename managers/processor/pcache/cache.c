@@ -1,0 +1,142 @@
+/* The pcache's geometry, and the start and end of its service to an address space. */
+#include <lego/mm.h>
+#include <lego/param.h>
+#include <lego/printk.h>
+#include <lib/string.h>
+
+#include "../manager.h"
+#include "cache.h"
+#include "pcache_profile.h"
+
+/* One instruction can need its code, a source and a destination in the same set at once. */
+#define MIN_WAYS 4
+#define MIN_SETS 2
+#define MAX_SIZE (2ULL << 30)
+#define BLOCK_ORDER 9
+#define SPARE_PAGES 4096 /* for page tables, threads and reports */
+
+struct pcache pcache = { .ways = CONFIG_PCACHE_WAYS };
+
+static u64 size = (u64)CONFIG_PCACHE_SIZE_KB << 10, prefetch;
+static char policy_name[PARAM_TEXT_MAX] = "lru";
+static char failure[160];
+
+DEFINE_BOOT_PARAM(pcache_size, "pcache.size", &size, MIN_SETS *MIN_WAYS *PAGE_SIZE, MAX_SIZE,
+		  "bytes in the pcache");
+DEFINE_BOOT_PARAM(pcache_ways, "pcache.ways", &pcache.ways, MIN_WAYS, PCACHE_MAX_WAYS,
+		  "lines in each set of the pcache");
+DEFINE_PARAM(pcache_prefetch, "pcache.prefetch", &prefetch, 0, PCACHE_MAX_PREFETCH,
+	     "pages to fetch ahead of a sequential miss, from the next program on");
+DEFINE_PARAM_OF(pcache_policy, "pcache.policy", "the replacement policy, from the next program on",
+		.text = policy_name);
+
+struct mm *pcache_mm(void)
+{
+	return &pcache.mm;
+}
+
+const char *pcache_failure(void)
+{
+	return failure;
+}
+
+bool pcache_fail(const char *fmt, ...)
+{
+	static DEFINE_SPINLOCK(pcache_failure_lock);
+	va_list args;
+
+	va_start(args, fmt);
+	spin_lock(&pcache_failure_lock);
+	if (!pcache.failed)
+		format_va(failure, sizeof(failure), fmt, args);
+	WRITE_ONCE(pcache.failed, true);
+	spin_unlock(&pcache_failure_lock);
+	va_end(args);
+	wake_up_all(&pcache.transit_done);
+	return false;
+}
+
+static int choose_policy(struct output *out)
+{
+	const struct pcache_policy *policy;
+	char names[128] = "";
+
+	for_each_registered(pcache_policy, policy) {
+		if (!strcmp(policy->name, policy_name)) {
+			pcache.policy = policy;
+			return 0;
+		}
+		format_append(names, sizeof(names), "%s%s", names[0] ? ", " : "", policy->name);
+	}
+	return fail(out, "pcache.policy must be one of %s, not '%s'", names, policy_name);
+}
+
+/* Zeroing now keeps a host's first-touch faults out of the first misses. */
+static bool allocate_lines(struct pcache_line *lines, u64 count)
+{
+	for (u64 done = 0; done < count;) {
+		int order = min(63 - __builtin_clzll(count - done), BLOCK_ORDER);
+		char *block = alloc_pages(order);
+
+		if (!block)
+			return false;
+		memset(block, 0, PAGE_SIZE << order);
+		for (u64 page = 0; page < 1ULL << order; page++)
+			lines[done++].data = block + page * PAGE_SIZE;
+	}
+	return true;
+}
+
+int pcache_init(struct output *out)
+{
+	u64 nr_lines = size / PAGE_SIZE, set_size = pcache.ways * PAGE_SIZE;
+	struct pcache_line *lines = NULL;
+
+	if (size % set_size || size < MIN_SETS * set_size)
+		return fail(
+			out,
+			"pcache.size must be %d or more whole sets, and a set of %llu ways is %llu KiB",
+			MIN_SETS, pcache.ways, set_size >> 10);
+	pcache.nr_sets = size / set_size;
+	pcache.all_ways = U64_MAX >> (64 - pcache.ways);
+	if (nr_lines + SPARE_PAGES < nr_free_pages()) {
+		pcache.sets = kzalloc(pcache.nr_sets * sizeof(*pcache.sets));
+		lines = kzalloc(nr_lines * sizeof(*lines));
+	}
+	if (!pcache.sets || !lines || !allocate_lines(lines, nr_lines))
+		return fail(out, "a pcache of %llu MiB does not fit in this node's %llu MiB",
+			    size >> 20, nr_total_pages() * PAGE_SIZE >> 20);
+	for (u64 set = 0; set < pcache.nr_sets; set++)
+		pcache.sets[set].lines = lines + set * pcache.ways;
+	pr_info("pcache: %llu KiB in %llu sets of %llu ways\n", size >> 10, pcache.nr_sets,
+		pcache.ways);
+	return choose_policy(out) ?: pcache_profile_init(out);
+}
+
+int pcache_open(struct output *out)
+{
+	if (choose_policy(out))
+		return -1;
+	pcache.prefetch = prefetch;
+	pcache.failed = false;
+	pcache.space = new_space_number();
+	pcache_profile_open();
+	if (!mm_init(&pcache.mm))
+		return fail(out, "the processor is out of memory");
+	if (backing_create())
+		return 0;
+	pcache_close();
+	return fail(out, "%s", failure);
+}
+
+bool pcache_close(void)
+{
+	pcache_profile_close();
+	for (struct pcache_set *set = pcache.sets; set < pcache.sets + pcache.nr_sets; set++) {
+		spin_lock(&set->lock);
+		set->used = set->busy = set->fills = set->hand = 0;
+		spin_unlock(&set->lock);
+	}
+	mm_destroy(&pcache.mm);
+	return backing_destroy();
+}

@@ -1,0 +1,116 @@
+/* The pcache's insides: sets, lines, the states of a page, and the replacement policies. */
+#ifndef MANAGERS_PROCESSOR_PCACHE_CACHE_H
+#define MANAGERS_PROCESSOR_PCACHE_CACHE_H
+
+#include <lego/rpc.h>
+#include <lego/wait.h>
+
+#include "pcache.h"
+
+/*
+ * A page's state lives in bits of its page table entry that the CPU ignores, and is guarded by the
+ * lock of the page's set. An entry of 0 is a page of zeros that exists nowhere.
+ */
+#define PTE_CACHED 0x200ULL	/* it has a line, even if PROT_NONE keeps it from being present */
+#define PTE_IN_TRANSIT 0x400ULL /* a thread is fetching it or writing it back; others wait */
+#define PTE_NODE_SHIFT 52
+#define PTE_NODE (0xfULL << PTE_NODE_SHIFT) /* the memory node that has a copy, or 0 */
+
+#define PCACHE_MAX_WAYS 64
+#define PCACHE_MAX_PREFETCH 8
+
+struct pcache_line {
+	void *data;
+	unsigned long address;
+	pte_t *entry;
+	u64 filled_at;	 /* by the set's count of fills */
+	bool prefetched; /* and not yet seen to be used */
+};
+
+struct pcache_set {
+	spinlock_t lock; /* guards the rest, and the lines that are not busy */
+	u32 hand;	 /* for the policy */
+	u64 used, busy;	 /* masks of ways; a busy line belongs to the thread that is filling it */
+	u64 fills;
+	u64 evictions;
+	struct pcache_line *lines;
+} __aligned(CACHE_LINE);
+
+struct pcache_policy {
+	const char *name;
+
+	/* Picks the victim among a mask of ways, which is not empty. The set is locked. */
+	int (*choose)(struct pcache_set *set, u64 candidates);
+};
+
+#define DEFINE_PCACHE_POLICY(name, choose)                                   \
+	static const struct pcache_policy name##_policy = { #name, choose }; \
+	REGISTER(pcache_policy, name, name##_policy)
+
+struct pcache {
+	/* Fixed at boot: */
+	struct pcache_set *sets;
+	u64 nr_sets, ways, all_ways;
+
+	/* Fixed while a program runs: */
+	const struct pcache_policy *policy;
+	u64 prefetch;
+	u64 space;
+	struct mm mm;
+
+	struct wait_queue transit_done;
+	int transit_waiters; /* atomic */
+	bool failed;
+};
+
+extern struct pcache pcache;
+
+static inline struct pcache_set *pcache_set_of(unsigned long address)
+{
+	return &pcache.sets[address / PAGE_SIZE % pcache.nr_sets];
+}
+
+static inline int pte_node(pte_t entry)
+{
+	return (entry & PTE_NODE) >> PTE_NODE_SHIFT;
+}
+
+/* Records the first failure, wakes all who wait for a page, and returns false. */
+__printf(1, 2) bool pcache_fail(const char *fmt, ...);
+
+/* Tests and clears the accessed bit of a line that is in use. The set is locked. */
+bool pcache_line_was_used(struct pcache_line *line);
+
+/* A page on its way out of the cache. */
+struct eviction {
+	unsigned long address;
+	pte_t *entry; /* NULL if the line was free */
+	pte_t old;    /* the entry as it was when unmapped */
+	struct rpc_call write_back;
+	bool writing;
+	u64 started_at, write_started_at;
+};
+
+/* The four steps, in order. The first and the last need the set locked; the others, unlocked. */
+void evict_unmap(struct eviction *eviction, struct pcache_line *line);
+bool evict_start_write_back(struct eviction *eviction, const void *data);
+bool evict_wait(struct eviction *eviction);
+void evict_finish(struct eviction *eviction);
+
+/* Between the first two steps: after it no CPU can touch the line. */
+void evict_shoot_down(const struct eviction *eviction);
+
+/* The backing store: the memory nodes. A call that was started must be finished. */
+bool backing_create(void);
+bool backing_destroy(void);
+int backing_home(unsigned long address, pte_t entry);
+bool backing_start_read(struct rpc_call *call, int node, unsigned long address);
+bool backing_finish_read(struct rpc_call *call, int node, void *data);
+bool backing_start_write(struct rpc_call *call, int node, unsigned long address, const void *data);
+bool backing_finish_write(struct rpc_call *call, int node);
+
+/* On the nodes of a mask. */
+bool backing_discard(u32 nodes, unsigned long start, unsigned long end);
+bool backing_move(u32 nodes, unsigned long start, unsigned long end, unsigned long destination);
+
+#endif

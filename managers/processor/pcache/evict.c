@@ -1,0 +1,70 @@
+/* Taking a page out of the pcache: unmap it, shoot it down, and write it back if it is dirty. */
+#include <asm/tlb.h>
+#include <lego/profile.h>
+
+#include "cache.h"
+#include "pcache_profile.h"
+
+DEFINE_PROFILE_POINT(pcache_flush);
+
+bool pcache_line_was_used(struct pcache_line *line)
+{
+	if (!(READ_ONCE(*line->entry) & PTE_ACCESSED))
+		return false;
+	pcache_profile_line_seen(line, PTE_ACCESSED);
+	__atomic_fetch_and(line->entry, ~PTE_ACCESSED, __ATOMIC_RELAXED);
+	/* Only a new walk sets the bit again. Other CPUs' use may go unseen: not worth an IPI. */
+	flush_tlb_local(line->address, 1);
+	return true;
+}
+
+void evict_unmap(struct eviction *eviction, struct pcache_line *line)
+{
+	pte_t in_transit = (READ_ONCE(*line->entry) & PTE_NODE) | PTE_IN_TRANSIT;
+
+	/* One exchange: a CPU that has not set the dirty bit by now cannot write any more. */
+	eviction->old = __atomic_exchange_n(line->entry, in_transit, __ATOMIC_SEQ_CST);
+	eviction->entry = line->entry;
+	eviction->address = line->address;
+	eviction->writing = false;
+	pcache_profile_line_seen(line, eviction->old);
+}
+
+void evict_shoot_down(const struct eviction *eviction)
+{
+	PROFILE_POINT(pcache_unmap);
+
+	flush_tlb_range(&pcache.mm, eviction->address, 1);
+}
+
+bool evict_start_write_back(struct eviction *eviction, const void *data)
+{
+	if (!(eviction->old & PTE_DIRTY))
+		return true;
+	eviction->write_started_at = profile_point_now(pcache_flush);
+	eviction->writing = backing_start_write(&eviction->write_back,
+						backing_home(eviction->address, eviction->old),
+						eviction->address, data);
+	return eviction->writing;
+}
+
+bool evict_wait(struct eviction *eviction)
+{
+	int node = backing_home(eviction->address, eviction->old);
+
+	if (!eviction->writing)
+		return true;
+	eviction->writing = false;
+	if (!backing_finish_write(&eviction->write_back, node))
+		return false;
+	eviction->old |= (pte_t)node << PTE_NODE_SHIFT;
+	profile_point_since(pcache_flush, eviction->write_started_at);
+	pcache_profile_count(PCACHE_WRITE_BACKS);
+	return true;
+}
+
+/* Never called after a failure: the page then stays in transit, so nobody can read a stale copy. */
+void evict_finish(struct eviction *eviction)
+{
+	WRITE_ONCE(*eviction->entry, eviction->old & PTE_NODE);
+}

@@ -1,0 +1,89 @@
+/* What the pcache counts for /prof/pcache. The counts start afresh with each program. */
+#ifndef MANAGERS_PROCESSOR_PCACHE_PCACHE_PROFILE_H
+#define MANAGERS_PROCESSOR_PCACHE_PCACHE_PROFILE_H
+
+#include <lib/histogram.h>
+#include <lib/tally.h>
+
+#include "cache.h"
+
+enum pcache_counter {
+	PCACHE_ZEROFILL_MISSES,
+	PCACHE_REMOTE_MISSES,
+	PCACHE_SHARED_MISSES, /* another thread was bringing the same page in */
+	PCACHE_EVICTIONS,
+	PCACHE_WRITE_BACKS,
+	PCACHE_PRELOADED,
+	PCACHE_PREFETCHED,
+	PCACHE_PREFETCH_USED,
+	NR_PCACHE_COUNTERS
+};
+
+#ifdef CONFIG_PROFILING
+
+struct pcache_totals {
+	u64 counters[NR_PCACHE_COUNTERS];
+	u64 remote_wait_ticks; /* in misses that waited for a memory node, to fetch or to write back */
+	struct histogram remote_miss_ticks;
+};
+
+int pcache_profile_init(struct output *out);
+void pcache_profile_open(void);
+void pcache_profile_close(void);
+
+/* Gives a mapping a row in the report. */
+unsigned int pcache_profile_mapping(const char *name, unsigned long address, unsigned long size);
+
+void pcache_profile_count(enum pcache_counter counter);
+void pcache_profile_eviction(struct pcache_set *set);
+void pcache_profile_miss(const struct pcache_miss *miss, enum pcache_counter kind, u64 started_at,
+			 bool waited_for_node);
+
+/* Since the program started, or since `pcache reset`. */
+void pcache_profile_totals(struct pcache_totals *totals);
+
+/* Adds misses by function, with key 0 for code that has no symbol. */
+void pcache_profile_sites(struct tally *functions);
+
+/* The name is NULL past the last mapping. */
+const char *pcache_profile_mapping_name(unsigned int mapping);
+u64 pcache_profile_mapping_misses(unsigned int mapping, enum pcache_counter kind);
+
+/* Since the program started, whatever was reset. */
+void pcache_profile_whole_run(struct pcache_totals *totals);
+
+static inline u64 pcache_profile_all_misses(const struct pcache_totals *totals)
+{
+	return totals->counters[PCACHE_ZEROFILL_MISSES] + totals->counters[PCACHE_REMOTE_MISSES] +
+	       totals->counters[PCACHE_SHARED_MISSES];
+}
+
+static __always_inline u64 pcache_profile_now(void)
+{
+	return clock_ticks();
+}
+
+/* Call, with the set locked, before the accessed bit of the line's entry is lost. */
+static __always_inline void pcache_profile_line_seen(struct pcache_line *line, pte_t entry)
+{
+	if (unlikely(line->prefetched) && entry & PTE_ACCESSED) {
+		line->prefetched = false;
+		pcache_profile_count(PCACHE_PREFETCH_USED);
+	}
+}
+
+#else
+
+#define pcache_profile_init(out) 0
+#define pcache_profile_open() ((void)0)
+#define pcache_profile_close() ((void)0)
+#define pcache_profile_mapping(name, address, size) 0
+#define pcache_profile_count(counter) ((void)0)
+#define pcache_profile_eviction(set) ((void)0)
+#define pcache_profile_miss(miss, kind, started_at, waited_for_node) ((void)(started_at))
+#define pcache_profile_now() 0
+#define pcache_profile_line_seen(line, entry) ((void)0)
+
+#endif
+
+#endif

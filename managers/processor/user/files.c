@@ -1,0 +1,204 @@
+/* What a path stands for, and the table of descriptors. */
+#include <lego/files.h>
+#include <lego/mm.h>
+#include <lib/string.h>
+#include <lib/text.h>
+
+#include "files.h"
+
+#define REPORT_FOLDER "/prof/"
+
+struct device {
+	const char *path;
+	u32 mode;
+	long (*read)(struct open_file *file, char *bytes, size_t size);
+	long (*write)(struct open_file *file, char *bytes, size_t size);
+};
+
+static DEFINE_SPINLOCK(descriptor_lock);
+static struct open_file *descriptors[MAX_FILES];
+
+static long read_nothing(struct open_file *file, char *bytes, size_t size)
+{
+	return 0;
+}
+
+static long read_zeros(struct open_file *file, char *bytes, size_t size)
+{
+	memset(bytes, 0, size);
+	return size;
+}
+
+static long read_random(struct open_file *file, char *bytes, size_t size)
+{
+	fill_random(bytes, size);
+	return size;
+}
+
+static long write_nowhere(struct open_file *file, char *bytes, size_t size)
+{
+	return size;
+}
+
+/* The first three become descriptors 0, 1 and 2. */
+static const struct device devices[] = {
+	{ "/dev/stdin", MODE_PIPE, stdin_read, NULL },
+	{ "/dev/stdout", MODE_PIPE, NULL, stdout_write },
+	{ "/dev/stderr", MODE_PIPE, NULL, stderr_write },
+	{ "/dev/null", MODE_DEVICE, read_nothing, write_nowhere },
+	{ "/dev/zero", MODE_DEVICE, read_zeros, write_nowhere },
+	{ "/dev/urandom", MODE_DEVICE, read_random, write_nowhere },
+	{ "/", MODE_FOLDER, NULL, NULL },
+	{ "/prof", MODE_FOLDER, NULL, NULL },
+};
+
+/* Each line of a write is one command. What is wrong with it goes to the log. */
+static long write_control(struct open_file *file, char *bytes, size_t size)
+{
+	const char *words[MAX_WORDS];
+	char line[COMMAND_MAX];
+
+	for (size_t at = 0, end; at < size; at = end + 1) {
+		int count;
+
+		for (end = at; end < size && bytes[end] != '\n';)
+			end++;
+		if (format(line, sizeof(line), "%.*s", (int)(end - at), bytes + at) >= sizeof(line))
+			return -E2BIG;
+		count = command_split(&log_output, line, words);
+		if (count < 0 ||
+		    (count && kernel_file_write(&log_output, file->path, count, words)))
+			return -EINVAL;
+	}
+	return size;
+}
+
+/* A report is made when it is opened, so that it reads as one whole. */
+static int open_report(struct open_file *file, const struct kernel_file *report, bool with_content)
+{
+	struct buffer_output buffer;
+	int status;
+
+	file->write = report->write ? write_control : NULL;
+	if (file->access == O_WRONLY || !with_content)
+		return 0;
+	buffer_output_init(&buffer);
+	status = kernel_file_show(&buffer.output, file->path);
+	file->content = file->owned = buffer.text;
+	file->size = buffer.length;
+	return buffer.out_of_memory ? -ENOMEM : status ? -ENOENT : 0;
+}
+
+static int find_file(struct open_file *file, bool with_content)
+{
+	const struct kernel_file *report = kernel_file_find(file->path);
+	struct cpio_file member;
+
+	for (const struct device *device = devices; device < devices + ARRAY_SIZE(devices);
+	     device++) {
+		if (strcmp(device->path, file->path))
+			continue;
+		file->mode = device->mode;
+		file->read = device->read;
+		file->write = device->write;
+		return 0;
+	}
+	file->mode = MODE_FILE;
+	if (report && !strncmp(file->path, REPORT_FOLDER, strlen(REPORT_FOLDER)))
+		return open_report(file, report, with_content);
+	if (!initrd_find(file->path, &member))
+		return file->access == O_RDONLY ? -ENOENT : -EROFS;
+	file->content = member.data;
+	file->size = member.size;
+	return 0;
+}
+
+int file_open(const char *path, int access, bool with_content, struct open_file **result)
+{
+	struct open_file *file = *path ? kzalloc(sizeof(*file)) : NULL;
+	int error;
+
+	if (!file)
+		return *path ? -ENOMEM : -ENOENT;
+	/* The working folder is always the root. */
+	while (*path == '/' || (path[0] == '.' && (path[1] == '/' || !path[1])))
+		path++;
+	format(file->path, sizeof(file->path), "/%s", path);
+	file->references = 1;
+	file->access = access;
+	error = find_file(file, with_content);
+	if (!error && access != O_RDONLY && !file->write)
+		error = -EROFS;
+	if (error)
+		file_put(file);
+	*result = error ? NULL : file;
+	return error;
+}
+
+void file_put(struct open_file *file)
+{
+	if (!file || __atomic_sub_fetch(&file->references, 1, __ATOMIC_ACQ_REL))
+		return;
+	kfree(file->owned);
+	kfree(file);
+}
+
+struct open_file *descriptor_get(int descriptor)
+{
+	struct open_file *file;
+
+	if ((unsigned int)descriptor >= MAX_FILES)
+		return NULL;
+	spin_lock(&descriptor_lock);
+	file = descriptors[descriptor];
+	if (file)
+		__atomic_fetch_add(&file->references, 1, __ATOMIC_RELAXED);
+	spin_unlock(&descriptor_lock);
+	return file;
+}
+
+long descriptor_add(struct open_file *file, int lowest)
+{
+	unsigned int descriptor = lowest;
+
+	spin_lock(&descriptor_lock);
+	while (descriptor < MAX_FILES && descriptors[descriptor])
+		descriptor++;
+	if (descriptor < MAX_FILES)
+		descriptors[descriptor] = file;
+	spin_unlock(&descriptor_lock);
+	if (descriptor < MAX_FILES)
+		return descriptor;
+	file_put(file);
+	return -EMFILE;
+}
+
+long descriptor_replace(int descriptor, struct open_file *file)
+{
+	bool valid = (unsigned int)descriptor < MAX_FILES;
+	struct open_file *old = file;
+
+	if (valid) {
+		spin_lock(&descriptor_lock);
+		old = descriptors[descriptor];
+		descriptors[descriptor] = file;
+		spin_unlock(&descriptor_lock);
+	}
+	file_put(old);
+	return valid && (old || file) ? 0 : -EBADF;
+}
+
+bool files_open(void)
+{
+	for (int descriptor = 0; descriptor < 3; descriptor++)
+		if (file_open(devices[descriptor].path, descriptor ? O_WRONLY : O_RDONLY, true,
+			      &descriptors[descriptor]))
+			return false;
+	return true;
+}
+
+void files_close(void)
+{
+	for (int descriptor = 0; descriptor < MAX_FILES; descriptor++)
+		descriptor_replace(descriptor, NULL);
+}

@@ -1,0 +1,64 @@
+/* /prof/summary: what the last program's time went to, in a few rows. */
+#include <lego/files.h>
+#include <lego/report.h>
+
+#include "../pcache/pcache_profile.h"
+#include "process.h"
+
+static struct {
+	const struct program *program;
+	u64 run_ticks, active_ticks;
+	struct pcache_totals pcache;
+} summary;
+
+void summary_profile_record(void)
+{
+	summary.run_ticks = process.ended_at - process.started_at;
+	summary.active_ticks = process.ended_active_ticks;
+	pcache_profile_whole_run(&summary.pcache);
+	summary.program = process.program;
+}
+
+static bool a_program_has_ended(void)
+{
+	return summary.program;
+}
+
+static void time_row(struct report *report, const char *name, u64 ticks, bool known)
+{
+	table_row(report, name, known ? ticks_to_ns(ticks) : NO_VALUE, NO_VALUE, NO_VALUE);
+}
+
+static int show_summary(struct output *out, const char *unused)
+{
+	static const struct column columns[] = { { "time(ns)", 0 },
+						 { "share(%)", 2 },
+						 { "nr", 0 } };
+	const struct histogram *latency = &summary.pcache.remote_miss_ticks;
+	u64 waited = summary.pcache.remote_wait_ticks, remote = histogram_count(latency);
+	struct report report;
+
+	if (!a_program_has_ended())
+		return fail(out, "no program has ended yet: use `run`");
+	table_begin(&report, out, "summary", summary.program->path, 18, columns);
+	time_row(&report, "run", summary.run_ticks, true);
+	time_row(&report, "threads_active", summary.active_ticks, true);
+	table_row(&report, "remote_wait", ticks_to_ns(waited),
+		  percent_x100(waited, summary.active_ticks), NO_VALUE);
+	table_row(&report, "misses", NO_VALUE, NO_VALUE,
+		  pcache_profile_all_misses(&summary.pcache));
+	table_row(&report, "remote_misses", NO_VALUE, NO_VALUE, remote);
+	time_row(&report, "remote_miss_avg", scale(latency->total, 1, remote), remote);
+	time_row(&report, "remote_miss_p50", histogram_quantile(latency, 500), remote);
+	time_row(&report, "remote_miss_p99", histogram_quantile(latency, 990), remote);
+	table_rule(&report);
+	report_note(&report,
+		    "The threads spent " PERCENT_FORMAT
+		    "%% of their active time waiting for remote memory.",
+		    PERCENT_ARGS(waited, summary.active_ticks));
+	report_end(&report);
+	return 0;
+}
+DEFINE_FILE(profile_summary, "/prof/summary", "the last program's run time and its wait for memory",
+	    .show = show_summary, .closing_rank = LAST_CLOSING_RANK,
+	    .has_news = a_program_has_ended);

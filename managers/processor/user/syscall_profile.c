@@ -1,0 +1,141 @@
+/* /prof/syscalls: calls, errors and time for each system call of the last program. */
+#include <lego/files.h>
+#include <lego/kpctl.h>
+#include <lego/mm.h>
+#include <lego/report.h>
+#include <lego/smp.h>
+#include <lib/sort.h>
+#include <lib/string.h>
+
+#include "syscall.h"
+
+#define HIGHEST_ERROR 4095
+
+/* A call is counted when it starts, since some never return. */
+struct syscall_counts {
+	u64 calls, returns, errors, ticks, max_ticks;
+};
+
+struct syscall_row {
+	unsigned int number;
+	struct syscall_counts counts;
+};
+
+static DEFINE_PER_CPU(struct syscall_counts[NR_SYSCALLS], profile_syscalls);
+static u64 reset_at;
+
+static void clear_cpu(void *unused)
+{
+	memset(this_cpu_ptr(&profile_syscalls[0]), 0, sizeof(profile_syscalls));
+}
+
+void syscall_profile_reset(void)
+{
+	WRITE_ONCE(reset_at, clock_ticks());
+	on_each_cpu(clear_cpu, NULL);
+}
+
+static int syscalls_verb(struct output *out, int argc, const char **argv)
+{
+	if (strcmp(argv[0], "reset"))
+		return fail(out, "unknown action '%.200s'; usage: syscalls reset", argv[0]);
+	syscall_profile_reset();
+	return 0;
+}
+DEFINE_KPCTL_VERB(syscalls, syscalls_verb, 1, 1, "reset", "zero /prof/syscalls");
+
+u64 syscall_profile_enter(unsigned int number)
+{
+	if (profile_paused())
+		return 0;
+	this_cpu_inc(profile_syscalls[number].calls);
+	return clock_ticks();
+}
+
+void syscall_profile_leave(unsigned int number, u64 entered, long result)
+{
+	u64 ticks = max((s64)(clock_ticks() - entered), 0LL);
+	struct syscall_counts *counts;
+
+	local_irq_disable();
+	counts = this_cpu_ptr(&profile_syscalls[number]);
+	if (entered >= READ_ONCE(reset_at)) {
+		counts->returns++;
+		counts->errors += result < 0 && result >= -HIGHEST_ERROR;
+		counts->ticks += ticks;
+		counts->max_ticks = max(counts->max_ticks, ticks);
+	}
+	local_irq_enable();
+}
+
+static struct syscall_counts sum_over_cpus(unsigned int number)
+{
+	struct syscall_counts sum = { 0 };
+	int cpu;
+
+	for_each_online_cpu(cpu) {
+		const struct syscall_counts *counts = per_cpu_ptr(&profile_syscalls[number], cpu);
+
+		sum.calls += counts->calls;
+		sum.returns += counts->returns;
+		sum.errors += counts->errors;
+		sum.ticks += counts->ticks;
+		sum.max_ticks = max(sum.max_ticks, counts->max_ticks);
+	}
+	return sum;
+}
+
+static int by_falling_time(const void *left, const void *right)
+{
+	const struct syscall_row *a = left, *b = right;
+
+	return COMPARE(b->counts.ticks, a->counts.ticks) ?: COMPARE(a->number, b->number);
+}
+
+static int show_syscalls(struct output *out, const char *unused)
+{
+	static const struct column columns[] = { { "calls", 0 },
+						 { "errors", 0 },
+						 { "total(ns)", 0 },
+						 { "avg(ns)", 0 },
+						 { "max(ns)", 0 } };
+	struct syscall_row *rows = kmalloc(NR_SYSCALLS * sizeof(*rows));
+	char name[SYSCALL_NAME_SIZE];
+	struct report report;
+	int count = 0;
+
+	if (!rows)
+		return fail(out, "out of memory for the report of system calls");
+	for (unsigned int number = 0; number < NR_SYSCALLS; number++) {
+		rows[count] = (struct syscall_row){ number, sum_over_cpus(number) };
+		count += !!rows[count].counts.calls;
+	}
+	sort(rows, count, sizeof(*rows), by_falling_time);
+	table_begin(&report, out, "syscalls", "system calls, with their sleeps and misses", 20,
+		    columns);
+	for (int i = 0; i < count; i++) {
+		const struct syscall_counts *counts = &rows[i].counts;
+		u64 total = ticks_to_ns(counts->ticks), untimed = counts->returns ? 0 : NO_VALUE;
+
+		syscall_name(rows[i].number, name);
+		table_row(&report, name, counts->calls, counts->errors, untimed ?: total,
+			  untimed ?: scale(total, 1, counts->returns),
+			  untimed ?: ticks_to_ns(counts->max_ticks));
+	}
+	table_rule(&report);
+	for (int i = 0; i < count; i++) {
+		syscall_name(rows[i].number, name);
+		if (syscall_was_unsupported(rows[i].number))
+			report_note(&report, "Not supported, and answered with ENOSYS: %s", name);
+	}
+	report_end(&report);
+	kfree(rows);
+	return 0;
+}
+
+static bool a_program_has_run(void)
+{
+	return process.program;
+}
+DEFINE_FILE(profile_syscalls, "/prof/syscalls", "the last program's system calls",
+	    .show = show_syscalls, .closing_rank = 40, .has_news = a_program_has_run);

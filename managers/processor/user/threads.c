@@ -1,0 +1,180 @@
+/* A program's threads: their start and end, and the registers that a switch must carry along. */
+#include <lego/mm.h>
+#include <lego/smp.h>
+
+#include "../pcache/pcache.h"
+#include "process.h"
+
+_Static_assert(sizeof(struct pt_regs) <= STACK_TOP_RESERVE, "ring 3's registers need more room");
+
+static void switch_user_context(struct thread *previous, struct thread *next)
+{
+	struct user_thread *leaving = previous->user, *coming = next->user;
+
+	if (leaving) {
+		user_context_save(&leaving->context);
+		leaving->cpu_ticks += clock_ticks() - leaving->on_cpu_since;
+		leaving->on_cpu_since = 0;
+	}
+	if (coming) {
+		user_context_load(&coming->context, next->stack + STACK_SIZE);
+		coming->on_cpu_since = clock_ticks();
+	}
+}
+DEFINE_SWITCH_HOOK(switch_user_context);
+
+static void end_thread_if_asked(struct pt_regs *regs)
+{
+	if (likely(!READ_ONCE(process.ending)))
+		return;
+	local_irq_enable();
+	user_thread_exit();
+}
+
+static void user_thread_main(void *argument)
+{
+	struct user_thread *user = argument;
+
+	thread_use_mm(pcache_mm());
+	local_irq_disable();
+	current->program = process.program->number;
+	current->user = user;
+	user->started_at = user->on_cpu_since = clock_ticks();
+	user_context_load(&user->context, current->stack + STACK_SIZE);
+	*user_regs() = user->first_regs;
+	enter_user_mode(user_regs());
+}
+
+struct user_thread *user_thread_new(void)
+{
+	struct user_thread *user = kzalloc(sizeof(*user));
+
+	if (!user)
+		return NULL;
+	user_context_init(&user->context);
+	user->id = PROCESS_ID + __atomic_fetch_add(&process.threads_started, 1, __ATOMIC_RELAXED);
+	user_return_handler = end_thread_if_asked;
+	return user;
+}
+
+int user_thread_start(struct user_thread *user)
+{
+	struct thread *thread = NULL;
+
+	mutex_lock(&process.threads_lock);
+	if (process.nr_threads < MAX_USER_THREADS)
+		thread = thread_start(process.program->path + 1, ANY_CPU, user_thread_main, user);
+	if (thread) {
+		user->thread = thread;
+		list_add_tail(&user->node, &process.threads);
+		process.nr_threads++;
+	}
+	mutex_unlock(&process.threads_lock);
+	if (!thread)
+		kfree(user);
+	return thread ? 0 : -EAGAIN;
+}
+
+static u64 cpu_ticks_of(const struct user_thread *user)
+{
+	u64 before, since;
+
+	do {
+		before = READ_ONCE(user->cpu_ticks);
+		since = READ_ONCE(user->on_cpu_since);
+	} while (before != READ_ONCE(user->cpu_ticks));
+	return before + (since ? clock_ticks() - since : 0);
+}
+
+u64 user_thread_cpu_ticks(void)
+{
+	u64 ticks;
+
+	preempt_disable();
+	ticks = cpu_ticks_of(this_user_thread());
+	preempt_enable();
+	return ticks;
+}
+
+u64 process_cpu_ticks(void)
+{
+	const struct user_thread *user;
+	u64 ticks;
+
+	mutex_lock(&process.threads_lock);
+	ticks = process.ended_cpu_ticks;
+	list_for_each_entry(user, &process.threads, node)
+		ticks += user->ended ? 0 : cpu_ticks_of(user);
+	mutex_unlock(&process.threads_lock);
+	return ticks;
+}
+
+void user_thread_exit(void)
+{
+	struct user_thread *user = this_user_thread();
+	u32 zero = 0;
+
+	if (user->clear_id_at && !READ_ONCE(process.ending) && !put_user(zero, user->clear_id_at))
+		futex_wake(user->clear_id_at, 1, U32_MAX);
+	mutex_lock(&process.threads_lock);
+	process.ended_cpu_ticks += user_thread_cpu_ticks();
+	process.ended_active_ticks += clock_ticks() - user->started_at - user->blocked_ticks;
+	user->ended = true;
+	process.threads_to_reap++;
+	mutex_unlock(&process.threads_lock);
+	wake_up_all(&process.thread_ended);
+	thread_exit();
+}
+
+void user_thread_block(u64 deadline)
+{
+	u64 start = clock_ticks();
+
+	if (READ_ONCE(process.ending))
+		cancel_sleep();
+	else
+		schedule_until(deadline);
+	this_user_thread()->blocked_ticks += clock_ticks() - start;
+}
+
+static void do_nothing(void *unused)
+{
+}
+
+/* The interrupt's way back to ring 3 is what ends a thread that is computing. */
+void user_threads_interrupt(void)
+{
+	const struct user_thread *user;
+
+	mutex_lock(&process.threads_lock);
+	list_for_each_entry(user, &process.threads, node)
+		wake_up_thread(user->thread);
+	mutex_unlock(&process.threads_lock);
+	on_each_cpu_mask(READ_ONCE(pcache_mm()->cpus), do_nothing, NULL);
+}
+
+static struct user_thread *take_ended_thread(void)
+{
+	struct user_thread *user;
+
+	wait_event(&process.thread_ended, READ_ONCE(process.threads_to_reap));
+	mutex_lock(&process.threads_lock);
+	list_for_each_entry(user, &process.threads, node)
+		if (user->ended)
+			break;
+	list_del(&user->node);
+	process.threads_to_reap--;
+	process.nr_threads--;
+	mutex_unlock(&process.threads_lock);
+	return user;
+}
+
+void user_threads_reap(void)
+{
+	while (READ_ONCE(process.nr_threads)) {
+		struct user_thread *user = take_ended_thread();
+
+		thread_join(user->thread);
+		kfree(user);
+	}
+}

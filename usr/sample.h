@@ -1,0 +1,21 @@
+/* What the sample programs share. */
+#ifndef USR_SAMPLE_H
+#define USR_SAMPLE_H
+
+#include <lib/math.h>
+
+#define PAGE_BYTES 4096UL
+
+/* Prints the message, after the program's name, and exits with status 1. */
+__noreturn __printf(1, 2) void die(const char *format, ...);
+
+/* argv[index] as a number such as 100 or 8M, or the default if there are too few arguments. */
+u64 number_argument(int argc, char **argv, int index, u64 fallback, const char *usage);
+
+void *map_zeros(size_t size);
+u64 now_ns(void);
+
+/* Writes a command to /prof/kpctl. On Linux, which has no such file, it does nothing. */
+void kpctl(const char *command);
+
+#endif
