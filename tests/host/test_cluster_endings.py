@@ -50,7 +50,8 @@ def run(kernel, tmp_path, monkeypatch):
 def test_good_run_streams_and_saves_every_node(start):
     launched = start("--memory-nodes", 2, "--out", "a b,c/d", "--append", "node=7")
     boot = launched.finish().expect(0)
-    assert sorted(os.listdir(boot.out)) == ["memory1.log", "memory2.log", "processor.log", "stdout"]
+    assert sorted(os.listdir(boot.out)) == ["memory1.log", "memory2.log", "processor.log",
+                                            "stderr", "stdout"]
     assert sorted(boot.stdout.splitlines()) == sorted(
         ("" if name == "processor" else f"{name}| ") + line
         for name, log in boot.logs.items() for line in log.splitlines())
