@@ -70,8 +70,8 @@ def scale(axis: Any, what: str, unit: str, top: float) -> None:
 
 
 def legend(axes: Axes, keys: Sequence[Any] | None = None) -> None:
-    axes.legend(handles=keys, loc="lower left", bbox_to_anchor=(0, 1), ncols=5, borderaxespad=0.2,
-                handlelength=1.5, columnspacing=1.2, handletextpad=0.5)
+    axes.legend(handles=keys, loc="lower left", bbox_to_anchor=(0, 1), ncols=5, borderaxespad=0.6,
+                handlelength=1.4, columnspacing=0.9, handletextpad=0.4, borderpad=0, fontsize=8.5)
 
 
 def label(row: Row) -> str:

@@ -20,13 +20,14 @@ from legoprof.compare.model import Comparison, Settings, Side, Verdict
 from legoprof.compare.options import DEFAULT_BOOTS
 from legoprof.logs import Boot, read_run
 
-ROUNDS = 60
-LOADED_ROUNDS = 20
+ROUNDS = 100
+LOADED_ROUNDS = 40
 COMPARISONS = 20
 _SHORT = "rpc.threads=1 rpc.send=32 rpc.budget_ms=30 tlb.budget_ms=40"
+# A planted delay costs some 100 ns more than it asks for, so the rows are not the shortest.
 # A parameter, the row of which its delay is to be a tenth, and the tables that it must not move.
-_PLANTS = {"RPC handler": ("inject.rpc_handler_ns", ("rpc", "s32-r4-t1", "p50"), "tlb"),
-           "flush path": ("inject.tlb_flush_ns", ("tlb_pages", "1", "latency"), "rpc")}
+_PLANTS = {"RPC handler": ("inject.rpc_handler_ns", ("rpc", "s32-r4096-t1", "p50"), "tlb"),
+           "flush path": ("inject.tlb_flush_ns", ("tlb_pages", "20", "latency"), "rpc")}
 _SPIN = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: pass"
 
 
@@ -49,14 +50,14 @@ def _host_load(cores: int) -> Iterator[None]:
 
 
 def _equal_builds(name: str, pool: Sequence[Sequence[Boot]], dice: random.Random) -> Figure:
-    size = min(DEFAULT_BOOTS, len(pool))
     clean = 0
     for _ in range(COMPARISONS):
-        comparison = _compare([dice.sample(pair, 2) for pair in dice.sample(pool, size)])
+        comparison = _compare([dice.sample(pair, 2)
+                               for pair in dice.sample(pool, DEFAULT_BOOTS)])
         # With too few boots for a verdict, finding nothing would prove nothing.
         clean += comparison.has_verdicts and not comparison.having(Verdict.REGRESSION)
     return Figure(f"{name}: clean of {COMPARISONS}", clean, "", at_least=COMPARISONS - 1,
-                  detail=f"each {size} pairs from one pool of {len(pool)}; "
+                  detail=f"each {DEFAULT_BOOTS} pairs from one pool of {len(pool)}; "
                          f"{len(comparison.judged)} rows")
 
 
@@ -80,29 +81,37 @@ def _planted(place: str, delay: int, pairs: Sequence[Sequence[Boot]]) -> Iterato
     starts = range(0, len(pairs) - DEFAULT_BOOTS + 1, DEFAULT_BOOTS)
     if parts := [outcome(_compare(pairs[start:start + DEFAULT_BOOTS])) for start in starts]:
         yield Figure(f"10% in the {place}: found by default boots", sum(hit for hit, _ in parts),
-                     "", detail=f"of {len(parts)} tries; " + "; ".join(text for _, text in parts))
+                     "", detail=f"of {len(parts)} tries; the first: {parts[0][1]}")
+
+
+def _tenths(bench: Bench) -> dict[str, int]:
+    """For each place, the delay to ask for so that, with its own cost, it is a tenth of the row."""
+    plain, least = zip(*((_boot(bench), _boot(bench, "inject.tlb_flush_ns=1")) for _ in range(7)))
+
+    def typical(boots: Sequence[Boot], row: tuple[str, str, str]) -> float:
+        # The lower quartile, because a boot that met a busy host can be many times slower.
+        return statistics.quantiles([boot.value(*row) for boot in boots])[0]
+
+    local_flush = "tlb_cpus", "0", "latency"
+    own_cost = typical(least, local_flush) - typical(plain, local_flush)
+    return {place: max(1, round(typical(plain, row) / 10 - own_cost))
+            for place, (_, row, _) in _PLANTS.items()}
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
     dice = random.Random()
-    # The lower quartile, because a boot that met a busy host can be many times slower.
-    trial = [_boot(bench) for _ in range(7)]
-    delays = {place: round(statistics.quantiles([boot.value(*row) for boot in trial])[0] / 10)
-              for place, (_, row, _) in _PLANTS.items()}
+    delays = _tenths(bench)
     kinds = {"base": "", "twin": "",
              **{place: f"{_PLANTS[place][0]}={delay}" for place, delay in delays.items()}}
-    rounds = []
-    for number in range(bench.repeats(ROUNDS)):
-        wanted = [kind for kind in kinds if kind != "twin" or number % 2 == 0]
-        rounds.append({kind: _boot(bench, kinds[kind])
-                       for kind in dice.sample(wanted, len(wanted))})
-    twins = [(each["base"], each["twin"]) for each in rounds[::2]]
+    rounds = [{kind: _boot(bench, kinds[kind]) for kind in dice.sample(list(kinds), len(kinds))}
+              for _ in range(DEFAULT_BOOTS if bench.quick else ROUNDS)]
+    twins = [(each["base"], each["twin"]) for each in rounds]
     yield _equal_builds("equal builds", twins, dice)
     for place, delay in delays.items():
         yield from _planted(place, delay, [(each["base"], each[place]) for each in rounds])
 
     # Half of the boots, wherever they fall: many pairs have the load on one side only.
-    count = 2 * bench.repeats(LOADED_ROUNDS)
+    count = 2 * (DEFAULT_BOOTS if bench.quick else LOADED_ROUNDS)
     spinners = max(1, len(os.sched_getaffinity(0)) // 2)
     boots = []
     for loaded in dice.sample([True, False] * (count // 2), count):

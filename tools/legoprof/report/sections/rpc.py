@@ -17,6 +17,7 @@ def _grouped(cases: dict[tuple[str, int], Row], metric: str, what: str, unit: st
     sizes = list(dict.fromkeys(size for size, _ in cases))
     counts = sorted({threads for _, threads in cases})
     width = 0.8 / len(counts)
+    top = max(row.values[metric] for row in cases.values())
     axes = figures.plot()
     keys = []
     for i, threads in enumerate(counts):
@@ -24,12 +25,16 @@ def _grouped(cases: dict[tuple[str, int], Row], metric: str, what: str, unit: st
         keys.append(patches.Patch(color=colour, label=words.plural(threads, "thread")))
         for x, size in enumerate(sizes):
             if row := cases.get((size, threads)):
-                axes.bar(x - 0.4 + (i + 0.5) * width, row.values[metric], 0.92 * width,
-                         color=colour, edgecolor="white", linewidth=0,
-                         hatch="////" if row.oversubscribed else None)
+                bar = axes.bar(x - 0.4 + (i + 0.5) * width, row.values[metric], 0.92 * width,
+                               color=colour, edgecolor="white", linewidth=0,
+                               hatch="////" if row.oversubscribed else None)
+                # One slow case must not make the others unreadable.
+                if row.values[metric] < top / 20 and len(cases) <= 24:
+                    axes.bar_label(bar, [words.quantity(row.values[metric], unit)], rotation=90,
+                                   padding=3, size=8)
     axes.set_xticks(range(len(sizes)), sizes, rotation=45 if len(sizes) > 5 else 0)
     axes.set_xlabel("request / reply (bytes)")
-    figures.scale(axes.yaxis, what, unit, max(row.values[metric] for row in cases.values()))
+    figures.scale(axes.yaxis, what, unit, top)
     figures.legend(axes, keys)
     if any(row.oversubscribed for row in cases.values()):
         caption += " Hatched cases were oversubscribed."

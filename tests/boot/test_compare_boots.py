@@ -1,0 +1,99 @@
+"""Comparisons of real boots, where the answer is exact: under instruction counting."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness import BUILD_SECONDS, LEGOPROF, ROOT
+
+from legoprof import logs
+from legoprof.compare import judge
+from legoprof.compare.model import Side, Verdict
+
+SMALL = "rpc.runs=300 tlb.runs=20"
+# Sixteen bytes in all, so that the compiler's padding after them stays as it was.
+FIVE_INSTRUCTIONS = '\tasm volatile(".nops 3; .nops 3; .nops 3; .nops 3; .nops 4");\n'
+
+
+@pytest.fixture
+def counted(boot):
+    return lambda words="", **more: boot("--deterministic", "--append", f"{SMALL} {words}",
+                                         "-c", "bench overhead", **more)
+
+
+def legoprof(*arguments):
+    return subprocess.run([LEGOPROF, *arguments], capture_output=True, text=True,
+                          timeout=BUILD_SECONDS)
+
+
+def test_two_deterministic_boots_give_identical_tables(counted):
+    first, second = (legoprof("report", counted(repeat=n).out, "--format", "csv") for n in (0, 1))
+    assert (first.returncode, first.stderr) == (0, "") and first.stdout == second.stdout
+    rows = [line.split(",") for line in first.stdout.splitlines()[1:]]
+    assert {"tlb_cpus", "tlb_pages", "rpc", "points", "overhead"} <= {row[1] for row in rows}
+    assert {row[5] for row in rows if row[3] in ("latency", "avg", "p50")} == {"instructions"}
+
+
+@pytest.mark.parametrize("parameter, row, untouched", [
+    ("inject.rpc_handler_ns", ("rpc", "s32-r4-t1", "p50"), "tlb"),
+    ("inject.tlb_flush_ns", ("tlb_pages", "1", "latency"), "rpc")])
+def test_a_planted_delay_is_found_in_its_table_alone(counted, parameter, row, untouched):
+    base = logs.read_run(counted().out)
+    delay = round(base.value(*row) / 10)
+    slow = logs.read_run(counted(f"{parameter}={delay}").out)
+    comparison = judge.compare(Side("base", [base]), Side("slow", [slow]))
+
+    def verdicts(prefix):
+        return {line.verdict for line in comparison.judged if line.table.startswith(prefix)}
+
+    assert verdicts(row[0][:3]) == {Verdict.REGRESSION} and verdicts(untouched) == {Verdict.SAME}
+    assert slow.value(*row) - base.value(*row) >= delay
+    assert comparison.differences == [(f"parameter {parameter}", "(unset)", str(delay))]
+
+
+def test_a_timed_boot_is_read_whole_and_never_compared_with_a_counted_one(boot, counted):
+    timed = boot("--append", SMALL, "-c", "cat /prof/points", "-c", "dmesg")
+    (saved,), (streamed,) = logs.read_boots(timed.out), logs.parse_text(timed.stdout)
+    assert not saved.problems and list(saved.nodes) == ["processor", "memory1"]
+    assert len(saved.node().printings["rpc"]) == 1 and len(saved.table("rpc").rows) == 14
+    assert [table.rows for _, table in streamed.whole_tables()] \
+        == [table.rows for _, table in saved.whole_tables()]
+    result = legoprof("compare", timed.out, counted().out)
+    assert result.returncode == 2 and "cannot be compared" in result.stderr
+
+
+def test_make_compare_finds_five_instructions_from_one_boot_a_side(tmp_path):
+    tree = tmp_path / "tree"
+    tree.mkdir()
+    for name in ("Kconfig", "Makefile", ".gitignore"):
+        shutil.copy(ROOT / name, tree)
+    for name in "arch drivers include init kernel lib managers mm net scripts tests tools".split():
+        shutil.copytree(ROOT / name, tree / name, ignore=shutil.ignore_patterns("__pycache__"))
+    git = ["git", "-C", tree, "-c", "user.name=t", "-c", "user.email=t@example.org",
+           "-c", "commit.gpgsign=false"]
+    for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "base"]):
+        subprocess.run([*git, *step], check=True)
+    # In a function this small, the compiler changes nothing else. Both the request and the reply
+    # pass through it.
+    transport = tree / "net/loopback.c"
+    patched, places = re.subn(r"(?<=void loopback_transmit)[^{;]*\{\n",
+                              lambda start: start[0] + FIVE_INSTRUCTIONS, transport.read_text())
+    assert places == 1
+    transport.write_text(patched)
+
+    result = subprocess.run(
+        ["env", "-u", "MAKEFLAGS", "make", "-s", "compare", "BASE=HEAD",
+         f"ARGS=--deterministic --check --format json -- --append '{SMALL}'"],
+        cwd=tree, capture_output=True, text=True, timeout=BUILD_SECONDS)
+    assert "] Error 1" in result.stderr and "error:" not in result.stderr, result.stderr
+    comparison = json.loads(result.stdout)
+    assert (comparison["a"]["boots"], comparison["b"]["boots"]) == (1, 1)
+    moved = [row for row in comparison["rows"] if row["verdict"] in ("regression", "improvement")]
+    assert {(row["table"], row["verdict"]) for row in moved} == {("rpc", "regression")}
+    added = {row["case"]: row["b_median"] - row["a_median"] for row in moved
+             if row["metric"] == "p50"}
+    assert added["s32-r4-t1"] == added["s4200-r4096-t1"] == 2 * 5
+    assert subprocess.check_output([*git, "status", "--porcelain"]) == b" M net/loopback.c\n"
+    assert not (tree / ".config").exists()
