@@ -19,7 +19,10 @@ struct answer {
 	char id[ID_SIZE];
 };
 
-static DEFINE_MUTEX(control_read_mutex);
+/* Not a mutex: idle servers wait here for ever, and would top every lock profile. */
+static struct wait_queue control_readers;
+static bool control_being_read; /* atomic */
+
 static DEFINE_MUTEX(control_write_mutex);
 
 static void send_line(const char *id, char kind, const char *text)
@@ -65,11 +68,13 @@ static void serve(void *unused)
 		char line[COMMAND_MAX] = "";
 		int end, status;
 
-		mutex_lock(&control_read_mutex);
+		wait_event(&control_readers,
+			   !__atomic_exchange_n(&control_being_read, true, __ATOMIC_ACQUIRE));
 		end = read_until(answer.id, sizeof(answer.id), " \n");
 		if (end == ' ' || end == -' ')
 			end = read_until(line, sizeof(line), "\n");
-		mutex_unlock(&control_read_mutex);
+		__atomic_store_n(&control_being_read, false, __ATOMIC_RELEASE);
+		wake_up_one(&control_readers);
 		if (end < 0)
 			status = fail(&answer.output, "a command has at most %d bytes",
 				      COMMAND_MAX - 1);
