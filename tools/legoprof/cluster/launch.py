@@ -14,6 +14,7 @@ from legoprof.cluster import accel, folder, image, initrd, qemu, runtime
 from legoprof.cluster import program as programs
 from legoprof.cluster.control_server import ControlServer
 from legoprof.cluster.gdb import GdbStubs
+from legoprof.cluster.http_server import open_server
 from legoprof.cluster.keyboard import Keyboard
 from legoprof.cluster.machine import Extension, Machine, memory_file
 from legoprof.cluster.node import Node
@@ -70,6 +71,9 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = ()) -> Ru
     patience: float | None = _LAST_OUTPUT_SECONDS
     try:
         with ExitStack() as resources:
+            if options.interactive or options.http_port is not None:
+                extensions = [*extensions, open_server(
+                    options.http_port, kernel.has("PROFILING_LOCKS"), terminal.notice, resources)]
             kernel_fd = memory_file("kernel", kernel.data, resources)
             wanted = "tcg" if options.deterministic else options.accel
             emulator = qemu.Emulator(program, kernel_fd,

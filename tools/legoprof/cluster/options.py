@@ -46,6 +46,7 @@ class RunOptions:
     pcache_policy: str | None = None
     prefetch: int | None = None  # pages
     interactive: bool = False
+    http_port: int | None = None  # 0 for any free one
     gdb: bool = False
     timeout: float | None = None  # seconds; 0 for no limit
     append: str = ""
@@ -67,6 +68,7 @@ class RunOptions:
         if self.pcache is not None and not MIN_PCACHE <= self.pcache <= MAX_PCACHE:
             raise UsageError(f"--pcache must be from {MIN_PCACHE >> 10}K to {MAX_PCACHE >> 30}G, "
                              "such as 8M")
+        _check_range("--http-port", self.http_port, 0, 65535)
         _check_choice("--accel", self.accel, ACCELERATORS)
         _check_choice("--transport", self.transport, transports.names())
         if not MIN_RAM <= self.memory <= MAX_RAM or self.memory % MIB:
@@ -98,6 +100,9 @@ class RunOptions:
         if self.interactive:
             raise UsageError("--deterministic takes no input while it runs; "
                              "use -c in place of --interactive")
+        if self.http_port is not None:
+            raise UsageError("--deterministic takes no input while it runs; "
+                             "use -c in place of --http-port")
 
 
 def _check_range(option: str, value: int | None, low: int, high: int) -> None:

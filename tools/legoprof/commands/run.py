@@ -56,6 +56,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="then run this static Linux x86-64 program on the processor")
     add("--interactive", action="store_true",
         help="then give the console to you; `poweroff` or Ctrl-D ends the run")
+    add("--http-port", type=int, metavar="PORT",
+        help="serve /lockstat and /prof on this loopback port; 0 for any free one "
+             "(default: 9090 with --interactive, else none)")
     add("--gdb", action="store_true", help="wait for gdb, and print how to attach to each node")
     add("--timeout", type=float, metavar="SECONDS",
         help=f"fail, with backtraces, after this long; 0 for never (default: "
@@ -78,6 +81,7 @@ def main(args: argparse.Namespace) -> int:
         program=args.program, pcache_ways=args.pcache_ways, pcache_policy=args.pcache_policy,
         pcache=None if args.pcache is None else parse_size("--pcache", args.pcache),
         prefetch=args.prefetch,
+        http_port=args.http_port,
         interactive=args.interactive, gdb=args.gdb, timeout=args.timeout,
         append=" ".join(args.append), quiet=args.quiet)).check()
     with suppress(OSError):  # `2>&1 | head` does not make a good run a bad one

@@ -23,7 +23,7 @@ def columns(rows: Sequence[Sequence[str]], left: Collection[int] = (0,)) -> list
             for row in rows]
 
 
-def _csv_cell(value: str | float | None) -> str | float | None:
+def csv_cell(value: str | float | None) -> str | float | None:
     if isinstance(value, str):
         return "'" + value if value.lstrip().startswith(("=", "+", "-", "@")) else value
     return None if value is None else words.exact(value)
@@ -31,7 +31,7 @@ def _csv_cell(value: str | float | None) -> str | float | None:
 
 def to_csv(rows: Iterable[Sequence[str | float | None]]) -> str:
     out = io.StringIO()
-    csv.writer(out, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
+    csv.writer(out, lineterminator="\n").writerows(map(csv_cell, row) for row in rows)
     return out.getvalue()
 
 
