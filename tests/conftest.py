@@ -6,6 +6,9 @@
 """
 
 import os
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -69,3 +72,24 @@ def launch(build_image, tmp_path_factory):
     yield start
     for each in launches:
         each.kill()
+
+
+@pytest.fixture(scope="session")
+def program(shared_folder):
+    """program("scenes", "gcc", "-static") builds tests/programs/scenes.c, and gives its path."""
+    def build(name, compiler, *flags):
+        def compile_into(folder):
+            source = harness.ROOT / f"tests/programs/{name}.c"
+            result = subprocess.run([compiler, "-o", folder / name, source, "-pthread", *flags],
+                                    capture_output=True, text=True, timeout=harness.BUILD_SECONDS)
+            assert result.returncode == 0, result.stderr
+            return folder / name
+        return harness.once(shared_folder, ("program", name, compiler, flags), compile_into)
+    return build
+
+
+@pytest.fixture(scope="session")
+def busybox():
+    path = shutil.which("busybox")
+    assert path, "install busybox-static, or run scripts/bootstrap test"
+    return Path(path)

@@ -1,0 +1,68 @@
+"""The cost of a pcache miss: against its floor, as the working set grows, and under the profilers."""
+
+import re
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from legoprof.bench.frame import Bench, Figure, paired_ratio, series
+from legoprof.cluster.options import MIB, RunOptions
+from legoprof.logs import Boot, read_run
+
+_SETTINGS = "set rpc.budget_ms=100 rpc.threads=1 rpc.send=32 rpc.reply=4096"
+_PASS = re.compile(r"^pass (\d+): \d+ pages, (\d+) ns a page$", re.MULTILINE)
+_MISS_HEAVY = "run scan 16M 8"
+
+
+def _switch(points: str, heatmap: str) -> list[str]:
+    return [f"on {node} echo {verb} > /prof/kpctl" for node in (0, 1)
+            for verb in (f"point all {points}", heatmap)]
+
+
+_OFF, _ON = _switch("off", "stop"), _switch("on", "start")
+
+
+def _scans(bench: Bench, commands: Sequence[str],
+           options: RunOptions = RunOptions()) -> tuple[Boot, list[float]]:
+    """The boot's tables, and for each run of `scan` the median over its passes of ns a page."""
+    out = bench.run(replace(options, bench=False, commands=commands,
+                            files=[bench.kernel.parent / "usr/scan"])).out
+    runs: list[list[int]] = []
+    for number, ns in _PASS.findall((out / "stdout").read_text()):
+        if number == "1":
+            runs.append([])
+        runs[-1].append(int(ns))
+    return read_run(str(out)), [statistics.median(passes) for passes in runs]
+
+
+def _against_floor(bench: Bench) -> Figure:
+    rounds = ["bench floor", "bench rpc", "run scan 4M 15 cold"] * bench.repeats(10)
+    boot, misses = _scans(bench, [_SETTINGS, *_OFF, *rounds])
+    floors = map(sum, zip(series(boot, "floor", "page_fault", "p50"),
+                          series(boot, "rpc", "s32-r4096-t1", "p50")))
+    return paired_ratio("miss, no eviction / (page fault + RPC 32/4096)", zip(misses, floors),
+                        at_most=1.5)
+
+
+def _against_working_set(bench: Bench) -> Iterator[Figure]:
+    sizes = ["run scan 10M 40", "run scan 102M 5", "run scan 1G 3"]
+    _, costs = _scans(bench, [*_OFF, *sizes * bench.repeats(3)],
+                      RunOptions(pcache=2 * MIB, memory=1100 * MIB))
+    small, middle, large = costs[0::3], costs[1::3], costs[2::3]
+    yield paired_ratio("miss at 102 MiB / at 10 MiB", zip(middle, small), at_most=1.15)
+    yield paired_ratio("miss at 1 GiB / at 102 MiB", zip(large, middle), at_most=1.15)
+
+
+def _under_profilers(bench: Bench) -> Iterator[Figure]:
+    pair = [*_ON, _MISS_HEAVY, *_OFF, _MISS_HEAVY]
+    _, costs = _scans(bench, pair * bench.repeats(25))
+    yield paired_ratio("scan with points and heatmap / without", zip(costs[0::2], costs[1::2]),
+                       at_most=1.05)
+    _, costs = _scans(bench, pair, RunOptions(deterministic=True))
+    yield paired_ratio("the same in instructions", [(costs[0], costs[1])], "instructions")
+
+
+def measure(bench: Bench) -> Iterator[Figure]:
+    yield _against_floor(bench)
+    yield from _against_working_set(bench)
+    yield from _under_profilers(bench)
