@@ -140,7 +140,7 @@ def test_reused_folder_loses_old_results_only(run, tmp_path):
     (out / "processor.log").symlink_to(tmp_path / "kept")
     run(out=out).check()
     assert {path.name: path.read_text() == "old" for path in out.iterdir()} == {
-        "processor.log": False, "memory1.log": False, "stdout": False,
+        "processor.log": False, "memory1.log": False, "stdout": False, "stderr": False,
         "notes.log": True, "memory-plan.log": True}
     assert (tmp_path / "kept").read_text() == "old"
 
