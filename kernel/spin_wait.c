@@ -1,11 +1,17 @@
 #include <lego/node.h>
 #include <lego/param.h>
+#include <lego/sched.h>
 #include <lego/spin_wait.h>
 #include <lego/timer.h>
 
 #define FIRST_NAP_NS (50 * NSEC_PER_USEC)
 #define LONGEST_NAP_NS NSEC_PER_MSEC
+#define IN_VAIN_MEMORY_SPINS 16
+#define SPINS_PER_FULL_TRY 32
+#define FULL_TRIES 4
 
+static DEFINE_PER_CPU(u64, spins_in_vain);
+static DEFINE_PER_CPU(u64, last_spin_in_vain);
 static u64 spin_ns = 60 * NSEC_PER_USEC;
 static u64 spin_ticks = U64_MAX; /* until there is a timer to end a nap */
 
@@ -26,6 +32,26 @@ bool spin_wait_check_clock(struct spin_wait *wait)
 		wait->since = now;
 	wait->tired = now - wait->since >= spin_ticks;
 	return !wait->tired;
+}
+
+/*
+ * When spin after spin ends in vain, the peer probably needs this host core, so spin much less.
+ * Now and then a full spin finds out whether the two can run side by side again.
+ */
+bool spin_for_peer_check(struct spin_wait *wait)
+{
+	u64 now = clock_ticks(), in_vain = this_cpu_read(spins_in_vain);
+	bool recent = now - this_cpu_read(last_spin_in_vain) < IN_VAIN_MEMORY_SPINS * spin_ticks;
+	bool hopeful = !recent || in_vain % SPINS_PER_FULL_TRY < FULL_TRIES;
+
+	if (cpu_is_wanted())
+		return false;
+	wait->since = wait->since ?: now;
+	if (now - wait->since < (hopeful ? spin_ticks : spin_ticks / 8))
+		return true;
+	this_cpu_write(spins_in_vain, recent ? in_vain + 1 : 1);
+	this_cpu_write(last_spin_in_vain, now);
+	return false;
 }
 
 /* Naps grow with the wait. 0 means that the deadline has passed. */

@@ -122,7 +122,7 @@ static void poll_for_requests(void)
 				      turn ? recent | 1U << turn / TURNS_PER_FULL_SCAN % RPC_SLOTS :
 					     ALL_SLOTS);
 		if (!found) {
-			if (!spin_briefly(&spin))
+			if (!spin_for_peer(&spin))
 				return;
 			continue;
 		}

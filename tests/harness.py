@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import os
 import pickle
+import re
 import subprocess
 import time
 from dataclasses import dataclass
@@ -59,6 +60,17 @@ def build_image(folder, settings, variables=()):
                             text=True, timeout=BUILD_SECONDS)
     assert result.returncode == 0, f"the build failed:\n{result.stdout[-6000:]}"
     return folder / "build/vmImage"
+
+
+def commands(*lines):
+    """The arguments of `legoprof run` that run these console commands."""
+    return [word for line in lines for word in ("-c", line)]
+
+
+def resources_are_steady(log):
+    """Whether the log's two printings of /sys/resources agree."""
+    rows = re.findall(r"\] (?:pages_free|objects|threads) +(\d+)$", log, re.MULTILINE)
+    return len(rows) == 6 and rows[:3] == rows[3:]
 
 
 def is_running(pid):

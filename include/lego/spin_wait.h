@@ -26,6 +26,15 @@ static __always_inline bool spin_briefly(struct spin_wait *wait)
 	return ++wait->spins % 64 ? !wait->tired : spin_wait_check_clock(wait);
 }
 
+bool spin_for_peer_check(struct spin_wait *wait);
+
+/* The same for a thread that can sleep until another node answers. It gives way to other threads. */
+static __always_inline bool spin_for_peer(struct spin_wait *wait)
+{
+	cpu_relax();
+	return ++wait->spins % 64 || spin_for_peer_check(wait);
+}
+
 /* Gives the host core away for a moment. False once SPIN_DEADLINE_MS has passed. */
 bool spin_wait_nap(struct spin_wait *wait);
 

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import harness
 from legoprof.logs import read_run
 
 SHORT = "rpc.runs=300 tlb.runs=20"
@@ -64,8 +65,7 @@ def test_benchmarks_leave_no_counts_threads_or_memory(timed):
         counts = node.printings["points"][0].column("nr")
         assert counts["flush_tlb_others"] == counts["rpc_handler"] == 0
         assert counts["memory_read_page"] == counts["memory_write_page"] == 0
-        before, after = node.printings["resources"]
-        assert after.column("n") == before.column("n")
+    assert all(harness.resources_are_steady(log) for log in timed.logs.values())
 
 
 def test_latency_grows_up_to_the_ceiling_and_is_flat_above(exact):

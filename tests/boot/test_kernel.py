@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from harness import commands
 from legoprof.logs import read_run
 
 MACHINES = {"two machines": (), "one CPU": ("--cpus", 1), "deterministic": ("--deterministic",)}
@@ -26,10 +27,6 @@ BAD_COMMANDS = {
     "on 1 frobnicate": "on node 1: unknown command",
     "on 1 poweroff": "give poweroff to node 0",
 }
-
-
-def commands(*lines):
-    return [word for line in lines for word in ("-c", line)]
 
 
 @pytest.mark.parametrize("machine", MACHINES)

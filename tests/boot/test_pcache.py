@@ -41,9 +41,9 @@ def test_output_is_the_same_as_on_the_host(boot, program, busybox, lines, name, 
     expected = subprocess.run([path, *arguments], cwd=lines.parent, capture_output=True, env={},
                               check=True, timeout=harness.RUN_SECONDS).stdout
     policies = ["lru", "fifo", "random"]
-    steps = [word for policy in policies for word in (
-        "-c", f"set pcache.policy={policy}", "-c", shlex.join(["run", path.name, *arguments]),
-        "-c", "cat /prof/pcache")]
+    steps = harness.commands(*(line for policy in policies for line in (
+        f"set pcache.policy={policy}", shlex.join(["run", path.name, *arguments]),
+        "cat /prof/pcache")))
     run = boot("--no-bench", "--cpus", 1, "--pcache", size, "--pcache-ways", 4, "--memory-nodes",
                nodes, "--file", path, "--file", lines, *steps)
     assert (run.out / "stdout").read_bytes() == expected * len(policies)

@@ -69,7 +69,7 @@ def endings(boot, scenes, program, shared_folder):
                 *count, "on 1 cat /sys/store", "run scenes forks all_cpus"]
     return boot("--no-bench", "--file", scenes, "--file", program("conform", "gcc", "-O0"),
                 "--file", harness.once(shared_folder, "cut", cut_short),
-                *(word for command in commands for word in ("-c", command)), status=1)
+                *harness.commands(*commands), status=1)
 
 
 def answer(run, command):
@@ -94,9 +94,7 @@ def test_the_kernel_refuses_what_it_cannot_load(endings):
 
 def test_ended_programs_leave_nothing_on_either_node(endings):
     logs = read_run(str(endings.out))
-    for node in logs.nodes.values():
-        before, after = node.printings["resources"]
-        assert after.column("n") == before.column("n")
+    assert all(harness.resources_are_steady(log) for log in endings.logs.values())
     assert logs.value("store", "pages", "n", "memory1") == 0
     assert logs.value("store", "peak_pages", "n", "memory1") > 100
 

@@ -18,12 +18,12 @@
 #define PAGE 4096UL
 #define noinline __attribute__((noinline))
 
-#define CHECK(condition)                                                                     \
-	do {                                                                                 \
-		if (!(condition)) {                                                          \
+#define CHECK(condition)                                                                          \
+	do {                                                                                      \
+		if (!(condition)) {                                                               \
 			fprintf(stderr, "line %d: %s (errno %d)\n", __LINE__, #condition, errno); \
-			exit(99);                                                            \
-		}                                                                            \
+			exit(99);                                                                 \
+		}                                                                                 \
 	} while (0)
 
 #define CHECK_FAILS(call, error) CHECK((long)(call) == -1 && errno == (error))
@@ -33,11 +33,15 @@ struct scene {
 	void (*play)(void);
 };
 
-#define SCENE(name) { #name, name }
+#define SCENE(name)         \
+	{                   \
+#name, name \
+	}
 
 static inline char *map_pages(size_t pages)
 {
-	char *memory = mmap(NULL, pages * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *memory = mmap(NULL, pages * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			    -1, 0);
 
 	CHECK(memory != MAP_FAILED);
 	return memory;

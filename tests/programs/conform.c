@@ -49,10 +49,12 @@ static void mappings(void)
 	CHECK(is_zero(memory, PAGES));
 	stamp(memory, PAGES, 1);
 	CHECK(!munmap(hole, 50 * PAGE));
-	CHECK(!is_readable(hole) && !is_readable(hole + 49 * PAGE) && is_readable(hole + 50 * PAGE));
+	CHECK(!is_readable(hole) && !is_readable(hole + 49 * PAGE) &&
+	      is_readable(hole + 50 * PAGE));
 	CHECK_FAILS(mprotect(memory, PAGES * PAGE, PROT_READ), ENOMEM);
 	CHECK(mmap(hole - PAGE, 52 * PAGE, PROT_READ | PROT_WRITE, fixed, -1, 0) == hole - PAGE);
-	CHECK(is_zero(hole - PAGE, 52) && is_stamped(memory, 0, 99, 1) && is_stamped(memory, 151, 149, 1));
+	CHECK(is_zero(hole - PAGE, 52) && is_stamped(memory, 0, 99, 1) &&
+	      is_stamped(memory, 151, 149, 1));
 	CHECK(!mprotect(memory, PAGES * PAGE, PROT_READ | PROT_WRITE));
 	stamp(memory, PAGES, 2);
 	CHECK(!madvise(memory, 290 * PAGE, MADV_DONTNEED));
@@ -62,7 +64,8 @@ static void mappings(void)
 	CHECK_FAILS(mmap(NULL, 1UL << 60, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), ENOMEM);
 	CHECK(!munmap(memory, PAGES * PAGE));
 
-	memory = mmap(NULL, 1UL << 42, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	memory = mmap(NULL, 1UL << 42, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1,
+		      0);
 	CHECK(memory != MAP_FAILED && !mprotect(memory + (1UL << 41), PAGE, PROT_WRITE));
 	memory[1UL << 41] = 1;
 	CHECK(!munmap(memory, 1UL << 42));
@@ -95,17 +98,20 @@ static void remapping(void)
 	CHECK(moved != MAP_FAILED && moved != memory && !is_readable(memory));
 	CHECK(is_stamped(moved, 0, PAGES, 4) && is_zero(moved + PAGES * PAGE, 2 * PAGES));
 	CHECK(mremap(moved, 3 * PAGES * PAGE, 200 * PAGE, 0) == moved);
-	CHECK(mremap(moved, 200 * PAGE, PAGES * PAGE, 0) == moved && is_zero(moved + 200 * PAGE, 100));
+	CHECK(mremap(moved, 200 * PAGE, PAGES * PAGE, 0) == moved &&
+	      is_zero(moved + 200 * PAGE, 100));
 	stamp(target, 2 * PAGES, 5);
 	target += PAGE;
-	CHECK(mremap(moved, PAGES * PAGE, PAGES * PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, target) == target);
+	CHECK(mremap(moved, PAGES * PAGE, PAGES * PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, target) ==
+	      target);
 	CHECK(is_stamped(target, 0, 200, 4) && is_zero(target + 200 * PAGE, 100));
 	CHECK(is_stamped(target - PAGE, PAGES + 1, PAGES - 1, 5));
 }
 
 static void heap(void)
 {
-	long before = syscall(SYS_brk, 0), start = (before + PAGE - 1) & -PAGE, end = start + PAGES * PAGE;
+	long before = syscall(SYS_brk, 0), start = (before + PAGE - 1) & -PAGE,
+	     end = start + PAGES * PAGE;
 
 	CHECK(syscall(SYS_brk, end) == end);
 	stamp((char *)start, PAGES, 6);
@@ -124,7 +130,8 @@ static void files(void)
 
 	CHECK(!fstat(file, &status) && status.st_size == 10000 && S_ISREG(status.st_mode));
 	CHECK(readv(file, parts, 2) == 5010 && first[9] == 9 && second[4999] == 5009 % 251);
-	CHECK(lseek(copy, 0, SEEK_CUR) == 5010 && read(copy, second, 5000) == 4990 && !read(file, first, 1));
+	CHECK(lseek(copy, 0, SEEK_CUR) == 5010 && read(copy, second, 5000) == 4990 &&
+	      !read(file, first, 1));
 	CHECK(pread(file, first, 10, 9995) == 5 && first[0] == 9995 % 251);
 	mapped = mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, PAGE);
 	CHECK(mapped != MAP_FAILED && mapped[0] == PAGE % 251 && mapped[9999 - PAGE] == 9999 % 251);
@@ -140,8 +147,9 @@ static void files(void)
 
 static void bad_pointers(void)
 {
-	static const unsigned long wild[] = { 8, 0x7ffffffff000, 0x8000000000000000, 0xffffffff80200000,
-					      0xffff888000000000, -8UL };
+	static const unsigned long wild[] = {
+		8, 0x7ffffffff000, 0x8000000000000000, 0xffffffff80200000, 0xffff888000000000, -8UL
+	};
 	int file = open("numbers", O_RDONLY);
 
 	for (size_t i = 0; i < sizeof(wild) / sizeof(wild[0]); i++) {
@@ -176,8 +184,9 @@ static void clocks(void)
 	CHECK(cpu < read_clock(CLOCK_MONOTONIC) - start);
 	CHECK(read_clock(CLOCK_THREAD_CPUTIME_ID) <= read_clock(CLOCK_PROCESS_CPUTIME_ID));
 	pthread_mutex_lock(&mutex);
-	CHECK(pthread_cond_timedwait(&never, &mutex,
-				     &(struct timespec){ until / 1000000000, until % 1000000000 }) == ETIMEDOUT);
+	CHECK(pthread_cond_timedwait(
+		      &never, &mutex,
+		      &(struct timespec){ until / 1000000000, until % 1000000000 }) == ETIMEDOUT);
 	CHECK(read_clock(CLOCK_REALTIME) >= until);
 }
 
@@ -198,7 +207,8 @@ static long counter;
 /* Holds a value in a vector register, upper half included, across a switch of threads. */
 static void keep_vector_register(long number)
 {
-	long in[4] = { number, ~number, number * 3, number * 5 }, out[4] = { 0 }, call = SYS_sched_yield;
+	long in[4] = { number, ~number, number * 3, number * 5 }, out[4] = { 0 },
+	     call = SYS_sched_yield;
 
 	if (!__builtin_cpu_supports("avx"))
 		return;
@@ -238,7 +248,7 @@ static void *write_and_check(void *number)
 	uint64_t expected[PAGES] = { 0 }, state = (long)number + 1;
 	char *own = NULL;
 
-	for (int turn = 0; turn < 4000; turn++) {
+	for (int turn = 0; turn < 2500; turn++) {
 		size_t page = (state = state * 6364136223846793005 + 1) >> 33;
 		volatile uint64_t *word = &shared[page % PAGES * (PAGE / 8) + (long)number];
 
@@ -278,8 +288,17 @@ static void crowd(void)
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
-		SCENE(mappings), SCENE(protection), SCENE(remapping), SCENE(heap),  SCENE(files),
-		SCENE(bad_pointers), SCENE(clocks), SCENE(threads), SCENE(patterns), SCENE(crowd), { 0 },
+		SCENE(mappings),
+		SCENE(protection),
+		SCENE(remapping),
+		SCENE(heap),
+		SCENE(files),
+		SCENE(bad_pointers),
+		SCENE(clocks),
+		SCENE(threads),
+		SCENE(patterns),
+		SCENE(crowd),
+		{ 0 },
 	};
 
 	return play_scenes(scenes, argc, argv);

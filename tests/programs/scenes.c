@@ -173,10 +173,23 @@ static void unmaps(void)
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
-		SCENE(null_pointer), SCENE(kernel_pointer), SCENE(constant), SCENE(jump_to_data),
-		SCENE(bad_opcode), SCENE(privileged), SCENE(divide), SCENE(overflow), SCENE(aborts),
-		SCENE(exit_among_threads), SCENE(forks), SCENE(all_cpus), SCENE(today),
-		SCENE(profiles_itself), SCENE(hot_page), SCENE(unmaps), { 0 },
+		SCENE(null_pointer),
+		SCENE(kernel_pointer),
+		SCENE(constant),
+		SCENE(jump_to_data),
+		SCENE(bad_opcode),
+		SCENE(privileged),
+		SCENE(divide),
+		SCENE(overflow),
+		SCENE(aborts),
+		SCENE(exit_among_threads),
+		SCENE(forks),
+		SCENE(all_cpus),
+		SCENE(today),
+		SCENE(profiles_itself),
+		SCENE(hot_page),
+		SCENE(unmaps),
+		{ 0 },
 	};
 
 	return play_scenes(scenes, argc, argv);
