@@ -122,7 +122,8 @@ def test_goals_that_boot_pass_their_arguments_on(tmp_path):
     toy = toy_tree(tmp_path / "toy", out=tmp_path / "out put")
     toy.write("scripts/legoprof", "#!/bin/sh\nprintf '<%s>' \"$@\"\n")
     assert toy.make("run", "ARGS=-c 'sleep 1'").endswith(
-        f"<run><--kernel><{toy.image}><-c><load mixed><-c><sleep 1>")
+        f"<run><--kernel><{toy.image}><-c><sleep 1><-c><load mixed>")
+    assert toy.make("run", "APP=./sort -n") == f"<run><--kernel><{toy.image}><--><./sort><-n>"
     assert toy.make("bench") == f"<bench><--kernel><{toy.image}>"
     assert f"<--base=HEAD@{{1 day ago}}><--config={toy.config}>" in toy.make(
         "compare", "BASE=HEAD@{1 day ago}")

@@ -119,15 +119,19 @@ class Tree:
     def symbols(self):
         return {line.split()[-1] for line in output_of("nm", self.image).splitlines()}
 
+    def segments(self):
+        """The bytes that are loaded from the image, by address."""
+        image = self.image.read_bytes()
+        rows = map(str.split, output_of("readelf", "-lW", self.image).splitlines())
+        return {int(row[2], 16): image[int(row[1], 16):][:int(row[4], 16)]
+                for row in rows if row[:1] == ["LOAD"]}
+
     def read(self, symbol):
         """The bytes of an object in the image."""
         address, size = next((int(row[0], 16), int(row[1], 16)) for row in map(
             str.split, output_of("nm", "-S", self.image).splitlines()) if row[-1] == symbol)
-        for row in map(str.split, output_of("readelf", "-lW", self.image).splitlines()):
-            if row[:1] == ["LOAD"] and 0 <= address - int(row[2], 16) < int(row[4], 16):
-                start = int(row[1], 16) + address - int(row[2], 16)
-                return self.image.read_bytes()[start:start + size]
-        raise AssertionError(f"{symbol} is in no segment")
+        return next(content[address - start:][:size] for start, content in self.segments().items()
+                    if 0 <= address - start < len(content))
 
 
 def toy_tree(source, out=None):
