@@ -89,6 +89,7 @@ static __always_inline void capture_registers(struct pt_regs *regs)
 
 void panic_at(const struct pt_regs *regs, const char *fmt, ...)
 {
+	const struct panic_report *report;
 	struct pt_regs here;
 	char cause[256];
 	va_list args;
@@ -110,6 +111,8 @@ void panic_at(const struct pt_regs *regs, const char *fmt, ...)
 	pr_emerg("Kernel panic: %s\n", cause);
 	show_registers(regs ?: &here);
 	show_cpu(regs);
+	for_each_registered(panic_report, report)
+		report->print();
 	pr_emerg("Power off: status %d\n", EXIT_PANIC);
 	machine_power_off(EXIT_PANIC);
 }

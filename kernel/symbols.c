@@ -13,6 +13,17 @@ extern const char ksym_names[];
 
 bool (*user_symbol_lookup)(unsigned long address, struct symbol *symbol);
 
+bool kernel_symbol_at(unsigned int index, struct symbol *symbol)
+{
+	const struct ksym *entry = &ksym_table[index];
+
+	if (index >= ksym_count)
+		return false;
+	*symbol = (struct symbol){ ksym_names + entry->name, (unsigned long)_text + entry->offset,
+				   entry->size };
+	return true;
+}
+
 bool symbol_lookup(unsigned long address, struct symbol *symbol)
 {
 	unsigned long offset = address - (unsigned long)_text;
@@ -32,7 +43,5 @@ bool symbol_lookup(unsigned long address, struct symbol *symbol)
 	found = &ksym_table[low ? low - 1 : 0];
 	if (!low || offset - found->offset >= found->size)
 		return false;
-	*symbol = (struct symbol){ ksym_names + found->name, (unsigned long)_text + found->offset,
-				   found->size };
-	return true;
+	return kernel_symbol_at(low - 1, symbol);
 }

@@ -23,6 +23,16 @@ static __always_inline void rpc_link_poll(struct rpc_link *link)
 		link->transport->poll(link);
 }
 
+extern u64 profile_link_delay_ticks;
+void profile_link_hold_reply(struct rpc_link *link, int slot);
+
+/* For a caller whose reply has come. */
+static __always_inline void rpc_link_delay(struct rpc_link *link, int slot)
+{
+	if (IS_ENABLED(CONFIG_PROFILING) && unlikely(profile_link_delay_ticks))
+		profile_link_hold_reply(link, slot);
+}
+
 static inline u64 rpc_link_sleep_limit(const struct rpc_link *link)
 {
 	return link->poll_interval_ns ? clock_ticks() + ns_to_ticks(link->poll_interval_ns) :

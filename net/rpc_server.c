@@ -30,6 +30,9 @@ DEFINE_PARAM(inject_rpc_handler, "inject.rpc_handler_ns", &injected_ns, 0, NSEC_
 	     "delay planted in every RPC handler");
 
 DEFINE_PROFILE_POINT(rpc_queue_wait);
+DEFINE_TRACE_EVENT(rpc_receive, "id:u opcode:u node:u", "a worker sees a request");
+DEFINE_TRACE_EVENT(rpc_handle, "id:u opcode:u node:u", "its handler starts");
+DEFINE_TRACE_EVENT(rpc_reply, "id:u length:u node:u", "its reply goes out");
 
 static void call_worker(void)
 {
@@ -94,16 +97,31 @@ static __always_inline void serve_slot(int slot, u64 seen_at)
 		rpc_count(bad_frames);
 		result = service ? -EMSGSIZE : -ENOSYS;
 	} else if (unlikely(service->slow)) {
+		trace_event(rpc_handle, id, opcode, link.memory_node);
 		result = run_slow_handler(service, &request);
 	} else {
 		profile_point_since(rpc_queue_wait, seen_at);
+		trace_event(rpc_handle, id, opcode, link.memory_node);
 		result = run_handler(service, &request);
 	}
 	reply->opcode = opcode;
 	reply->error = max(-result, 0);
 	reply->length = max(result, 0);
+	trace_event(rpc_reply, id, reply->length, link.memory_node);
 	__atomic_store_n(&reply->id, id, __ATOMIC_RELEASE);
 	link.transport->transmit(&link, slot);
+}
+
+static noinline void trace_requests(u32 found)
+{
+	int slot;
+
+	for_each_set_bit(slot, found) {
+		const struct rpc_frame *frame = rpc_frame_at(link.incoming, slot);
+		u32 id = __atomic_load_n(&frame->id, __ATOMIC_ACQUIRE);
+
+		trace_event(rpc_receive, id, READ_ONCE(frame->opcode), link.memory_node);
+	}
 }
 
 /* Serves until there has been nothing to do for a while. Slots in recent use get most looks. */
@@ -126,6 +144,8 @@ static void poll_for_requests(void)
 				return;
 			continue;
 		}
+		if (trace_enabled(rpc_receive))
+			trace_requests(found);
 		seen_at = profile_point_now(rpc_queue_wait);
 		if (unlikely(found & (found - 1)) && READ_ONCE(pollers) < max_pollers)
 			call_worker();

@@ -28,6 +28,17 @@ static __always_inline u64 clock_ticks(void)
 	return rdtsc();
 }
 
+/* The same, but the CPU cannot move the reading past its neighbours. */
+static inline u64 clock_ticks_in_order(void)
+{
+	u64 ticks;
+
+	asm volatile("lfence" ::: "memory");
+	ticks = rdtsc();
+	asm volatile("lfence" ::: "memory");
+	return ticks;
+}
+
 static inline u64 ticks_to_ns(u64 ticks)
 {
 	return scale(ticks, NSEC_PER_MSEC, clock_info.khz);

@@ -4,7 +4,9 @@
 
 #include <lego/command.h>
 
-/* Verbs run one at a time. */
+/* Held around each verb, and around a facility's callbacks other than init. */
+extern struct mutex profile_control_mutex;
+
 #define DEFINE_KPCTL_VERB(name, function, min_arguments, max_arguments, usage, help) \
 	DEFINE_COMMAND_OF(profile_verb, name, function, min_arguments, max_arguments, usage, help)
 

@@ -17,6 +17,15 @@ __noreturn __printf(2, 3) void panic_at(const struct pt_regs *regs, const char *
 			panic("BUG at %s:%d: %s", __FILE__, __LINE__, #condition); \
 	} while (0)
 
+/* Prints more after the backtrace. The other CPUs have stopped anywhere, so it takes no lock. */
+struct panic_report {
+	void (*print)(void);
+};
+
+#define DEFINE_PANIC_REPORT(function)                                      \
+	static const struct panic_report function##_report = { function }; \
+	REGISTER(panic_report, function, function##_report)
+
 /* True once a CPU has panicked. Only that CPU runs on, and it must take no lock. */
 bool panic_in_progress(void);
 

@@ -5,6 +5,7 @@
 #include <asm/percpu.h>
 #include <asm/processor.h>
 
+#define PREEMPT_TRACE 0x1000 /* in the middle of a trace event */
 #define PREEMPT_IRQ 0x10000
 #define PREEMPT_NMI 0x1000000
 

@@ -6,6 +6,7 @@
 #include <lego/output.h>
 #include <lego/preempt.h>
 #include <lego/profile_point.h>
+#include <lego/trace.h>
 
 /* Nanoseconds since boot. */
 static inline u64 profile_clock(void)

@@ -5,6 +5,7 @@
 #include <asm/percpu.h>
 #include <lego/clock.h>
 #include <lego/registry.h>
+#include <lego/trace.h>
 #include <lib/histogram.h>
 
 #ifdef CONFIG_PROFILING_POINTS
@@ -24,6 +25,7 @@ struct profile_point {
 	const char *name;
 	struct profile_counts *counts;
 	bool switched_off;
+	bool unlisted;
 };
 
 struct profile_span {
@@ -31,6 +33,8 @@ struct profile_span {
 	struct profile_point *point;
 	struct profile_counts *counts;
 };
+
+DECLARE_TRACE_EVENT(point);
 
 void profile_point_record_rare(struct profile_point *point, u64 start, u64 ticks);
 
@@ -47,7 +51,7 @@ static __always_inline void profile_span_end(const struct profile_span *span)
 	if (!span->start)
 		return;
 	ticks = clock_ticks() - span->start;
-	if (unlikely(span->start < READ_ONCE(span->point->since) ||
+	if (unlikely(trace_enabled(point) || span->start < READ_ONCE(span->point->since) ||
 		     ticks > this_cpu_read(histogram->max) ||
 		     ~ticks > this_cpu_read(histogram->inverted_min))) {
 		profile_point_record_rare(span->point, span->start, ticks);
@@ -57,17 +61,20 @@ static __always_inline void profile_span_end(const struct profile_span *span)
 	this_cpu_inc(histogram->buckets[histogram_bucket(ticks)]);
 }
 
-/* A point that no report or control knows of. */
-#define DEFINE_UNLISTED_PROFILE_POINT(id)                                  \
-	static DEFINE_PER_CPU(struct profile_counts, profile_counts_##id); \
-	static struct profile_point profile_point_##id = { .name = #id,    \
-							   .counts = &profile_counts_##id }
+#define DEFINE_PROFILE_POINT_DATA(id, is_unlisted)                                         \
+	static DEFINE_PER_CPU(struct profile_counts, profile_counts_##id);                 \
+	static struct profile_point profile_point_##id = { .name = #id,                    \
+							   .counts = &profile_counts_##id, \
+							   .unlisted = is_unlisted }
+
+/* A point that no report, control or trace knows of. */
+#define DEFINE_UNLISTED_PROFILE_POINT(id) DEFINE_PROFILE_POINT_DATA(id, true)
 
 #define PROFILE_SPAN(id, start) \
 	((struct profile_span){ start, &profile_point_##id, &profile_counts_##id })
 
-#define DEFINE_PROFILE_POINT(id)           \
-	DEFINE_UNLISTED_PROFILE_POINT(id); \
+#define DEFINE_PROFILE_POINT(id)              \
+	DEFINE_PROFILE_POINT_DATA(id, false); \
 	REGISTER(profile_point, id, profile_point_##id);
 
 /* Times the rest of the block, for a point that is defined already. */

@@ -33,6 +33,8 @@ enum rpc_opcode {
 	RPC_PAGE_WRITE,
 	RPC_RANGE_DISCARD,
 	RPC_RANGE_MOVE,
+	RPC_TRACE,
+	RPC_CLOCK,	       /* the reply is a u64: the node's clock, in ticks */
 	RPC_FIRST_FREE_OPCODE, /* from here on: for tests and experiments */
 	RPC_OPCODES = 64,
 };
@@ -69,6 +71,14 @@ struct echo_message {
 	u32 reply_length;
 	u32 sequence;
 	u8 filler[];
+};
+
+#define RPC_TRACE_EVENTS_MAX 4092
+
+/* RPC_TRACE: record these events from now on. */
+struct trace_message {
+	u32 flight;
+	char events[RPC_TRACE_EVENTS_MAX]; /* names with commas between, then a NUL */
 };
 
 /* Requests about an address space. RPC_PAGE_WRITE has the page after it. */

@@ -6,3 +6,4 @@ obj-$(CONFIG_PROFILING_LOCKS) += lockstat/
 obj-$(CONFIG_PROFILING_POINTS) += point.o point_cost.o point_report.o
 obj-$(CONFIG_PROFILING_SAMPLER) += sampler.o
 obj-$(CONFIG_PROFILING_SAMPLING) += mpstat.o
+obj-$(CONFIG_PROFILING_TRACE) += trace/

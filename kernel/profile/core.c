@@ -6,7 +6,7 @@
 
 #define VERBS COMMAND_TABLE(profile_verb, "verb", "")
 
-static DEFINE_MUTEX(profile_control_mutex);
+DEFINE_MUTEX(profile_control_mutex);
 static int pause_depth;
 static bool collecting;
 

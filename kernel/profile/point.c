@@ -1,4 +1,4 @@
-/* Profile points: the rare cases of recording, switching and resetting. */
+/* Profile points: the rare cases of recording, tracing, switching and resetting. */
 #include <lego/kpctl.h>
 #include <lego/smp.h>
 #include <lib/string.h>
@@ -6,11 +6,15 @@
 
 #include "point.h"
 
+DEFINE_TRACE_EVENT(point, "took:d name:s", "the span of a profile point has ended");
+
 void profile_point_record_rare(struct profile_point *point, u64 start, u64 ticks)
 {
 	struct profile_counts *counts;
 	unsigned long flags;
 
+	if (start >= READ_ONCE(point->since) && !point->unlisted)
+		trace_event(point, start, point->name);
 	local_irq_save(flags);
 	counts = this_cpu_ptr(point->counts);
 	if (start < READ_ONCE(point->since))

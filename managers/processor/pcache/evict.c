@@ -6,6 +6,7 @@
 #include "pcache_profile.h"
 
 DEFINE_PROFILE_POINT(pcache_flush);
+DEFINE_TRACE_EVENT(pcache_written, "took:d victim:x", "the wait for a write-back is over");
 
 bool pcache_line_was_used(struct pcache_line *line)
 {
@@ -51,15 +52,18 @@ bool evict_start_write_back(struct eviction *eviction, const void *data)
 bool evict_wait(struct eviction *eviction)
 {
 	int node = backing_home(eviction->address, eviction->old);
+	u64 began;
 
 	if (!eviction->writing)
 		return true;
+	began = trace_clock(pcache_written);
 	eviction->writing = false;
 	if (!backing_finish_write(&eviction->write_back, node))
 		return false;
 	eviction->old |= (pte_t)node << PTE_NODE_SHIFT;
 	profile_point_since(pcache_flush, eviction->write_started_at);
 	pcache_profile_count(PCACHE_WRITE_BACKS);
+	trace_span(pcache_written, began, eviction->address);
 	return true;
 }
 

@@ -8,9 +8,12 @@
 
 #include <asm/pgtable.h>
 #include <lego/output.h>
+#include <lego/trace.h>
 
 /* The bits of a page table entry that say what a mapping allows; none, for PROT_NONE. */
 #define PTE_PROTECTION (PTE_PRESENT | PTE_WRITE | PTE_USER | PTE_NO_EXECUTE)
+
+DECLARE_TRACE_EVENT(pcache_lock);
 
 struct pcache_miss {
 	unsigned long address;	   /* of the page */

@@ -11,6 +11,9 @@
 #define FAULT_ON_FETCH 0x10
 #define STACK_GUARD (1UL << 20)
 
+DEFINE_TRACE_EVENT(pcache_miss, "address:x code:x write:u", "a page fault enters the kernel");
+DEFINE_TRACE_EVENT(pcache_mapped, "address:x", "and has been served");
+
 /* Returns NULL, or what is wrong with the access. */
 static __always_inline const char *check_access(const struct vma *vma, unsigned long address,
 						unsigned long error)
@@ -32,8 +35,12 @@ static __always_inline const char *serve_fault(unsigned long address, unsigned l
 	const struct vma *vma;
 	const char *problem;
 	bool served = true;
+	u64 began;
 
+	trace_event(pcache_miss, address, user_regs()->ip, !!(error & FAULT_ON_WRITE));
+	began = trace_clock(pcache_lock);
 	down_read(&address_space.lock);
+	trace_span(pcache_lock, began, &address_space.lock);
 	vma = vma_from(address);
 	problem = check_access(vma, address, error);
 	if (likely(!problem))
@@ -47,6 +54,7 @@ static __always_inline const char *serve_fault(unsigned long address, unsigned l
 			.mapping = vma->mapping,
 		});
 	up_read(&address_space.lock);
+	trace_event(pcache_mapped, address);
 	if (likely(served))
 		return problem;
 	process_kill("%s", pcache_failure());

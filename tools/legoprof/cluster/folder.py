@@ -13,7 +13,8 @@ from legoprof.cluster.options import MAX_MEMORY_NODES
 from legoprof.errors import UsageError
 
 # Every name that a run can write. Nothing else in the folder is touched.
-RESULT_NAMES = ("processor.log", "stdout", "stderr",
+RESULT_NAMES = ("processor.log", "stdout", "stderr", "processor.trace",
+                *(f"memory{node}.trace" for node in range(1, MAX_MEMORY_NODES + 1)),
                 *(f"memory{node}.log" for node in range(1, MAX_MEMORY_NODES + 1)))
 
 

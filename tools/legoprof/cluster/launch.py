@@ -2,6 +2,7 @@
 
 import asyncio
 import selectors
+import shlex
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +24,8 @@ from legoprof.cluster.plan import make_plan
 from legoprof.cluster.stdio import Stdio, redirected_input
 from legoprof.cluster.supervisor import Supervisor
 from legoprof.cluster.terminal import Terminal
-from legoprof.errors import Interrupted, RunError
+from legoprof.cluster.trace import TraceFiles
+from legoprof.errors import Interrupted, RunError, UsageError
 
 _LAST_OUTPUT_SECONDS = 1.0
 
@@ -48,6 +50,9 @@ class RunResult:
 
 def _pack_work(options: RunOptions) -> bytes:
     files, commands = [*options.files], [*options.commands]
+    if options.trace is not None:
+        commands[:0] = [f"echo trace {shlex.quote(options.trace)} on > /prof/kpctl",
+                        "echo opstart > /prof/kpctl"]
     if options.program:
         path = programs.locate(options.program[0])
         commands.append(programs.command(path, options.program[1:], files))
@@ -63,6 +68,9 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = ()) -> Ru
     """
     options.validate()
     kernel = image.load(options.kernel)
+    if options.trace is not None and not kernel.has("PROFILING_TRACE"):
+        raise UsageError(f"--trace: {kernel.path} was built without CONFIG_PROFILING_TRACE; "
+                         "turn it on with `make menuconfig`")
     plan = make_plan(options, kernel)
     archive = _pack_work(options)
     program = qemu.find()
@@ -86,6 +94,8 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = ()) -> Ru
 
             parts = [plan.link, ControlServer(sockets, out, options.deterministic), *extensions]
             parts.append(Stdio(out, terminal, not (options.interactive or options.deterministic)))
+            if kernel.has("PROFILING_TRACE"):
+                parts.append(TraceFiles(out))
             if options.interactive:
                 parts.append(Keyboard())
             if options.gdb:

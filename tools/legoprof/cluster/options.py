@@ -50,6 +50,7 @@ class RunOptions:
     gdb: bool = False
     timeout: float | None = None  # seconds; 0 for no limit
     append: str = ""
+    trace: str | None = None  # events to record from the first command on
     quiet: bool = False  # print nothing; the logs are saved all the same
 
     @property

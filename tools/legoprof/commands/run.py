@@ -54,6 +54,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="run a console command after the boot; may be repeated")
     add("program", nargs="*", metavar="-- PROGRAM ARG",
         help="then run this static Linux x86-64 program on the processor")
+    add("--trace", metavar="EVENTS",
+        help="trace these events on all nodes from the start: all, or a list such as pcache,rpc")
     add("--interactive", action="store_true",
         help="then give the console to you; `poweroff` or Ctrl-D ends the run")
     add("--http-port", type=int, metavar="PORT",
@@ -83,7 +85,7 @@ def main(args: argparse.Namespace) -> int:
         prefetch=args.prefetch,
         http_port=args.http_port,
         interactive=args.interactive, gdb=args.gdb, timeout=args.timeout,
-        append=" ".join(args.append), quiet=args.quiet)).check()
+        append=" ".join(args.append), trace=args.trace, quiet=args.quiet)).check()
     with suppress(OSError):  # `2>&1 | head` does not make a good run a bad one
         os.write(2, b"legoprof: logs are in %s\n" % bytes(result.out))
     return 0

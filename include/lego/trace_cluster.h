@@ -1,0 +1,27 @@
+/* How the processor's tracer takes the memory nodes along. For the managers. */
+#ifndef LEGO_TRACE_CLUSTER_H
+#define LEGO_TRACE_CLUSTER_H
+
+#include <lego/output.h>
+#include <lib/trace_format.h>
+
+/* Round trips to each node at the start, and again at the end, of a recording. */
+#define TRACE_TRIPS 64
+
+/* Both run in a thread, one at a time. */
+struct trace_peers {
+	/* Has every node record these events, a list with commas; "" stops them. */
+	void (*follow)(const char *events, bool flight);
+
+	/* Returns how many of TRACE_TRIPS round trips were made. */
+	int (*time_trips)(int node, struct trace_trip *trips);
+};
+
+#define DEFINE_TRACE_PEERS(name, ...)                           \
+	static const struct trace_peers name = { __VA_ARGS__ }; \
+	REGISTER(trace_peers, name, name)
+
+/* The other end of `follow`. Events that this node lacks are passed over. */
+int trace_follow(struct output *out, const char *events, bool flight);
+
+#endif

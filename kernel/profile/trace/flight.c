@@ -1,0 +1,161 @@
+/*
+ * Prints the latest events of all CPUs in time order: /prof/flight, and at a panic. They are copied
+ * out first, since a ring can turn over while the console prints one line. Recording goes on.
+ */
+#include <lego/files.h>
+#include <lego/mm.h>
+#include <lego/panic.h>
+#include <lego/param.h>
+#include <lego/printk.h>
+#include <lego/smp.h>
+#include <lego/symbols.h>
+
+#include "trace.h"
+
+#define MOST_EVENTS 4096
+
+struct copy {
+	struct trace_record record;
+	int cpu;
+};
+
+/* Walks one ring from its newest record back, over half of it at most. */
+struct cursor {
+	u64 position, oldest;
+	u64 oldest_ticks; /* a record from before is the previous lap's: its writer is at work */
+	struct trace_record record;
+	bool has_record;
+};
+
+static u64 nr_shown = 64;
+
+/* Guarded by profile_control_mutex, or by the panic: */
+static struct copy *copies;
+static struct trace_text *texts;
+static struct cursor cursors[CONFIG_NR_CPUS];
+
+DEFINE_PARAM(trace_flight_events, "trace.flight_events", &nr_shown, 1, MOST_EVENTS,
+	     "how many events /prof/flight and a panic print");
+
+static void step_back(struct cursor *cursor, const struct trace_ring *ring)
+{
+	cursor->has_record = false;
+	while (!cursor->has_record && cursor->position > cursor->oldest) {
+		const struct trace_record *record = &ring->records[--cursor->position & ring->mask];
+
+		cursor->has_record =
+			__atomic_load_n(&record->ticks, __ATOMIC_ACQUIRE) >= cursor->oldest_ticks;
+		cursor->record = *record;
+		barrier();
+		if (READ_ONCE(ring->head) - cursor->position > trace_ring_size(ring))
+			*cursor = (struct cursor){ 0 };
+	}
+}
+
+static void start_cursor(struct cursor *cursor, const struct trace_ring *ring)
+{
+	u64 head = READ_ONCE(ring->head), oldest = head - min(head, trace_ring_size(ring) / 2);
+
+	*cursor = (struct cursor){ .position = head,
+				   .oldest = oldest,
+				   .oldest_ticks = ring->records[oldest & ring->mask].ticks ?: 1 };
+	step_back(cursor, ring);
+}
+
+/* Newest first. Ends where a CPU's ring does, so that no CPU is silently missing. */
+static int copy_latest(void)
+{
+	int count = 0, cpu;
+
+	for_each_online_cpu(cpu)
+		start_cursor(&cursors[cpu], &trace_rings[cpu]);
+	while ((u64)count < nr_shown) {
+		int newest = -1;
+
+		for_each_online_cpu(cpu)
+			if (cursors[cpu].has_record &&
+			    (newest < 0 ||
+			     cursors[cpu].record.ticks >= cursors[newest].record.ticks))
+				newest = cpu;
+		if (newest < 0)
+			break;
+		copies[count++] = (struct copy){ cursors[newest].record, newest };
+		step_back(&cursors[newest], &trace_rings[newest]);
+		if (!cursors[newest].has_record &&
+		    (cursors[newest].oldest || !cursors[newest].oldest_ticks))
+			break;
+	}
+	return count;
+}
+
+static bool look_up(char type, unsigned long address, struct symbol *symbol)
+{
+	if (type != 's')
+		return symbol_lookup(address, symbol);
+	*symbol = (struct symbol){ (const char *)address, address, 1 };
+	return true;
+}
+
+static void print_event(struct output *out, const struct copy *copy)
+{
+	const struct trace_record *record = &copy->record;
+	const struct trace_event *event = trace_event_of(record->event);
+	const char *name = record->event == TRACE_GAP ? "gap" : "gap_end", *text;
+	const char *fields = record->event == TRACE_GAP ? "" : "lost_so_far:u";
+	u64 ns = ticks_to_ns(record->ticks - clock_info.boot_ticks);
+	char values[LOG_LINE_MAX / 2];
+
+	if (event) {
+		name = event->name;
+		fields = event->fields;
+	}
+	text = trace_text_add(&texts[copy->cpu], fields, record);
+	if (!text)
+		return;
+	trace_format_fields(values, sizeof(values), fields, record, text, clock_info.khz, look_up);
+	out_line(out, "flight: %5llu.%09llu %3d %6u %-3s %s%s", ns / NSEC_PER_SEC,
+		 ns % NSEC_PER_SEC, copy->cpu, record->thread, trace_context_name(record->context),
+		 name, values);
+}
+
+static void print_latest(struct output *out)
+{
+	int count = copy_latest();
+
+	out_line(out, "flight: begin, the latest %d events, oldest first", count);
+	out_line(out, "flight: %15s %3s %6s %-3s %s", "time(s)", "cpu", "thread", "in", "event");
+	while (count--)
+		print_event(out, &copies[count]);
+	out_line(out, "flight: end");
+}
+
+static int show_flight(struct output *out, const char *unused)
+{
+	int status = 0;
+
+	mutex_lock(&profile_control_mutex);
+	if (trace_rings[0].records)
+		print_latest(out);
+	else
+		status = fail(out, "nothing has been traced: write `trace all on`, then `opstart`, "
+				   "to /prof/kpctl");
+	mutex_unlock(&profile_control_mutex);
+	return status;
+}
+DEFINE_FILE(trace_flight, "/prof/flight", "the latest trace events, in time order",
+	    .show = show_flight);
+
+static void trace_print_at_panic(void)
+{
+	if (trace_rings[num_online_cpus() - 1].records)
+		print_latest(&log_output);
+}
+DEFINE_PANIC_REPORT(trace_print_at_panic);
+
+int trace_flight_allocate(struct output *out)
+{
+	copies = copies ?: kmalloc(MOST_EVENTS * sizeof(*copies));
+	texts = texts ?: kzalloc(num_online_cpus() * sizeof(*texts));
+	return copies && texts ? 0 :
+				 fail(out, "no memory for the flight recorder: give the node more");
+}

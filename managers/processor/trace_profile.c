@@ -1,0 +1,48 @@
+/* Has the memory nodes trace along with the processor, and times round trips to their clocks. */
+#include <lego/printk.h>
+#include <lego/rpc.h>
+#include <lego/trace_cluster.h>
+#include <lib/string.h>
+
+#include "manager.h"
+
+static void trace_tell_nodes(const char *events, bool flight)
+{
+	static struct trace_message message;
+	int node;
+
+	message.flight = flight;
+	format(message.events, sizeof(message.events), "%s", events);
+	for_each_memory_node(node) {
+		int result = rpc_call(node, RPC_TRACE, &message, sizeof(message), NULL, 0,
+				      RPC_DEFAULT_DEADLINE);
+
+		if (result < 0 && events[0])
+			pr_warn("trace: memory node %d is not traced: it %s\n", node,
+				rpc_error_text(result));
+	}
+}
+
+static int trace_time_trips(int node, struct trace_trip *trips)
+{
+	for (int count = 0; count < TRACE_TRIPS; count++) {
+		struct trace_trip *trip = &trips[count];
+		struct rpc_call call;
+		int length;
+
+		if (rpc_begin(&call, node, RPC_DEFAULT_DEADLINE))
+			return count;
+		trip->node = node;
+		trip->sent = clock_ticks_in_order();
+		rpc_submit(&call, RPC_CLOCK, 0);
+		length = rpc_wait(&call, RPC_DEFAULT_DEADLINE);
+		trip->returned = clock_ticks_in_order();
+		memcpy(&trip->remote, call.reply, sizeof(trip->remote));
+		rpc_end(&call);
+		if (length != sizeof(trip->remote))
+			return count;
+	}
+	return TRACE_TRIPS;
+}
+
+DEFINE_TRACE_PEERS(trace_memory_nodes, trace_tell_nodes, trace_time_trips);
