@@ -156,8 +156,9 @@ static int run_callers(struct output *out, struct rpc_case *all)
 
 		caller->all = all;
 		caller->cpu = bench_caller_cpu(i, num_online_cpus());
-		caller->request = kmalloc(all->send);
-		caller->reply = kzalloc(all->reply);
+		/* Whole pages, so that where the allocator puts them cannot change a row. */
+		caller->request = kmalloc(max(all->send, PAGE_SIZE));
+		caller->reply = kzalloc(max(all->reply, PAGE_SIZE));
 		have_memory &= caller->request && caller->reply &&
 			       bench_samples_init(&caller->samples, runs);
 		if (have_memory) {
