@@ -10,6 +10,8 @@
 #define SPINS_PER_FULL_TRY 32
 #define FULL_TRIES 4
 
+u64 spin_clock_mask = 63;
+
 static DEFINE_PER_CPU(u64, spins_in_vain);
 static DEFINE_PER_CPU(u64, last_spin_in_vain);
 static u64 spin_ns = 60 * NSEC_PER_USEC;
@@ -21,6 +23,9 @@ DEFINE_BOOT_PARAM(spin_ns, "spin_ns", &spin_ns, 0, NSEC_PER_SEC,
 void spin_wait_init(void)
 {
 	spin_ticks = ns_to_ticks(spin_ns);
+	/* Under instruction counting one PAUSE lasts as long as the other CPUs care to run. */
+	if (clock_counts_instructions())
+		spin_clock_mask = 0;
 	relax_with_pause = this_node.accelerator != ACCELERATOR_TCG || clock_counts_instructions();
 }
 

@@ -11,7 +11,7 @@ static bool read_field(const char *field, u64 *value)
 	char text[11] = "0x";
 
 	memcpy(text + 2, field, 8);
-	return parse_number(text, value) && *value <= U32_MAX;
+	return (text[9] | 0x20) <= 'f' && parse_number(text, value);
 }
 
 enum cpio_result cpio_next(const void *archive, size_t size, size_t *offset, struct cpio_file *file)
@@ -19,8 +19,9 @@ enum cpio_result cpio_next(const void *archive, size_t size, size_t *offset, str
 	u64 name_size, file_size, data_at;
 	const char *header;
 
+	/* Any archive but an empty one ends in a trailer. */
 	if (*offset >= size)
-		return CPIO_END;
+		return size ? CPIO_DAMAGED : CPIO_END;
 	header = (const char *)archive + *offset;
 	if (size - *offset < HEADER_SIZE || memcmp(header, "070701", 6) ||
 	    !read_field(header + FILE_SIZE_AT, &file_size) ||

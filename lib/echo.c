@@ -27,7 +27,7 @@ u32 echo_checksum(const void *bytes, u32 length)
 	u64 sum = 0;
 
 	for (; length >= 32; length -= 32, word += 4)
-		sum = sum * 3 + word[0] + word[1] + word[2] + word[3];
+		sum = sum * 3 + word[0] + 3 * word[1] + 5 * word[2] + 9 * word[3];
 	for (u32 i = 0; i < length; i++)
 		sum = sum * 3 + ((const u8 *)word)[i];
 	return sum + (sum >> 32);

@@ -17,13 +17,16 @@ struct spin_wait {
 	bool tired;
 };
 
+/* A spin looks at the clock when these bits of its count are zero. */
+extern u64 spin_clock_mask;
+
 bool spin_wait_check_clock(struct spin_wait *wait);
 
 /* One turn of a spin. False once it is better to halt or sleep. */
 static __always_inline bool spin_briefly(struct spin_wait *wait)
 {
 	cpu_relax();
-	return ++wait->spins % 64 ? !wait->tired : spin_wait_check_clock(wait);
+	return ++wait->spins & spin_clock_mask ? !wait->tired : spin_wait_check_clock(wait);
 }
 
 bool spin_for_peer_check(struct spin_wait *wait);
@@ -32,7 +35,7 @@ bool spin_for_peer_check(struct spin_wait *wait);
 static __always_inline bool spin_for_peer(struct spin_wait *wait)
 {
 	cpu_relax();
-	return ++wait->spins % 64 || spin_for_peer_check(wait);
+	return ++wait->spins & spin_clock_mask || spin_for_peer_check(wait);
 }
 
 /* Gives the host core away for a moment. False once SPIN_DEADLINE_MS has passed. */

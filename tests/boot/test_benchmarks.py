@@ -39,7 +39,8 @@ def test_every_log_opens_with_its_header_and_stamps_every_line(timed):
     r" \.\.\. nr_cpus:   3 latency: [ \d]{9} ns", r" CPU0 -> CPU1 #ceiling=33 #nr_pages$",
     r" \.\.\. nr_pages:  41 latency: [ \d]{9} ns", r"Profile TLB Shootdown at CPU0 \.\.\. done$",
     r"RPC Profile\. \[Peer node: 1\. nr_threads: 4\. nr_run/case: \d+\. send: 4200 reply 4096\]$",
-    r"    CPU 1 Profile: s  32-r   4\. Avg: \d+ ns\.", r"    CPU 1 Profile: pcache_miss\. Avg: \d+ ns",
+    r"    CPU 1 Profile: s  32-r   4\. Avg: \d+ ns\.",
+    r"    CPU 1 Profile: pcache_miss\. Avg: \d+ ns",
     r" Status {33}Name {10}Total\(s\) {16}NR {11}Avg\(ns\)", r"Kernel Heatmap \(top #20\)$",
     r" {5}on {21}flush_tlb_others {7}0\.\d{9}[ \d]{18}[ \d]{18}",
 ])

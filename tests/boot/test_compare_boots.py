@@ -48,9 +48,7 @@ def test_a_planted_delay_is_found_in_its_table_alone(counted, parameter, row, un
     def verdicts(prefix):
         return [line.verdict for line in comparison.judged if line.table.startswith(prefix)]
 
-    # Not every row: a 4 KiB case can take a shorter path, which saves more than this delay.
-    touched = verdicts(row[0][:3])
-    assert touched.count(Verdict.REGRESSION) >= 0.75 * len(touched) > 0
+    assert set(verdicts(row[0][:3])) == {Verdict.REGRESSION}
     assert set(verdicts(untouched)) == {Verdict.SAME}
     assert slow.value(*row) - base.value(*row) >= delay
     assert comparison.differences == [(f"parameter {parameter}", "(unset)", str(delay))]
@@ -72,7 +70,8 @@ def test_make_compare_finds_five_instructions_from_one_boot_a_side(tmp_path):
     tree.mkdir()
     for name in ("Kconfig", "Makefile", ".gitignore"):
         shutil.copy(ROOT / name, tree)
-    for name in "arch drivers include init kernel lib managers mm net scripts tests tools".split():
+    for name in ("arch drivers include init kernel lib managers mm net scripts tests tools "
+                 "usr").split():
         shutil.copytree(ROOT / name, tree / name, ignore=shutil.ignore_patterns("__pycache__"))
     git = ["git", "-C", tree, "-c", "user.name=t", "-c", "user.email=t@example.org",
            "-c", "commit.gpgsign=false"]

@@ -10,15 +10,15 @@ import harness
 from legoprof.logs import read_run
 
 SQL = """pragma temp_store = memory; create table t(id integer primary key, k, text);
-with recursive n(i) as (select 1 union all select i + 1 from n where i < 9000)
-insert into t select i, i * 7919 % 10007, printf('%0400d', i * i) from n;
-create index by_k on t(k); select k % 97, count(*), avg(id), max(substr(text, 390)) from t
-where k > 5 group by 1; select total(length(text)) from t""".replace("\n", " ")
+with recursive n(i) as (select 1 union all select i + 1 from n where i < 1000)
+insert into t select i, i * 7919 % 1009, printf('%03800d', i * i) from n;
+create index by_k on t(k); select k, id, substr(text, 3790) from t where k > 5 order by k;
+select total(length(text)), avg(k) from t""".replace("\n", " ")
 
 # Each program's arguments, and a pcache of at most a quarter of what it touches.
 PROGRAMS = {"sort": (["busybox", "sort", "lines"], "512K"),
-            "gzip": (["busybox", "gzip", "-c", "lines"], "128K"),
-            "sha256sum": (["busybox", "sha256sum", "lines"], "32K"),
+            "gzip": (["busybox", "gzip", "-c", "lines"], "160K"),
+            "sha256sum": (["busybox", "sha256sum", "lines"], "80K"),
             "sqlite": (["sql", SQL], "1M")}
 PASSES, PAGES = 3, 1024
 
@@ -58,9 +58,9 @@ def test_output_is_the_same_as_on_the_host(boot, program, busybox, lines, name, 
 @pytest.fixture
 def scan(boot, default_image):
     def run(*options, mode="read"):
+        program = (default_image.parent / "usr/scan", PAGES * 4096, PASSES, mode)
         return read_run(str(boot("--no-bench", "--deterministic", "--pcache", "1M",
-                                 "--pcache-policy", "fifo", *options, "--",
-                                 default_image.parent / "usr/scan", PAGES * 4096, PASSES, mode).out))
+                                 "--pcache-policy", "fifo", *options, "--", *program).out))
     return run
 
 

@@ -1,4 +1,4 @@
-"""Static Linux programs on the processor manager: what they see, how they end, and their streams."""
+"""Static Linux programs on the processor: what they see, how they end, and their streams."""
 
 import os
 import re

@@ -60,11 +60,9 @@ static void gives_each_member_that_is_whole(void **state)
 				assert_int_equal(file.size, strlen(members[i].data));
 				assert_memory_equal(file.data, members[i].data, file.size);
 			}
-			if (offset < size) {
-				result = cpio_next(copy, size, &offset, &file);
-				assert_int_equal(result,
-						 size == archive_size ? CPIO_END : CPIO_DAMAGED);
-			}
+			result = cpio_next(copy, size, &offset, &file);
+			assert_int_equal(result,
+					 !size || size == archive_size ? CPIO_END : CPIO_DAMAGED);
 			free(copy);
 		}
 	}

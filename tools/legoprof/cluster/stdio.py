@@ -23,7 +23,7 @@ _COUNT_BYTES = 4
 
 
 def redirected_input() -> bytes | None:
-    """What is left of standard input, if that is a file: a deterministic run cannot wait for more."""
+    """The rest of standard input, if it is a file: a deterministic run cannot wait for more."""
     status = os.fstat(0)
     if not stat.S_ISREG(status.st_mode):
         return None
@@ -54,8 +54,8 @@ class _Echo:
         if lines and not binary:
             self._terminal.show(f"{self._path.name}| ".encode(), lines)
         if self._given_up:
-            self._terminal.notice(f"the program's {self._path.name} is "
-                                  f"{'binary' if binary else 'long'}; all of it goes to {self._path}")
+            self._terminal.notice(f"the program's output is {'binary' if binary else 'long'}; "
+                                  f"all of it goes to {self._path}")
 
 
 class Stdio(Extension):

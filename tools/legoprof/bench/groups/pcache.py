@@ -1,4 +1,4 @@
-"""The cost of a pcache miss: against its floor, as the working set grows, and under the profilers."""
+"""A pcache miss: against its floor, as the working set grows, and under the profilers."""
 
 import re
 import statistics
@@ -38,8 +38,8 @@ def _scans(bench: Bench, commands: Sequence[str],
 def _against_floor(bench: Bench) -> Figure:
     rounds = ["bench floor", "bench rpc", "run scan 4M 15 cold"] * bench.repeats(10)
     boot, misses = _scans(bench, [_SETTINGS, *_OFF, *rounds])
-    floors = map(sum, zip(series(boot, "floor", "page_fault", "p50"),
-                          series(boot, "rpc", "s32-r4096-t1", "p50")))
+    floors = [fault + call for fault, call in zip(series(boot, "floor", "page_fault", "p50"),
+                                                  series(boot, "rpc", "s32-r4096-t1", "p50"))]
     return paired_ratio("miss, no eviction / (page fault + RPC 32/4096)", zip(misses, floors),
                         at_most=1.5)
 
