@@ -40,7 +40,7 @@ void profile_point_record_rare(struct profile_point *point, u64 start, u64 ticks
 
 static __always_inline u64 profile_span_start(const struct profile_point *point)
 {
-	return READ_ONCE(point->since) == PROFILE_POINT_OFF ? 0 : clock_ticks();
+	return likely(READ_ONCE(point->since) == PROFILE_POINT_OFF) ? 0 : clock_ticks();
 }
 
 static __always_inline void profile_span_end(const struct profile_span *span)

@@ -42,7 +42,7 @@ int irq_allocate(irq_handler_t *handler)
 {
 	int vector = __atomic_fetch_add(&next_device_vector, 1, __ATOMIC_RELAXED);
 
-	BUG_ON(vector >= VECTOR_TIMER);
+	BUG_ON(vector >= FIRST_CROSS_CALL_VECTOR);
 	irq_set_handler(vector, handler);
 	return vector;
 }

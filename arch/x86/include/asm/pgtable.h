@@ -21,7 +21,7 @@ typedef u64 pte_t;
 struct mm {
 	pte_t *root;
 	u64 cpus; /* atomic: the CPUs that have it loaded, so may cache its translations */
-};
+} __aligned(CACHE_LINE);
 
 extern struct mm kernel_mm;
 

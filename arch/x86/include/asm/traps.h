@@ -22,9 +22,9 @@ enum {
 	VECTOR_MACHINE_CHECK = 18,
 	FIRST_INTERRUPT_VECTOR = 0x20,
 	FIRST_DEVICE_VECTOR = 0x30,
+	FIRST_CROSS_CALL_VECTOR = 0xa0, /* one for each calling CPU */
 	VECTOR_TIMER = 0xe0,
 	VECTOR_RESCHEDULE,
-	VECTOR_CROSS_CALL,
 	/* The only class that reaches a CPU that naps with interrupts off; see cpu_nap(). */
 	VECTOR_END_NAP = 0xf0,
 	VECTOR_SPURIOUS = 0xff,

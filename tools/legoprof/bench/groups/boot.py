@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Iterator
 
 from legoprof.bench.frame import Bench, Figure, paired_ratio, series
+from legoprof.cluster.options import RunOptions
 from legoprof.logs import Boot
 
 # Each round takes a floor and what is held to it within a second, so both see the same host.
@@ -53,8 +54,14 @@ def measure(bench: Bench) -> Iterator[Figure]:
     boots = [bench.boot([_SETTINGS, *_ROUND * _ROUNDS_IN_A_BOOT]) for _ in range(bench.repeats(5))]
     yield _ratio("point on / two clock reads", boots, ("overhead", "point_on", "p50"),
                  ("overhead", "clock_pair", "p50"), at_most=2.2)
-    yield _ratio("point off / one flag test", boots, ("overhead", "point_off", "p50"),
-                 ("overhead", "flag_test", "p50"), at_most=1)
+    # Equal code differs in time by noise alone, so the instructions are what is judged.
+    point_off, flag_test = ("overhead", "point_off", "p50"), ("overhead", "flag_test", "p50")
+    counted = bench.boot(["bench overhead"], RunOptions(deterministic=True))
+    # Whole instructions: the rest is a 256th of the loop around the probes.
+    yield paired_ratio("point off / one flag test, in instructions",
+                       [(int(counted.value(*point_off)), int(counted.value(*flag_test)))],
+                       "instructions", at_most=1)
+    yield _ratio("point off / one flag test, in time", boots, point_off, flag_test)
     yield _ratio("one-page shootdown / IPI round trip", boots, ("tlb_pages", "1", "latency"),
                  ("floor", "ipi", "p50"), at_most=1.25)
     yield _spread_between_boots(bench)
