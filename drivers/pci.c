@@ -88,10 +88,10 @@ void pci_scan(void)
 	scan_bus(0);
 }
 
-const struct pci_device *pci_enable(u16 vendor, u16 id)
+const struct pci_device *pci_enable_nth(u16 vendor, u16 id, int nth)
 {
 	for (const struct pci_device *device = devices; device < devices + nr_devices; device++) {
-		if (device->vendor != vendor || device->id != id)
+		if (device->vendor != vendor || device->id != id || nth--)
 			continue;
 		pci_write(device, REG_COMMAND,
 			  (u16)pci_read(device, REG_COMMAND) | COMMAND_MEMORY | COMMAND_MASTER |

@@ -71,10 +71,10 @@ static void map_regions(struct virtio_device *device, const struct pci_device *p
 	}
 }
 
-bool virtio_open(struct virtio_device *device, u16 type, u64 wanted_features,
+bool virtio_open(struct virtio_device *device, u16 type, int nth, u64 wanted_features,
 		 irq_handler_t *handler)
 {
-	const struct pci_device *pci = pci_enable(VIRTIO_VENDOR, FIRST_MODERN_ID + type);
+	const struct pci_device *pci = pci_enable_nth(VIRTIO_VENDOR, FIRST_MODERN_ID + type, nth);
 	u64 deadline = deadline_in_ms(RESET_DEADLINE_MS);
 	volatile struct virtio_common *common;
 
@@ -166,6 +166,11 @@ int virtqueue_take(struct virtqueue *queue, u32 *written)
 	*written = queue->used->ring[at].written;
 	barrier();
 	return queue->used->ring[at].number & (queue->size - 1);
+}
+
+bool virtqueue_has_used(const struct virtqueue *queue)
+{
+	return queue->used->next != READ_ONCE(queue->next_used);
 }
 
 void virtqueue_interrupts(struct virtqueue *queue, bool on)

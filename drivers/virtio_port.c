@@ -95,7 +95,7 @@ int virtio_ports_init(struct output *out)
 	struct virtio_device device;
 	bool ready;
 
-	if (!virtio_open(&device, VIRTIO_ID_CONSOLE, FEATURE_MULTIPORT, port_interrupt))
+	if (!virtio_open(&device, VIRTIO_ID_CONSOLE, 0, FEATURE_MULTIPORT, port_interrupt))
 		return 0;
 	ready = virtqueue_init(&control_in, &device, CONTROL_QUEUES, CONTROL_BUFFERS) &&
 		virtqueue_init(&control_out, &device, CONTROL_QUEUES + 1, 2);

@@ -13,8 +13,13 @@ struct pci_device {
 
 void pci_scan(void);
 
-/* The first match, with memory decoding and bus mastering on; or NULL. */
-const struct pci_device *pci_enable(u16 vendor, u16 id);
+/* The nth match, from 0, with memory decoding and bus mastering on; or NULL. */
+const struct pci_device *pci_enable_nth(u16 vendor, u16 id, int nth);
+
+static inline const struct pci_device *pci_enable(u16 vendor, u16 id)
+{
+	return pci_enable_nth(vendor, id, 0);
+}
 
 u32 pci_read(const struct pci_device *device, u8 offset);
 void pci_write(const struct pci_device *device, u8 offset, u32 value);

@@ -52,4 +52,13 @@ struct rpc_service {
 	static const struct rpc_service function##_service = { opcode, function, slow }; \
 	REGISTER(rpc_service, function, function##_service)
 
+/* Called in a thread, with no handler running, when a transport sees that its client has gone. */
+struct rpc_departure {
+	void (*forget_client)(void);
+};
+
+#define DEFINE_RPC_DEPARTURE(function)                                         \
+	static const struct rpc_departure function##_departure = { function }; \
+	REGISTER(rpc_departure, function, function##_departure)
+
 #endif

@@ -25,10 +25,10 @@ struct virtqueue {
 };
 
 /*
- * Resets the device and agrees on the wanted features that it has. All its queues interrupt
- * CPU 0, through the one handler. False if there is no such device, or it cannot be driven.
+ * Resets the nth device of the type and agrees on the wanted features that it has. All its queues
+ * interrupt CPU 0, through the one handler. False if there is no such device, or it cannot be driven.
  */
-bool virtio_open(struct virtio_device *device, u16 type, u64 wanted_features,
+bool virtio_open(struct virtio_device *device, u16 type, int nth, u64 wanted_features,
 		 irq_handler_t *handler);
 
 /* The size is a power of two; the device may lower it. False if out of memory, or no such queue. */
@@ -44,6 +44,9 @@ void virtqueue_kick(struct virtqueue *queue);
 
 /* The number of a buffer that the device is done with, and the bytes that it wrote; or -1. */
 int virtqueue_take(struct virtqueue *queue, u32 *written);
+
+/* A hint that needs no lock. */
+bool virtqueue_has_used(const struct virtqueue *queue);
 
 /* They start on. A full barrier, so look at the queue again after turning them on. */
 void virtqueue_interrupts(struct virtqueue *queue, bool on);

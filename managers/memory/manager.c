@@ -19,6 +19,12 @@ DEFINE_RPC_HANDLER(RPC_RANGE_MOVE, store_move_range, false);
 DEFINE_RPC_HANDLER(RPC_SPACE_CREATE, store_create_space, true);
 DEFINE_RPC_HANDLER(RPC_SPACE_DESTROY, store_destroy_space, true);
 
+static void forget_processor(void)
+{
+	store_forget_client(0);
+}
+DEFINE_RPC_DEPARTURE(forget_processor);
+
 struct remote_output {
 	struct output output;
 	bool capture, cut;

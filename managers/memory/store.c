@@ -2,7 +2,12 @@
 #include <lib/string.h>
 
 #include "store.h"
+
+#ifdef __KERNEL__
 #include "store_platform.h"
+#else
+#include <store_host.h>
+#endif
 
 #define FANOUT_BITS 9
 #define FANOUT (1U << FANOUT_BITS)
@@ -29,7 +34,7 @@ struct sweep {
 	bool out_of_memory;
 };
 
-static struct space spaces[STORE_MAX_SPACES];
+static struct space spaces[STORE_CLIENTS][STORE_MAX_SPACES];
 static struct store_usage usage; /* atomic */
 
 struct store_usage store_usage(void)
@@ -63,7 +68,7 @@ static __always_inline int open_space(const struct rpc_request *request, u32 ext
 	barrier();
 	if (!message->space || !range_is_valid(message->address, max(message->pages, 1ULL)))
 		return -EINVAL;
-	*space = &spaces[message->space % STORE_MAX_SPACES];
+	*space = &spaces[store_client(request)][message->space % STORE_MAX_SPACES];
 	store_lock(&(*space)->lock);
 	if ((*space)->number == message->space)
 		return 0;
@@ -142,7 +147,7 @@ int store_create_space(const struct rpc_request *request)
 	u64 number = request->length == sizeof(struct space_message) ?
 			     READ_ONCE(((const struct space_message *)request->data)->space) :
 			     0;
-	struct space *space = &spaces[number % STORE_MAX_SPACES];
+	struct space *space = &spaces[store_client(request)][number % STORE_MAX_SPACES];
 	bool taken;
 
 	if (!number)
@@ -157,6 +162,25 @@ int store_create_space(const struct rpc_request *request)
 	return taken ? -EBUSY : 0;
 }
 
+static void destroy_space(struct space *space)
+{
+	free_range(space, 0, PAGES_IN_SPACE);
+	space->number = 0;
+	__atomic_fetch_sub(&usage.spaces, 1, __ATOMIC_RELAXED);
+}
+
+void store_forget_client(int client)
+{
+	for (int i = 0; i < STORE_MAX_SPACES; i++) {
+		struct space *space = &spaces[client][i];
+
+		store_lock(&space->lock);
+		if (space->number)
+			destroy_space(space);
+		store_unlock(&space->lock);
+	}
+}
+
 int store_destroy_space(const struct rpc_request *request)
 {
 	struct space_message message;
@@ -165,9 +189,7 @@ int store_destroy_space(const struct rpc_request *request)
 
 	if (error)
 		return error;
-	free_range(space, 0, PAGES_IN_SPACE);
-	space->number = 0;
-	__atomic_fetch_sub(&usage.spaces, 1, __ATOMIC_RELAXED);
+	destroy_space(space);
 	store_unlock(&space->lock);
 	return 0;
 }

@@ -14,6 +14,9 @@ rpc_handler_t store_create_space, store_destroy_space;
 rpc_handler_t store_read_page, store_write_page;
 rpc_handler_t store_discard_range, store_move_range;
 
+/* Each client has its own spaces. This frees them all. */
+void store_forget_client(int client);
+
 struct store_usage {
 	u64 spaces, pages, peak_pages;
 };

@@ -9,6 +9,10 @@
 /* Left to the kernel, so that a full node can still run commands and report. */
 #define STORE_RESERVED_PAGES 1024
 
+/* A memory node serves one processor at a time. */
+#define STORE_CLIENTS 1
+#define store_client(request) 0
+
 /* All zeros is unlocked. */
 typedef spinlock_t store_lock_t;
 

@@ -35,6 +35,9 @@ class RunOptions:
     memory_cpus: int | None = None
     memory: int = DEFAULT_RAM  # bytes of RAM on each memory node
     transport: str | None = None
+    node: int | None = None  # start only this one
+    links: Sequence[str] = ()  # how it reaches the others
+    pcap: Path | None = None
     accel: str = "auto"
     deterministic: bool = False
     bench: bool = True
@@ -79,6 +82,8 @@ class RunOptions:
             raise UsageError(f"--timeout {self.timeout:g}: give seconds, or 0 for no limit")
         if self.quiet and (self.interactive or self.gdb):
             raise UsageError("--interactive and --gdb need the terminal; drop --quiet")
+        if self.transport != "roce" and (self.pcap or self.links or self.node is not None):
+            raise UsageError("--pcap, --node and --link are about a network; add --transport roce")
         self._validate_append()
         if self.deterministic:
             self._validate_deterministic()

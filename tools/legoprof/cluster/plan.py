@@ -65,6 +65,13 @@ def _topology(options: RunOptions, image: Image, memory_nodes: int) -> Plan:
         each = _cpus("--memory-cpus", options.memory_cpus, min(cpus, DEFAULT_MEMORY_CPUS), image)
         machines = [processor, *(Machine(node, "memory", each, options.memory)
                                  for node in range(1, memory_nodes + 1))]
+    if name == "roce" and not image.has("ROCE"):
+        raise UsageError(f"{image.path} was built without CONFIG_ROCE; set it and rebuild")
+    if options.node is not None:
+        machines = [machine for machine in machines if machine.node == options.node]
+        if not machines:
+            raise UsageError(f"--node {options.node} is not in the cluster; give 0 to "
+                             f"{memory_nodes}, or raise --memory-nodes")
     return Plan(machines, name, transport.create(options))
 
 

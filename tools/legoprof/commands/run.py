@@ -39,6 +39,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--append", action="append", default=[], metavar="WORDS",
         help="add name=value words to every node's kernel command line")
 
+    add = parser.add_argument_group("--transport roce").add_argument
+    add("--pcap", type=_path, metavar="FILE", help="save every frame, for tshark or Wireshark")
+    add("--node", type=int, metavar="N", help="start only this node; 0 is the processor")
+    add("--link", action="append", default=[], metavar="LINK",
+        help="with --node: udp:HERE:PORT,THERE:PORT, tap:NAME or fd:N; may be repeated. "
+             "It must be a trusted link")
+
     add = parser.add_argument_group("pcache").add_argument
     add("--pcache", metavar="SIZE", help="the processor's cache of remote pages (default: 8M)")
     add("--pcache-ways", type=int, metavar="N", help="lines in each set, 4 to 64 (default: 8)")
@@ -84,6 +91,7 @@ def main(args: argparse.Namespace) -> int:
         pcache=None if args.pcache is None else parse_size("--pcache", args.pcache),
         prefetch=args.prefetch,
         http_port=args.http_port,
+        node=args.node, links=args.link, pcap=args.pcap,
         interactive=args.interactive, gdb=args.gdb, timeout=args.timeout,
         append=" ".join(args.append), trace=args.trace, quiet=args.quiet)).check()
     with suppress(OSError):  # `2>&1 | head` does not make a good run a bad one

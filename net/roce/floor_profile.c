@@ -1,0 +1,113 @@
+/*
+ * The floor under an RPC on the network: a bare Ethernet frame goes to memory node 1, which answers
+ * at once with a small one or a page. Both ends poll; nothing is copied or summed.
+ */
+#include <lego/bench.h>
+#include <lego/report.h>
+#include <lego/smp.h>
+#include <lego/spin_wait.h>
+#include <lib/big_endian.h>
+
+#include "roce.h"
+
+#define TYPE_EXPERIMENT 0x88b5
+#define SMALL_FRAME 64
+#define TURN_AT ETHER_HEADER
+#define ASKS_FOR_AT (TURN_AT + 8)
+#define LOST_AFTER_MS 1000
+
+static u64 turn, answered_turn;
+
+/* The RPC workers poll for as long as they are woken, so the rally keeps one awake. */
+static void bench_answer_bare_frame(struct connection *self, const u8 *ping)
+{
+	u32 size = clamp(get_be16(ping + ASKS_FOR_AT), SMALL_FRAME, ETHER_MAX_FRAME);
+	u8 *pong = wire_begin_frame(self->nic);
+
+	if (!pong)
+		return;
+	ether_build_header(pong, &network.self.mac, &self->qp.remote.mac, TYPE_EXPERIMENT);
+	put_be64(pong + TURN_AT, get_be64(ping + TURN_AT));
+	wire_send_frame(self->nic, pong, size);
+	if (__atomic_exchange_n(&self->wanted, 0, __ATOMIC_SEQ_CST))
+		__atomic_fetch_or(&network.links_to_wake, 1U << self->link->memory_node,
+				  __ATOMIC_SEQ_CST);
+}
+
+bool bench_take_bare_frame(struct nic *nic, const u8 *frame, u32 size)
+{
+	struct connection *first = network.connections[0];
+
+	if (size < SMALL_FRAME || get_be16(frame + ETHER_TYPE_AT) != TYPE_EXPERIMENT || !first ||
+	    first->state != CONNECTED)
+		return false;
+	if (first->link->is_server)
+		bench_answer_bare_frame(first, frame);
+	else
+		WRITE_ONCE(answered_turn, get_be64(frame + TURN_AT));
+	return true;
+}
+
+/* False if no answer came. */
+static bool bench_bare_round_trip(u32 reply_size)
+{
+	struct connection *first = network.connections[0];
+	u64 deadline = deadline_in_ms(LOST_AFTER_MS);
+	unsigned long flags = network_enter();
+	u8 *ping = wire_begin_frame(first->nic);
+
+	turn++;
+	if (ping) {
+		ether_build_header(ping, &network.self.mac, &first->qp.remote.mac, TYPE_EXPERIMENT);
+		put_be64(ping + TURN_AT, turn);
+		put_be16(ping + ASKS_FOR_AT, reply_size);
+		wire_send_frame(first->nic, ping, SMALL_FRAME);
+	}
+	network_leave(flags);
+	while (READ_ONCE(answered_turn) != turn) {
+		network_poll();
+		if (clock_passed(deadline))
+			return false;
+	}
+	return true;
+}
+
+static u64 bench_time_bare_link(const struct bench_case *one)
+{
+	u64 start = clock_ticks();
+	bool *lost = one->context;
+
+	*lost = *lost || !bench_bare_round_trip(one->argument);
+	return clock_ticks() - start;
+}
+
+static int bench_bare_row(struct report *report, const char *name, u32 reply_size)
+{
+	bool lost = false;
+	struct bench_case one = { bench_time_bare_link, reply_size, &lost, { 0 } };
+	int status = bench_measure(report->out, &one, 1, 20000, 250);
+
+	if (!status && lost)
+		report_note(report, "No %s row: a bare frame got no answer. lego-memd gives none.",
+			    name);
+	else if (!status)
+		table_row(report, name, bench_quantile_ns(&one.samples, 500),
+			  bench_quantile_ns(&one.samples, 0), bench_quantile_ns(&one.samples, 990),
+			  one.samples.count);
+	bench_release(&one, 1);
+	return status;
+}
+
+static int bench_measure_link(struct report *report)
+{
+	struct connection *first = network.connections[0];
+
+	if (!first || first->link->is_server || first->state != CONNECTED)
+		return 0;
+	if (bench_bare_row(report, "link_small", SMALL_FRAME))
+		return -1;
+	return first->nic->mtu < PAGE_SIZE ?
+		       0 :
+		       bench_bare_row(report, "link_page", ETHER_HEADER + PAGE_SIZE);
+}
+DEFINE_FLOOR(link, bench_measure_link);
