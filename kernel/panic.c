@@ -71,8 +71,8 @@ void show_cpu(const struct pt_regs *regs)
 		format_append(text, sizeof(text), " [<%016lx>] %s+0x%lx/0x%lx\n", frames[i],
 			      function.name, frames[i] - function.start, function.size);
 	}
-	if (trace.user_regs)
-		format_append(text, sizeof(text), " [<%016lx>] in ring 3\n", trace.user_regs->ip);
+	if (trace.user.ip)
+		format_append(text, sizeof(text), " [<%016lx>] in ring 3\n", trace.user.ip);
 	pr_emerg("%s", text);
 }
 

@@ -2,3 +2,4 @@ obj-y += cpio.o echo.o elf.o format.o histogram.o line_ring.o math.o sort.o stri
 obj-$(CONFIG_PROFILING_TRACE) += trace_format.o
 obj-$(CONFIG_ROCE) += crc32.o ether.o link_faults.o rdma_check.o roce_packet.o roce_qp.o \
 	roce_requester.o roce_responder.o roce_rpc.o
+obj-$(CONFIG_PROFILING_SAMPLING) += user_stack.o

@@ -3,6 +3,7 @@
 #define LEGO_BACKTRACE_H
 
 #include <asm/traps.h>
+#include <lib/user_stack.h>
 
 struct backtrace {
 	unsigned long *frames; /* innermost first */
@@ -10,7 +11,10 @@ struct backtrace {
 	int depth;
 	u64 exact; /* bit n: frames[n] is where code was stopped, not a return address */
 	bool cut;  /* the stack goes on beyond the last frame */
-	const struct pt_regs *user_regs; /* where the walk reached ring 3, if it did */
+
+	/* Where the walk reached ring 3, or zeros. While a CPU enters or leaves, it has no regs. */
+	struct code_place user;
+	const struct pt_regs *user_regs;
 };
 
 /* From interrupted code, or from the caller of this function. Only for this CPU's stacks. */

@@ -4,6 +4,7 @@
 ldflags := --build-id=sha1 -z max-page-size=4096 -z noexecstack $(if $(WERROR),--fatal-warnings)
 linker-script := obj/arch/x86/kernel/vmImage.lds
 ksyms := $(srctree)/scripts/kbuild/ksyms.py
+ksyms-sources := $(ksyms) $(srctree)/scripts/kbuild/unwind.py
 link-inputs := $(linker-script) $(objects) $(generated-objects)
 link = $(LD) $(ldflags) -T $(linker-script) $(objects) $(generated-objects)
 
@@ -13,14 +14,14 @@ $(linker-script): $(srctree)/arch/x86/kernel/vmImage.lds.S FORCE
 	$(call if_changed_dep,lds,LDS)
 -include $(linker-script).d
 
-cmd_ksyms = $(PYTHON) -B $(ksyms) $(filter-out $(ksyms),$(inputs)) >$(@:.o=.s); \
+cmd_ksyms = $(PYTHON) -B $(ksyms) $(filter-out $(ksyms-sources),$(inputs)) >$(@:.o=.s); \
 	$(CC) -c -o $@ $(@:.o=.s)
-obj/generated/ksyms_empty.o: $(ksyms) FORCE
+obj/generated/ksyms_empty.o: $(ksyms-sources) FORCE
 	$(call if_changed,ksyms,KSYMS)
-obj/generated/ksyms.o: $(ksyms) obj/vmImage.first FORCE
+obj/generated/ksyms.o: $(ksyms-sources) obj/vmImage.first FORCE
 	$(call if_changed,ksyms,KSYMS)
 
-cmd_first_link = $(link) obj/generated/ksyms_empty.o --strip-debug -o $@
+cmd_first_link = $(link) obj/generated/ksyms_empty.o -o $@
 obj/vmImage.first: $(link-inputs) obj/generated/ksyms_empty.o FORCE
 	$(call if_changed,first_link,LD)
 

@@ -3,6 +3,8 @@
     const u32 ksym_count;
     const struct { u32 offset, size, name; } ksym_table[];    sorted by offset from _text
     const char ksym_names[];                                  NUL-separated; name indexes it
+    const u32 ksym_unwind_count;
+    const struct { u32 offset; u16 kind, slot; } ksym_unwind[];    see unwind.py
 
 It holds every function and object that has a size and lies at or above _text.
 """
@@ -13,7 +15,9 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-OWN_SYMBOLS = ("ksym_count", "ksym_table", "ksym_names")
+import unwind
+
+OWN_SYMBOLS = ("ksym_count", "ksym_table", "ksym_names", "ksym_unwind_count", "ksym_unwind")
 
 
 class Symbol(NamedTuple):
@@ -22,7 +26,8 @@ class Symbol(NamedTuple):
     name: str
 
 
-def read_symbols(image: str) -> list[Symbol]:
+def read_symbols(image: str) -> tuple[int, list[Symbol]]:
+    """The address of _text, and the symbols."""
     listing = subprocess.run(["readelf", "--syms", "--wide", image], check=True,
                              stdout=subprocess.PIPE, encoding="latin-1").stdout
     # Num: Value Size Type Bind Vis Ndx Name
@@ -40,7 +45,7 @@ def read_symbols(image: str) -> list[Symbol]:
             sys.exit(f"error: {name} lies over 4 GiB above _text; check the linker script")
         if symbol.offset >= 0 and symbol.size > 0:
             symbols.append(symbol)
-    return sorted(symbols)
+    return text, sorted(symbols)
 
 
 def define(name: str, body: list[str]) -> list[str]:
@@ -48,7 +53,11 @@ def define(name: str, body: list[str]) -> list[str]:
             f".size {name}, . - {name}"]
 
 
-def assembly(symbols: list[Symbol]) -> str:
+def assembly(image: str | None) -> str:
+    text, symbols = read_symbols(image) if image else (0, [])
+    rules = [f"\t.long {address - text:#x}; .short {kind:d}, {slot}"
+             for address, (kind, slot) in (unwind.read_rules(image) if image else [])
+             if address >= text]
     name_at: dict[str, int] = {}
     end = 0
     for symbol in symbols:
@@ -65,6 +74,10 @@ def assembly(symbols: list[Symbol]) -> str:
         ".balign 16",
         *define("ksym_table", table),
         ".balign 16",
+        *define("ksym_unwind_count", [f"\t.long {len(rules)}"]),
+        ".balign 16",
+        *define("ksym_unwind", rules),
+        ".balign 16",
         *define("ksym_names", [f'\t.asciz "{name}"' for name in name_at]),
         "",
     ])
@@ -77,7 +90,7 @@ def main() -> None:
                         help="print nothing, and fail unless FILE holds this very table")
     args = parser.parse_args()
 
-    table = assembly(read_symbols(args.image) if args.image else []).encode("latin-1")
+    table = assembly(args.image).encode("latin-1")
     if args.same_as is None:
         sys.stdout.buffer.write(table)
     elif table != args.same_as.read_bytes():

@@ -2,3 +2,4 @@ obj-$(CONFIG_KERNEL_TESTS) += chatter.o fault.o ktest.o
 obj-$(CONFIG_KERNEL_TESTS) += locks.o memory.o sched.o tlb.o
 obj-$(CONFIG_KERNEL_TESTS) += points.o
 obj-$(CONFIG_KERNEL_TESTS) += rpc.o
+obj-$(CONFIG_KERNEL_TESTS) += backtrace.o

@@ -1,125 +1,200 @@
+/*
+ * Return addresses come from the chain of frame pointers. But code can be stopped where it has no
+ * frame; a table that the build makes from the compiler's own records says where to look then.
+ */
 #include <asm/setup.h>
 #include <lego/backtrace.h>
 #include <lego/sched.h>
 #include <lego/symbols.h>
 
-#define OPCODE_RET 0xc3
-#define OPCODE_CALL 0xe8
-#define MAX_PROLOGUE 64
+/* As in scripts/kbuild/unwind.py. */
+enum unwind_kind {
+	UNWIND_FRAME,
+	UNWIND_RETURN,	      /* the slot holds the return address */
+	UNWIND_RETURN_AND_BP, /* and the one below it the caller's frame pointer */
+	UNWIND_INTERRUPT,     /* the slot begins what the CPU pushed */
+	UNWIND_SYSCALL,	      /* the program's address is in %rcx */
+	UNWIND_UNKNOWN,
+};
 
-static bool on_stack(unsigned long address, unsigned long size)
+struct unwind_rule {
+	u32 offset; /* from _text; the table is sorted by this */
+	u16 kind;
+	u16 slot; /* in words above the stack pointer */
+};
+
+struct interrupt_frame {
+	unsigned long ip, cs, flags, sp;
+};
+
+struct walk {
+	struct backtrace *trace;
+	unsigned long thread_stack;
+};
+
+extern const u32 ksym_unwind_count;
+extern const struct unwind_rule ksym_unwind[];
+
+static struct unwind_rule rule_at(unsigned long ip)
 {
-	unsigned long low = current ? current->stack : (unsigned long)boot_stack;
-	unsigned long high = low + STACK_SIZE;
+	u32 low = 0, high = ksym_unwind_count;
+
+	/* A call through a bad pointer has left its return address. */
+	if (!is_kernel_text(ip))
+		return (struct unwind_rule){ .kind = UNWIND_RETURN };
+	while (low < high) {
+		u32 middle = (low + high) / 2;
+
+		if (ksym_unwind[middle].offset <= ip - (unsigned long)_text)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? ksym_unwind[low - 1] : (struct unwind_rule){ .kind = UNWIND_FRAME };
+}
+
+static __always_inline bool on_stack(const struct walk *walk, unsigned long address,
+				     unsigned long size)
+{
+	unsigned long low = walk->thread_stack, high = low + STACK_SIZE;
 
 	if ((address < low || address >= high) && !cpu_exception_stack(address, &low, &high))
 		return false;
 	return address % 8 == 0 && size <= high - address;
 }
 
-static bool add_frame(struct backtrace *trace, unsigned long address, bool exact)
+/* These return whether the walk goes on. */
+static bool give_up(struct backtrace *trace)
 {
-	if (trace->depth == trace->capacity) {
-		trace->cut = true;
-		return false;
-	}
-	if (exact && trace->depth < 64)
-		trace->exact |= 1ULL << trace->depth;
+	trace->cut = true;
+	return false;
+}
+
+static __always_inline bool add_frame(struct backtrace *trace, unsigned long address)
+{
+	if (trace->depth == trace->capacity)
+		return give_up(trace);
 	trace->frames[trace->depth++] = address;
 	return true;
 }
 
-/* "mov %rsp, %rbp" */
-static bool sets_frame_pointer(const u8 *code)
+/* A null return address ends every thread's stack. */
+static __always_inline bool add_caller(struct backtrace *trace, unsigned long address)
 {
-	return code[0] == 0x48 && code[1] == 0x89 && code[2] == 0xe5;
+	return is_kernel_text(address) ? add_frame(trace, address) : address && give_up(trace);
 }
 
-/*
- * While a function has no frame of its own, the frame pointer skips its caller. Returns the stack
- * slot that holds the return address then, or -1 if the frame is in place. The compiler may put
- * other instructions before and between the two that make the frame, and after the one that ends it.
- */
-static int frameless_return_slot(const struct pt_regs *regs)
+static bool reach_program(struct backtrace *trace, struct code_place place)
 {
-	const u8 *code, *ip = (const u8 *)regs->ip;
-	const unsigned long *stack = (const unsigned long *)regs->sp;
-	struct symbol function;
-
-	if (!is_kernel_text(regs->ip) || !symbol_lookup(regs->ip, &function) ||
-	    !on_stack(regs->sp, 8))
-		return -1;
-	if (*ip == OPCODE_RET || regs->ip == function.start)
-		return 0;
-	for (code = (const u8 *)function.start; !sets_frame_pointer(code); code++)
-		if ((unsigned long)code - function.start >=
-		    min(function.size, (unsigned long)MAX_PROLOGUE))
-			return 0;
-	if (ip <= code)
-		return stack[0] == regs->bp && on_stack(regs->sp, 16);
-	/* Past "pop %rbp", the top of the stack is the return address of a call to this function. */
-	code = (const u8 *)stack[0] - 5;
-	if (regs->sp != regs->bp && is_kernel_text((unsigned long)code) && *code == OPCODE_CALL &&
-	    stack[0] + *(const s32 *)(code + 1) == function.start &&
-	    !(on_stack(regs->bp, 16) && ((const unsigned long *)regs->bp)[1] == stack[0]))
-		return 0;
-	return -1;
+	trace->user = place;
+	return false;
 }
 
-static bool add_interrupted(struct backtrace *trace, const struct pt_regs *regs)
+/* Adds code that was stopped, and the callers that its frame pointer skips. Leaves that in *bp. */
+static bool add_stopped(const struct walk *walk, const struct pt_regs *regs, unsigned long *bp)
 {
-	unsigned long caller;
-	int slot;
+	struct code_place place = { regs->ip, regs->sp, regs->bp };
+	struct backtrace *trace = walk->trace;
+	unsigned long cs = regs->cs;
 
-	if (user_mode(regs)) {
+	if (cs == USER_CS)
 		trace->user_regs = regs;
-		return false;
+	while (cs == KERNEL_CS) {
+		struct unwind_rule rule = rule_at(place.ip);
+		const unsigned long *slot = (const unsigned long *)place.sp + rule.slot;
+		const struct interrupt_frame *pushed = (const void *)slot;
+
+		if (!add_frame(trace, place.ip))
+			return false;
+		if (trace->depth <= 64)
+			trace->exact |= 1ULL << (trace->depth - 1);
+		*bp = place.bp;
+		switch (rule.kind) {
+		case UNWIND_FRAME:
+			return true;
+		case UNWIND_RETURN_AND_BP:
+			if (!on_stack(walk, (unsigned long)(slot - 1), 16))
+				return give_up(trace);
+			*bp = slot[-1];
+			return add_caller(trace, *slot);
+		case UNWIND_RETURN:
+			return on_stack(walk, (unsigned long)slot, 8) ? add_caller(trace, *slot) :
+									give_up(trace);
+		case UNWIND_INTERRUPT:
+			if (!on_stack(walk, (unsigned long)pushed, sizeof(*pushed)))
+				return give_up(trace);
+			place = (struct code_place){ pushed->ip, pushed->sp, place.bp };
+			cs = pushed->cs;
+			break;
+		case UNWIND_SYSCALL:
+			/* Once the stacks are switched, the frame pointer has to do for both. */
+			place = (struct code_place){ regs->cx,
+						     place.sp < USER_END ? place.sp : place.bp,
+						     place.bp };
+			cs = USER_CS;
+			break;
+		default:
+			return give_up(trace);
+		}
 	}
-	if (!add_frame(trace, regs->ip, true))
-		return false;
-	slot = frameless_return_slot(regs);
-	caller = slot < 0 ? 0 : ((const unsigned long *)regs->sp)[slot];
-	return !is_kernel_text(caller) || add_frame(trace, caller, false);
+	return cs == USER_CS ? reach_program(trace, place) : give_up(trace);
 }
 
-static void walk(struct backtrace *trace, unsigned long bp)
+static void follow_frames(const struct walk *walk, unsigned long bp)
 {
-	while (bp) {
-		const struct pt_regs *regs = (const struct pt_regs *)(bp - 1);
+	bool more = true;
+
+	while (more && bp) {
 		const unsigned long *frame = (const unsigned long *)bp;
 
-		if (on_stack(bp - 1, sizeof(*regs))) {
-			if (!add_interrupted(trace, regs))
-				return;
-			bp = regs->bp;
-		} else if (on_stack(bp, 16) && !frame[0] && !frame[1]) {
-			return;
-		} else if (on_stack(bp, 16) && is_kernel_text(frame[1])) {
-			if (!add_frame(trace, frame[1], false))
-				return;
+		/* Bit 0 marks saved registers; see entry.inc. */
+		if (bp & 1 && on_stack(walk, bp - 1, sizeof(struct pt_regs))) {
+			more = add_stopped(walk, (const struct pt_regs *)(bp - 1), &bp);
+		} else if (on_stack(walk, bp, 16) && (!frame[0] || frame[0] > bp)) {
+			more = add_caller(walk->trace, frame[1]);
 			bp = frame[0];
 		} else {
-			trace->cut = true;
-			return;
+			more = give_up(walk->trace);
 		}
 	}
 }
 
-static void reset(struct backtrace *trace)
+static __always_inline struct walk begin(struct backtrace *trace)
 {
 	*trace = (struct backtrace){ .frames = trace->frames, .capacity = trace->capacity };
+	return (struct walk){ trace, current ? current->stack : (unsigned long)boot_stack };
+}
+
+/* In the middle of a switch, the CPU is still on the stack of the thread that was `current`. */
+static void find_stack_in_use(struct walk *walk, const struct pt_regs *regs)
+{
+	const pte_t *entry;
+
+	/* A program chooses the stack pointer that SYSCALL arrives with. */
+	if (user_mode(regs) || on_stack(walk, regs->sp, 0) ||
+	    rule_at(regs->ip).kind >= UNWIND_SYSCALL)
+		return;
+	if (regs->sp - (unsigned long)boot_stack < STACK_SIZE)
+		walk->thread_stack = (unsigned long)boot_stack;
+	else if (regs->sp - STACK_AREA < MAX_THREADS * 2 * STACK_SIZE &&
+		 (entry = pte_lookup(&kernel_mm, regs->sp, false)) && *entry & PTE_PRESENT)
+		walk->thread_stack = ALIGN_DOWN(regs->sp, STACK_SIZE);
 }
 
 void backtrace_from_regs(struct backtrace *trace, const struct pt_regs *regs)
 {
-	reset(trace);
-	if (add_interrupted(trace, regs))
-		walk(trace, regs->bp);
+	struct walk walk = begin(trace);
+	unsigned long bp;
+
+	find_stack_in_use(&walk, regs);
+	if (add_stopped(&walk, regs, &bp))
+		follow_frames(&walk, bp);
 }
 
 noinline void backtrace_here(struct backtrace *trace)
 {
-	reset(trace);
-	walk(trace, (unsigned long)__builtin_frame_address(0));
+	struct walk walk = begin(trace);
+
+	follow_frames(&walk, (unsigned long)__builtin_frame_address(0));
 	barrier();
 }

@@ -11,20 +11,19 @@ function vector_stubs
 	.set vector, 0
 	.rept 256
 	.balign 16
-	.if vector >= 32
-	push $0
-	push $vector
-	jmp interrupt_entry
-	.else
-	.if (HAS_ERROR_CODE >> vector & 1) == 0
+	.if vector >= 32 || (HAS_ERROR_CODE >> (vector & 31) & 1) == 0
+	interrupt_frame_at 0
 	push $0
 	.endif
+	interrupt_frame_at 1
 	push $vector
-	.if vector == 2 || vector == 8 || vector == 18
+	interrupt_frame_at 2
+	.if vector >= 32
+	jmp interrupt_entry
+	.elseif vector == 2 || vector == 8 || vector == 18
 	jmp paranoid_entry
 	.else
 	jmp exception_entry
-	.endif
 	.endif
 	.set vector, vector + 1
 	.endr
@@ -39,7 +38,8 @@ function \name
 	call \handler
 	restore_registers
 	iretq
-1:	swapgs
+1:	registers_are_saved
+	swapgs
 	call \handler
 	jmp return_to_user
 end_function \name
@@ -50,6 +50,7 @@ entry exception_entry, handle_exception
 
 /* Expects a struct pt_regs at the top of the stack. */
 function return_to_user
+	registers_are_saved
 	cli
 	mov %rsp, %rdi
 	call handle_return_to_user
@@ -81,13 +82,18 @@ end_function paranoid_entry
 
 /* struct thread *switch_stacks(struct thread *previous, unsigned long *save, unsigned long load) */
 function switch_stacks
-	.irp register, rbp, rbx, r12, r13, r14, r15
+	push %rbp
+	.cfi_adjust_cfa_offset 8
+	.cfi_offset %rbp, -16
+	.irp register, rbx, r12, r13, r14, r15
 	push %\register
+	.cfi_adjust_cfa_offset 8
 	.endr
 	mov %rsp, (%rsi)
 	mov %rdx, %rsp
 	.irp register, r15, r14, r13, r12, rbx, rbp
 	pop %\register
+	.cfi_adjust_cfa_offset -8
 	.endr
 	mov %rdi, %rax
 	ret

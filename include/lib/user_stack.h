@@ -1,0 +1,23 @@
+/* Walks a program's frame pointers, trusting nothing that it reads. */
+#ifndef LIB_USER_STACK_H
+#define LIB_USER_STACK_H
+
+#include <lib/format.h>
+
+struct code_place {
+	unsigned long ip, sp, bp;
+};
+
+struct user_memory {
+	/* An aligned word; false if it is not at hand. */
+	bool (*read)(unsigned long address, unsigned long *value);
+
+	/* The function around an address; false if there is none, or the program is stripped. */
+	bool (*function_at)(unsigned long address, struct symbol *function);
+};
+
+/* Stores place.ip, then the return addresses, and returns how many. The capacity is at least 1. */
+int user_stack_walk(const struct user_memory *memory, struct code_place place,
+		    unsigned long *frames, int capacity);
+
+#endif

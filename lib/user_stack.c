@@ -1,0 +1,146 @@
+/*
+ * Without frame pointers, %rbp holds anything at all. So a word counts as a return address only if
+ * a call instruction stands before it.
+ */
+#include <lib/user_stack.h>
+
+#define LARGEST_FRAME (16UL << 20)
+#define SEARCHED_WORDS 32
+#define PROLOGUE_BYTES 32
+#define OPCODE_PUSH_BP 0x55
+#define OPCODE_RET 0xc3
+#define OPCODE_CALL 0xe8
+#define OPCODE_CALL_INDIRECT 0xff
+#define MOVE_SP_TO_BP 0xe58948
+
+enum call_site {
+	NO_CALL,
+	CALL_NOT_AT_HAND,
+	CALL_DIRECT,
+	CALL_INDIRECT
+};
+
+static bool read_unaligned(const struct user_memory *memory, unsigned long address,
+			   unsigned long *bytes)
+{
+	unsigned long shift = address % 8 * 8, low, high = 0;
+
+	if (!memory->read(address - address % 8, &low) ||
+	    (shift && !memory->read(address - address % 8 + 8, &high)))
+		return false;
+	*bytes = shift ? low >> shift | high << (64 - shift) : low;
+	return true;
+}
+
+static int indirect_call_length(u8 modrm, u8 sib)
+{
+	int mode = modrm >> 6, base = modrm & 7;
+	bool has_sib = mode != 3 && base == 4;
+
+	if ((modrm >> 3 & 7) != 2)
+		return 0;
+	if (mode == 2 || (mode == 0 && (has_sib ? sib & 7 : base) == 5))
+		return 6 + has_sib;
+	return 2 + has_sib + (mode == 1);
+}
+
+/* What ends at this address. *target is where a direct call goes. */
+static enum call_site call_before(const struct user_memory *memory, unsigned long address,
+				  unsigned long *target)
+{
+	unsigned long bytes;
+
+	if (!read_unaligned(memory, address - 8, &bytes))
+		return CALL_NOT_AT_HAND;
+	*target = address + (s32)(bytes >> 32);
+	if ((u8)(bytes >> 24) == OPCODE_CALL)
+		return CALL_DIRECT;
+	for (int length = 2; length <= 7; length++) {
+		unsigned long call = bytes >> (64 - 8 * length);
+
+		if ((u8)call == OPCODE_CALL_INDIRECT &&
+		    indirect_call_length(call >> 8, call >> 16) == length)
+			return CALL_INDIRECT;
+	}
+	return NO_CALL;
+}
+
+static bool is_return_address(const struct user_memory *memory, unsigned long address)
+{
+	struct symbol function;
+	unsigned long target;
+	enum call_site site = call_before(memory, address, &target);
+
+	return site == CALL_NOT_AT_HAND ? memory->function_at(address - 1, &function) : site;
+}
+
+static bool calls(const struct user_memory *memory, unsigned long address, unsigned long function)
+{
+	unsigned long target;
+
+	return call_before(memory, address, &target) == CALL_DIRECT && target == function;
+}
+
+/* The address of "mov %rsp, %rbp" after "push %rbp"; 0 if the function makes no frame at once. */
+static unsigned long frame_is_made_at(const struct user_memory *memory,
+				      const struct symbol *function)
+{
+	unsigned long bytes;
+	bool pushed = false;
+
+	for (unsigned long at = 0; at < min(function->size, (unsigned long)PROLOGUE_BYTES); at++) {
+		if (!read_unaligned(memory, function->start + at, &bytes))
+			break;
+		if (pushed && (bytes & 0xffffff) == MOVE_SP_TO_BP)
+			return function->start + at;
+		pushed |= (u8)bytes == OPCODE_PUSH_BP;
+	}
+	return 0;
+}
+
+/* The caller that the frame pointer skips while the stopped function has no frame; else 0. */
+static unsigned long skipped_caller(const struct user_memory *memory, struct code_place place)
+{
+	unsigned long top, word, code, made_at;
+	struct symbol function;
+
+	if (!memory->read(place.sp, &top) || !read_unaligned(memory, place.ip, &code))
+		return 0;
+	if ((u8)code == OPCODE_RET)
+		return top;
+	if (!memory->function_at(place.ip, &function))
+		return 0;
+	made_at = frame_is_made_at(memory, &function);
+	if (place.ip == function.start || place.ip <= made_at)
+		return top == place.bp && memory->read(place.sp + 8, &word) ? word : top;
+	if (made_at) {
+		/* Only just after "pop %rbp" is its value right below the stack pointer. */
+		bool popped = memory->read(place.sp - 8, &word) && word == place.bp;
+
+		return popped && place.sp != place.bp ? top : 0;
+	}
+	for (unsigned long at = place.sp; at < place.sp + 8 * SEARCHED_WORDS && at != place.bp;
+	     at += 8)
+		if (memory->read(at, &word) && calls(memory, word, function.start))
+			return word;
+	return call_before(memory, top, &word) == CALL_INDIRECT ? top : 0;
+}
+
+int user_stack_walk(const struct user_memory *memory, struct code_place place,
+		    unsigned long *frames, int capacity)
+{
+	unsigned long caller = skipped_caller(memory, place), below = place.sp, bp = place.bp;
+	int depth = 0;
+
+	frames[depth++] = place.ip;
+	if (depth < capacity && caller && is_return_address(memory, caller))
+		frames[depth++] = caller;
+	while (depth < capacity && bp - below < LARGEST_FRAME && memory->read(bp + 8, &caller) &&
+	       is_return_address(memory, caller)) {
+		frames[depth++] = caller;
+		below = bp + 16;
+		if (!memory->read(bp, &bp))
+			break;
+	}
+	return depth;
+}
