@@ -22,6 +22,35 @@ static inline void print_profile_heatmap_nr(int nr)
 }
 #endif
 
+#ifdef CONFIG_PROFILING_SAMPLING
+extern bool profile_stacks_recording;
+void profile_trace_me(void);
+
+/* Records a backtrace here, between `opstart` and `opstop`. Safe in any context. */
+#define TRACE_ME()                                                 \
+	do {                                                       \
+		if (unlikely(READ_ONCE(profile_stacks_recording))) \
+			profile_trace_me();                        \
+	} while (0)
+#else
+#define TRACE_ME() ((void)0)
+#endif
+
+#ifdef CONFIG_PROFILING_SAMPLER
+DECLARE_PER_CPU(bool, sampler_parked);
+void sampler_interrupt_ends_idle(void);
+
+static __always_inline void profile_enter_interrupt(void)
+{
+	if (unlikely(this_cpu_read(sampler_parked)))
+		sampler_interrupt_ends_idle();
+}
+#else
+static inline void profile_enter_interrupt(void)
+{
+}
+#endif
+
 #ifdef CONFIG_PROFILING
 int profile_init(struct output *out);
 

@@ -7,3 +7,5 @@ obj-$(CONFIG_PROFILING_POINTS) += point.o point_cost.o point_report.o
 obj-$(CONFIG_PROFILING_SAMPLER) += sampler.o
 obj-$(CONFIG_PROFILING_SAMPLING) += mpstat.o
 obj-$(CONFIG_PROFILING_TRACE) += trace/
+obj-$(CONFIG_PROFILING_SAMPLER) += sampler.o sampler_report.o
+obj-$(CONFIG_PROFILING_SAMPLING) += mpstat.o stacks/

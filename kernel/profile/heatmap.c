@@ -5,6 +5,7 @@
 #include <lego/param.h>
 #include <lego/profile.h>
 #include <lego/report.h>
+#include <lego/sched.h>
 #include <lego/smp.h>
 #include <lego/symbols.h>
 #include <lib/string.h>
@@ -16,40 +17,27 @@
 #define MERGED_ENTRIES 16384
 #define RULE "----------------  --------------------  ----------  ---------"
 
-/* Written by its own CPU, with interrupts off. */
-struct heatmap {
-	struct tally addresses;
-	u64 idle, missed;
-};
-
 /* Several CPUs' samples, most frequent first. */
 struct ranking {
-	struct heatmap sum;
+	struct tally tally;
+	struct sample_counts counts;
 	u32 count;
 	u64 samples;
 };
 
-static DEFINE_PER_CPU(struct heatmap, heatmap_cpu);
+static DEFINE_PER_CPU(struct tally, heatmap_addresses); /* written by its own CPU's samples */
+static DEFINE_PER_CPU(struct sample_tap, heatmap_tap);
 static u64 heatmap_top = 20;
 
 DEFINE_PARAM(heatmap_top, "heatmap.top", &heatmap_top, 1, MERGED_ENTRIES, "rows in the heatmap");
 
-static void heatmap_busy(const struct pt_regs *regs)
+static void heatmap_take(const struct pt_regs *regs)
 {
-	tally_add(&this_cpu_ptr(&heatmap_cpu)->addresses, sampler_address(regs), 1);
+	tally_add(this_cpu_ptr(&heatmap_addresses),
+		  user_mode(regs) ? user_code_address(current->program, regs->ip) : regs->ip, 1);
 }
 
-static void heatmap_idle(u64 count)
-{
-	this_cpu_add(heatmap_cpu.idle, count);
-}
-
-static void heatmap_missed(u64 count)
-{
-	this_cpu_add(heatmap_cpu.missed, count);
-}
-
-static struct sample_consumer heatmap_consumer = { 0, heatmap_busy, heatmap_idle, heatmap_missed };
+static struct sample_consumer heatmap_consumer = { heatmap_take, &heatmap_tap, 0 };
 REGISTER_SAMPLE_CONSUMER(heatmap_consumer);
 
 static int allocate(struct output *out, struct tally *tally, u32 capacity)
@@ -74,10 +62,8 @@ DEFINE_KPCTL_VERB(stop, heatmap_stop, 0, 0, "", "stop the heatmap");
 
 static void clear_cpu(void *unused)
 {
-	struct heatmap *heatmap = this_cpu_ptr(&heatmap_cpu);
-
-	tally_clear(&heatmap->addresses);
-	heatmap->idle = heatmap->missed = 0;
+	tally_clear(this_cpu_ptr(&heatmap_addresses));
+	this_cpu_ptr(&heatmap_tap)->counts = (struct sample_counts){ 0 };
 }
 
 static int heatmap_clear(struct output *out, int argc, const char **argv)
@@ -102,47 +88,34 @@ static int heatmap_init(struct output *out)
 	int cpu;
 
 	for_each_online_cpu(cpu)
-		if (allocate(out, &per_cpu(heatmap_cpu, cpu).addresses, ADDRESSES_PER_CPU))
+		if (allocate(out, per_cpu_ptr(&heatmap_addresses, cpu), ADDRESSES_PER_CPU))
 			return -1;
 	return heatmap_start(out, 0, NULL);
 }
 DEFINE_PROFILE_FACILITY(heatmap, .init = heatmap_init);
 
-/* Code with no symbol is lumped together: address 0 for programs, and -1 for the kernel. */
-static struct symbol function_at(unsigned long address)
-{
-	struct symbol function;
-
-	if (symbol_lookup(address, &function))
-		return function;
-	return is_user_code_address(address) ? (struct symbol){ "[user]", 0, 0 } :
-					       (struct symbol){ "[unknown]", -1UL, 0 };
-}
-
 /* By function; or, given a function's name, by the addresses inside it. */
 static int rank(struct output *out, struct ranking *ranking, u64 cpus, const char *inside)
 {
-	struct tally *merged = &ranking->sum.addresses;
+	struct tally *merged = &ranking->tally;
 	int cpu;
 
-	*ranking = (struct ranking){ 0 };
+	*ranking = (struct ranking){ .counts = sampler_counts(&heatmap_consumer, cpus) };
 	if (allocate(out, merged, MERGED_ENTRIES))
 		return -1;
 	for_each_cpu(cpu, cpus) {
-		const struct heatmap *heatmap = per_cpu_ptr(&heatmap_cpu, cpu);
+		const struct tally *addresses = per_cpu_ptr(&heatmap_addresses, cpu);
 
-		for (u32 i = 0; i < heatmap->addresses.capacity; i++) {
-			u64 count = READ_ONCE(heatmap->addresses.entries[i].count);
-			u64 address = READ_ONCE(heatmap->addresses.entries[i].key);
+		for (u32 i = 0; i < addresses->capacity; i++) {
+			u64 count = READ_ONCE(addresses->entries[i].count);
+			u64 address = READ_ONCE(addresses->entries[i].key);
 
 			if (count && !inside)
-				tally_add(merged, function_at(address).start, count);
-			else if (count && !strcmp(function_at(address).name, inside))
+				tally_add(merged, sampler_function_at(address).start, count);
+			else if (count && !strcmp(sampler_function_at(address).name, inside))
 				tally_add(merged, address, count);
 		}
-		merged->lost += heatmap->addresses.lost;
-		ranking->sum.idle += heatmap->idle;
-		ranking->sum.missed += heatmap->missed;
+		merged->lost += addresses->lost;
 	}
 	ranking->count = tally_rank(merged);
 	for (u32 i = 0; i < ranking->count; i++)
@@ -152,7 +125,7 @@ static int rank(struct output *out, struct ranking *ranking, u64 cpus, const cha
 
 static void note_unseen(struct report *report, const struct ranking *ranking, u64 shown)
 {
-	const struct heatmap *sum = &ranking->sum;
+	const struct sample_counts *sum = &ranking->counts;
 	u64 all = ranking->samples + sum->idle;
 
 	if (shown < ranking->samples)
@@ -161,20 +134,12 @@ static void note_unseen(struct report *report, const struct ranking *ranking, u6
 	report_note(report,
 		    "Idle: %llu of %llu samples (" PERCENT_FORMAT "%%), left out of the table.",
 		    sum->idle, all, PERCENT_ARGS(sum->idle, all));
-	if (sum->missed)
-		report_note(
-			report,
-			"Missed: %llu samples fell due while interrupts were off or the host ran something else.",
-			sum->missed);
-	if (sum->addresses.lost)
+	if (ranking->tally.lost)
 		report_note(report,
 			    "Dropped: %llu samples found their CPU's table of %d addresses full.",
-			    sum->addresses.lost, ADDRESSES_PER_CPU);
-	report_note(
-		report,
-		"One sample every %llu us on average. Blind where interrupts are off: that time goes to the code that turns them on.",
-		sampler_period_ns() / NSEC_PER_USEC);
-	report->lost = sum->missed + sum->addresses.lost;
+			    ranking->tally.lost, ADDRESSES_PER_CPU);
+	sampler_note_limits(report, sum, online_cpus);
+	report->lost = sum->missed + ranking->tally.lost;
 	format(report->end_fields, sizeof(report->end_fields), " samples=%llu idle=%llu",
 	       ranking->samples, sum->idle);
 }
@@ -193,11 +158,11 @@ static int show_top(struct output *out, u64 top)
 	report_line(&report, "%16s  %20s  %10s  %9s", "Address", "Function", "NR", "%");
 	report_line(&report, RULE);
 	for (u32 i = 0; i < min(top, ranking.count); i++) {
-		const struct tally_entry *entry = &ranking.sum.addresses.entries[i];
+		const struct tally_entry *entry = &ranking.tally.entries[i];
 
 		report_row(&report, "%016lx  %20.200s  %10llu  %6llu.%02llu",
-			   plain_address(entry->key), function_at(entry->key).name, entry->count,
-			   PERCENT_ARGS(entry->count, ranking.samples));
+			   plain_address(entry->key), sampler_function_at(entry->key).name,
+			   entry->count, PERCENT_ARGS(entry->count, ranking.samples));
 		shown += entry->count;
 	}
 	report_line(&report, RULE);
@@ -205,7 +170,7 @@ static int show_top(struct output *out, u64 top)
 		    PERCENT_ARGS(ranking.samples, ranking.samples));
 	note_unseen(&report, &ranking, shown);
 	report_end(&report);
-	kfree(ranking.sum.addresses.entries);
+	kfree(ranking.tally.entries);
 	return 0;
 }
 
@@ -238,21 +203,23 @@ static int show_heatmap_per_cpu(struct output *out, const char *unused)
 
 		if (rank(out, &ranking, cpu_bit(cpu), NULL))
 			break;
-		all = ranking.samples + ranking.sum.idle;
+		all = ranking.samples + ranking.counts.idle;
 		format(name, sizeof(name), "cpu%d/[idle]", cpu);
-		table_row(&report, name, ranking.sum.idle, percent_x100(ranking.sum.idle, all));
+		table_row(&report, name, ranking.counts.idle,
+			  percent_x100(ranking.counts.idle, all));
 		for (u32 i = 0; i < min(heatmap_top, ranking.count); i++) {
-			const struct tally_entry *entry = &ranking.sum.addresses.entries[i];
+			const struct tally_entry *entry = &ranking.tally.entries[i];
 
-			format(name, sizeof(name), "cpu%d/%s", cpu, function_at(entry->key).name);
+			format(name, sizeof(name), "cpu%d/%s", cpu,
+			       sampler_function_at(entry->key).name);
 			table_row(&report, name, entry->count, percent_x100(entry->count, all));
 		}
-		report.lost += ranking.sum.missed + ranking.sum.addresses.lost;
-		kfree(ranking.sum.addresses.entries);
+		report.lost += ranking.counts.missed + ranking.tally.lost;
+		kfree(ranking.tally.entries);
 	}
 	table_rule(&report);
 	report_end(&report);
-	return ranking.sum.addresses.entries ? 0 : -1;
+	return ranking.tally.entries ? 0 : -1;
 }
 DEFINE_FILE(heatmap_percpu, "/prof/heatmap_percpu", "the heatmap of each CPU",
 	    .show = show_heatmap_per_cpu);
@@ -266,7 +233,7 @@ static int show_hot_addresses(struct output *out, const char *function)
 	if (rank(out, &ranking, online_cpus, function))
 		return -1;
 	if (!ranking.count) {
-		kfree(ranking.sum.addresses.entries);
+		kfree(ranking.tally.entries);
 		return fail(
 			out,
 			"no samples in a function '%.200s'; /prof/heatmap lists those with some",
@@ -274,8 +241,8 @@ static int show_hot_addresses(struct output *out, const char *function)
 	}
 	table_begin(&report, out, "heatmap_addresses", function, 48, share_columns);
 	for (u32 i = 0; i < ranking.count; i++) {
-		const struct tally_entry *entry = &ranking.sum.addresses.entries[i];
-		struct symbol symbol = function_at(entry->key);
+		const struct tally_entry *entry = &ranking.tally.entries[i];
+		struct symbol symbol = sampler_function_at(entry->key);
 
 		format(name, sizeof(name), "%016lx %s+0x%lx", plain_address(entry->key), function,
 		       plain_address(entry->key) - plain_address(symbol.start));
@@ -283,7 +250,7 @@ static int show_hot_addresses(struct output *out, const char *function)
 	}
 	table_rule(&report);
 	report_end(&report);
-	kfree(ranking.sum.addresses.entries);
+	kfree(ranking.tally.entries);
 	return 0;
 }
 DEFINE_FILE(heatmap_addresses, "/prof/heatmap/", "the hot addresses inside one function",

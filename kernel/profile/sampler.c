@@ -1,8 +1,12 @@
 /*
  * The period is jittered, so that it cannot lock step with periodic work. An idle CPU is not woken
  * to be sampled: its timer parks, and the samples that fell due meanwhile are counted afterwards.
+ * A CPU that has no NMI timer uses an ordinary one.
  */
+#include <asm/nmi_timer.h>
 #include <lego/kpctl.h>
+#include <lego/param.h>
+#include <lego/profile.h>
 #include <lego/sched.h>
 #include <lego/smp.h>
 #include <lego/symbols.h>
@@ -10,35 +14,60 @@
 
 #include "sampler.h"
 
-/* Own CPU, interrupts off. */
+/* Own CPU: the sample's handler while the timer runs, and else code with interrupts off. */
 struct sampler_cpu {
 	struct timer timer;
-	u64 due;
+	u64 due, period, period_ns;
 	u64 random;
-	bool running, parked;
+	u64 interrupts;
+	bool running;
+	bool has_work; /* runs, or is about to run, a thread that is not the idle one */
 };
 
 static DEFINE_PER_CPU(struct sampler_cpu, sampler_cpu);
+DEFINE_PER_CPU(bool, sampler_parked);
 static u64 period_ns = NSEC_PER_MSEC;
+static u64 use_nmis = 1, nmi_cpus;
 
-#define for_each_consumer_here(consumer)                \
+DEFINE_BOOT_PARAM(sampler_nmi, "sampler.nmi", &use_nmis, 0, 1,
+		  "take samples in NMIs, which see code that has interrupts off");
+
+#define for_each_open_tap(consumer, open_tap)           \
 	for_each_registered(sampler_consumer, consumer) \
-		if (consumer->cpus & cpu_bit(smp_processor_id()))
+		if (((open_tap) = this_cpu_ptr(consumer->tap))->open)
 
 u64 sampler_period_ns(void)
 {
 	return period_ns;
 }
 
-unsigned long sampler_address(const struct pt_regs *regs)
+u64 sampler_nmi_cpus(void)
 {
-	return user_mode(regs) ? user_code_address(current->program, regs->ip) : regs->ip;
+	return nmi_cpus;
+}
+
+u64 sampler_interrupts(int cpu)
+{
+	return READ_ONCE(per_cpu(sampler_cpu, cpu).interrupts);
+}
+
+static bool has_nmi_timer(void)
+{
+	return nmi_cpus & cpu_bit(smp_processor_id());
+}
+
+static void start_timer(struct sampler_cpu *cpu)
+{
+	if (has_nmi_timer())
+		nmi_timer_start(cpu->due);
+	else
+		timer_start(&cpu->timer, cpu->due);
 }
 
 /* Moves `due` past now, and returns how many samples fell due on the way. */
 static u64 advance(struct sampler_cpu *cpu)
 {
-	u64 period = ns_to_ticks(period_ns), now = clock_ticks(), count = 0;
+	u64 period = cpu->period, now = clock_ticks(), count = 0;
 
 	if (now > cpu->due + 4 * period) {
 		count = (now - cpu->due) / period - 2;
@@ -50,91 +79,139 @@ static u64 advance(struct sampler_cpu *cpu)
 	return count;
 }
 
-static void count_idle_samples(struct sampler_cpu *cpu)
+static void take_sample(struct pt_regs *regs)
 {
+	struct sampler_cpu *cpu = this_cpu_ptr(&sampler_cpu);
 	const struct sample_consumer *consumer;
-	u64 count = advance(cpu);
+	struct sample_tap *tap;
+	u64 missed;
 
-	for_each_consumer_here(consumer)
-		consumer->idle(count);
+	cpu->interrupts++;
+	/* An idle CPU's interrupt handlers are work too, but only an NMI can see them. */
+	if (!READ_ONCE(cpu->has_work) && preempt_count() < PREEMPT_NMI + PREEMPT_IRQ) {
+		this_cpu_write(sampler_parked, true);
+		return;
+	}
+	/* The timer's clock may run a hair ahead of ours. */
+	cpu->due = min(cpu->due, clock_ticks());
+	missed = advance(cpu) - 1;
+	for_each_open_tap(consumer, tap) {
+		consumer->take(regs);
+		tap->counts.missed += missed;
+		tap->counts.shortest_ns = min(tap->counts.shortest_ns ?: U64_MAX, cpu->period_ns);
+		tap->counts.longest_ns = max(tap->counts.longest_ns, cpu->period_ns);
+	}
+	start_timer(cpu);
 }
 
 static void sampler_tick(struct timer *timer, struct pt_regs *regs)
 {
-	struct sampler_cpu *cpu = container_of(timer, struct sampler_cpu, timer);
+	take_sample(regs);
+}
+
+static void count_idle_samples(void *unused)
+{
 	const struct sample_consumer *consumer;
-	u64 missed;
+	struct sample_tap *tap;
+	u64 count;
 
-	if (cpu_is_idle()) {
-		cpu->parked = true;
+	if (!this_cpu_read(sampler_parked))
 		return;
-	}
-	missed = max(advance(cpu), 1ULL) - 1;
-	for_each_consumer_here(consumer) {
-		consumer->busy(regs);
-		consumer->missed(missed);
-	}
-	timer_start(timer, cpu->due);
-}
-
-static void sampler_leave_idle(struct thread *previous, struct thread *next)
-{
-	struct sampler_cpu *cpu = this_cpu_ptr(&sampler_cpu);
-
-	if (!cpu->parked)
-		return;
-	count_idle_samples(cpu);
-	cpu->parked = false;
-	timer_start(&cpu->timer, cpu->due);
-}
-DEFINE_SWITCH_HOOK(sampler_leave_idle);
-
-static void settle_cpu(void *unused)
-{
-	struct sampler_cpu *cpu = this_cpu_ptr(&sampler_cpu);
-
-	if (cpu->parked)
-		count_idle_samples(cpu);
+	count = advance(this_cpu_ptr(&sampler_cpu));
+	for_each_open_tap(consumer, tap)
+		tap->counts.idle += count;
 }
 
 void sampler_settle(void)
 {
-	on_each_cpu(settle_cpu, NULL);
+	on_each_cpu(count_idle_samples, NULL);
 }
 
-static void start_or_stop_cpu(void *unused)
+static void unpark(void)
+{
+	count_idle_samples(NULL);
+	this_cpu_write(sampler_parked, false);
+	start_timer(this_cpu_ptr(&sampler_cpu));
+}
+
+void sampler_interrupt_ends_idle(void)
+{
+	if (has_nmi_timer())
+		unpark();
+}
+
+static void sampler_switch(struct thread *previous, struct thread *next)
+{
+	this_cpu_write(sampler_cpu.has_work, !!next->function);
+	if (this_cpu_read(sampler_parked) && next->function)
+		unpark();
+}
+DEFINE_SWITCH_HOOK(sampler_switch);
+
+static void stop_cpu(struct sampler_cpu *cpu)
+{
+	if (has_nmi_timer())
+		nmi_timer_stop();
+	else
+		timer_cancel(&cpu->timer);
+	this_cpu_write(sampler_parked, false);
+	cpu->running = false;
+}
+
+static void start_cpu(struct sampler_cpu *cpu)
+{
+	cpu->timer.function = sampler_tick;
+	cpu->period_ns = period_ns;
+	cpu->period = ns_to_ticks(period_ns);
+	cpu->random += smp_processor_id();
+	/* Start anywhere in a step, or a span shorter than half a period would never be sampled. */
+	cpu->due = clock_ticks() - 2 * cpu->period - random_next(&cpu->random) % cpu->period;
+	advance(cpu);
+	cpu->running = true;
+	start_timer(cpu);
+}
+
+static void update_cpu(void *unused)
 {
 	struct sampler_cpu *cpu = this_cpu_ptr(&sampler_cpu);
 	const struct sample_consumer *consumer;
 	bool wanted = false;
 
-	for_each_consumer_here(consumer)
-		wanted = !profile_paused();
-	if (wanted == cpu->running)
-		return;
-	cpu->running = wanted;
-	if (!wanted) {
-		settle_cpu(NULL);
-		cpu->parked = false;
-		timer_cancel(&cpu->timer);
-		return;
+	count_idle_samples(NULL);
+	for_each_registered(sampler_consumer, consumer) {
+		bool open = consumer->cpus & cpu_bit(smp_processor_id()) && !profile_paused();
+
+		WRITE_ONCE(this_cpu_ptr(consumer->tap)->open, open);
+		wanted |= open;
 	}
-	cpu->timer.function = sampler_tick;
-	cpu->random += smp_processor_id();
-	cpu->due = clock_ticks();
-	advance(cpu);
-	timer_start(&cpu->timer, cpu->due);
+	if (cpu->running && (!wanted || cpu->period_ns != period_ns))
+		stop_cpu(cpu);
+	if (wanted && !cpu->running)
+		start_cpu(cpu);
 }
 
-static void start_or_stop(void)
+static void update_cpus(void)
 {
-	on_each_cpu(start_or_stop_cpu, NULL);
+	on_each_cpu(update_cpu, NULL);
 }
-DEFINE_PROFILE_FACILITY(sampler, .pause_changed = start_or_stop);
 
 void sampler_select(struct sample_consumer *consumer, u64 cpus)
 {
-	sampler_settle();
-	WRITE_ONCE(consumer->cpus, cpus);
-	start_or_stop();
+	consumer->cpus = cpus;
+	update_cpus();
 }
+
+void sampler_set_period(u64 ns)
+{
+	period_ns = ns;
+	update_cpus();
+}
+
+/* Facilities start in the order of their names, and the consumers need this one first. */
+static int sampler_init(struct output *out)
+{
+	if (use_nmis)
+		nmi_cpus = nmi_timers_init(take_sample);
+	return 0;
+}
+DEFINE_PROFILE_FACILITY(_sampler, .init = sampler_init, .pause_changed = update_cpus);

@@ -3,28 +3,51 @@
 #define KERNEL_PROFILE_SAMPLER_H
 
 #include <asm/traps.h>
+#include <lego/report.h>
+#include <lib/format.h>
 
-/* The callbacks run on the sampled CPU, with interrupts off. They must not lock or print. */
+#define SHORTEST_PERIOD_US 10
+#define LONGEST_PERIOD_US 1000000
+
+/* The samples that a consumer was not given, and the periods of those that it was. */
+struct sample_counts {
+	u64 idle;   /* fell due while the CPU was idle */
+	u64 missed; /* fell due while it could not take them */
+	u64 shortest_ns, longest_ns;
+};
+
+/* A consumer's share of one CPU. The sampler writes it, on that CPU. */
+struct sample_tap {
+	bool open;
+	struct sample_counts counts;
+};
+
 struct sample_consumer {
-	u64 cpus; /* change it with sampler_select */
-	void (*busy)(const struct pt_regs *regs);
-
-	/* Samples that fell due while the CPU was idle, or while it could not take them. */
-	void (*idle)(u64 count);
-	void (*missed)(u64 count);
+	/* Runs on the sampled CPU, in an NMI or an interrupt. It must not lock, fault or print. */
+	void (*take)(const struct pt_regs *regs);
+	struct sample_tap *tap; /* a per-CPU variable */
+	u64 cpus;		/* change it with sampler_select */
 };
 
 #define REGISTER_SAMPLE_CONSUMER(consumer) REGISTER(sampler_consumer, consumer, consumer)
 
-/* Gives the consumer the samples of these CPUs, from now on. For kpctl verbs. */
+/* These two are for kpctl verbs. Once they return, no CPU is still in a sample of the old kind. */
 void sampler_select(struct sample_consumer *consumer, u64 cpus);
-
-/* Hands over the samples that idle CPUs owe, before a report. */
-void sampler_settle(void);
+void sampler_set_period(u64 ns);
 
 u64 sampler_period_ns(void);
+u64 sampler_nmi_cpus(void);
+u64 sampler_interrupts(int cpu);
 
-/* Where the CPU was: a kernel address, or a user_code_address(). */
-unsigned long sampler_address(const struct pt_regs *regs);
+/* Counts the samples that idle CPUs owe, before a report. */
+void sampler_settle(void);
+
+struct sample_counts sampler_counts(const struct sample_consumer *consumer, u64 cpus);
+
+/* Says what was missed, how often samples were taken, and where these CPUs are blind. */
+void sampler_note_limits(struct report *report, const struct sample_counts *counts, u64 cpus);
+
+/* Code with no symbol is lumped together: at address 0 for programs, and -1 for the kernel. */
+struct symbol sampler_function_at(unsigned long address);
 
 #endif

@@ -3,3 +3,4 @@ obj-$(CONFIG_KERNEL_TESTS) += locks.o memory.o sched.o tlb.o
 obj-$(CONFIG_KERNEL_TESTS) += points.o
 obj-$(CONFIG_KERNEL_TESTS) += rpc.o
 obj-$(CONFIG_KERNEL_TESTS) += backtrace.o
+obj-$(CONFIG_KERNEL_TESTS) += opstorm.o

@@ -9,6 +9,7 @@ enum {
 	REG_TASK_PRIORITY = 0x80,
 	REG_EOI = 0xb0,
 	REG_SPURIOUS = 0xf0,
+	REG_PENDING = 0x200,
 	REG_COMMAND = 0x300,
 	REG_DESTINATION = 0x310,
 	REG_TIMER = 0x320,
@@ -115,6 +116,16 @@ void apic_send_ipi(int cpu, u32 delivery)
 	if (from_nmi)
 		apic_write(REG_DESTINATION, interrupted_destination);
 	local_irq_restore(flags);
+}
+
+void apic_set_nmi_pin(u32 delivery)
+{
+	apic_write(REG_LINT1, delivery);
+}
+
+bool apic_vector_is_pending(int vector)
+{
+	return apic_read(REG_PENDING + vector / 32 * 16) >> vector % 32 & 1;
 }
 
 void apic_timer_start(u32 count)

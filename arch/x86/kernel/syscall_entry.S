@@ -5,6 +5,7 @@
 	.text
 /* Builds the frame that an interrupt would, so that there is one way back. */
 function syscall_entry
+	.cfi_register %rip, %rcx
 	swapgs
 	mov %rsp, %gs:user_stack_pointer(%rip)
 	mov %gs:kernel_stack_top(%rip), %rsp
@@ -21,6 +22,7 @@ function syscall_entry
 end_function syscall_entry
 
 function enter_user_mode
+	.cfi_undefined %rip
 	cli
 	mov %rdi, %rsp
 	lea 1(%rsp), %rbp

@@ -5,6 +5,10 @@
 #include <lego/panic.h>
 #include <lego/preempt.h>
 #include <lego/printk.h>
+#include <lego/profile.h>
+
+#define OPCODE_HLT 0xf4
+#define OPCODE_STI 0xfb
 
 bool (*nmi_handler)(struct pt_regs *regs);
 void (*user_return_handler)(struct pt_regs *regs);
@@ -80,6 +84,7 @@ void handle_interrupt(struct pt_regs *regs)
 
 	interrupted = profile_enter_mode(CPU_MODE_IRQ);
 	preempt_count_add(PREEMPT_IRQ);
+	profile_enter_interrupt();
 	if (handlers[regs->vector])
 		handlers[regs->vector](regs);
 	else
@@ -90,6 +95,18 @@ void handle_interrupt(struct pt_regs *regs)
 		preempt_from_interrupt();
 }
 
+/*
+ * After an NMI between STI and HLT, an interrupt can be taken before the HLT, which then sleeps
+ * through the wake-up that it waits for. Every halt is in a loop, so leave this one out.
+ */
+static void skip_imminent_halt(struct pt_regs *regs)
+{
+	const u8 *code = (const u8 *)regs->ip;
+
+	if (!user_mode(regs) && code[0] == OPCODE_HLT && code[-1] == OPCODE_STI)
+		regs->ip++;
+}
+
 void handle_nmi(struct pt_regs *regs)
 {
 	u64 entered = profile_enter_nmi();
@@ -98,6 +115,7 @@ void handle_nmi(struct pt_regs *regs)
 		die(regs);
 	preempt_count_add(PREEMPT_NMI);
 	panic_stop_if_asked();
+	skip_imminent_halt(regs);
 	if (!nmi_handler || !nmi_handler(regs))
 		show_cpu(regs);
 	preempt_count_add(-PREEMPT_NMI);

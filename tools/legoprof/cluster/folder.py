@@ -13,9 +13,10 @@ from legoprof.cluster.options import MAX_MEMORY_NODES
 from legoprof.errors import UsageError
 
 # Every name that a run can write. Nothing else in the folder is touched.
-RESULT_NAMES = ("processor.log", "stdout", "stderr", "processor.trace",
-                *(f"memory{node}.trace" for node in range(1, MAX_MEMORY_NODES + 1)),
-                *(f"memory{node}.log" for node in range(1, MAX_MEMORY_NODES + 1)))
+RESULT_NAMES = ("stdout", "stderr",
+                *(f"{node}.{kind}" for kind in ("log", "samples", "trace")
+                  for node in ("processor",
+                               *(f"memory{n}" for n in range(1, MAX_MEMORY_NODES + 1)))))
 
 
 def _make_fresh(parent: Path) -> Path:

@@ -21,6 +21,7 @@ from legoprof.cluster.machine import Extension, Machine, memory_file
 from legoprof.cluster.node import Node
 from legoprof.cluster.options import RunOptions
 from legoprof.cluster.plan import make_plan
+from legoprof.cluster.samples import Sampling
 from legoprof.cluster.stdio import Stdio, redirected_input
 from legoprof.cluster.supervisor import Supervisor
 from legoprof.cluster.terminal import Terminal
@@ -96,6 +97,7 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = ()) -> Ru
             parts.append(Stdio(out, terminal, not (options.interactive or options.deterministic)))
             if kernel.has("PROFILING_TRACE"):
                 parts.append(TraceFiles(out))
+            parts.append(Sampling(out, kernel.has("PROFILING_SAMPLING")))
             if options.interactive:
                 parts.append(Keyboard())
             if options.gdb:

@@ -19,6 +19,10 @@ void apic_eoi(void);
 /* Safe from any context, an NMI handler included. */
 void apic_send_ipi(int cpu, u32 delivery);
 
+/* How the platform's NMI line is delivered: APIC_NMI, or a vector. */
+void apic_set_nmi_pin(u32 delivery);
+bool apic_vector_is_pending(int vector);
+
 /* One shot, in the timer's own ticks; 0 stops it. */
 void apic_timer_start(u32 count);
 void apic_timer_set_vector(int vector);

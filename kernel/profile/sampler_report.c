@@ -1,0 +1,60 @@
+/* What the reports of the sampler's consumers have in common. */
+#include <lego/clock.h>
+#include <lego/smp.h>
+#include <lego/symbols.h>
+
+#include "sampler.h"
+
+struct symbol sampler_function_at(unsigned long address)
+{
+	struct symbol function;
+
+	if (symbol_lookup(address, &function))
+		return function;
+	return is_user_code_address(address) ? (struct symbol){ "[user]", 0, 0 } :
+					       (struct symbol){ "[unknown]", -1UL, 0 };
+}
+
+struct sample_counts sampler_counts(const struct sample_consumer *consumer, u64 cpus)
+{
+	struct sample_counts sum = { 0 };
+	int cpu;
+
+	for_each_cpu(cpu, cpus) {
+		struct sample_counts one = per_cpu_ptr(consumer->tap, cpu)->counts;
+
+		sum.idle += one.idle;
+		sum.missed += one.missed;
+		if (one.shortest_ns)
+			sum.shortest_ns = min(sum.shortest_ns ?: U64_MAX, one.shortest_ns);
+		sum.longest_ns = max(sum.longest_ns, one.longest_ns);
+	}
+	if (!sum.longest_ns)
+		sum.shortest_ns = sum.longest_ns = sampler_period_ns();
+	return sum;
+}
+
+void sampler_note_limits(struct report *report, const struct sample_counts *counts, u64 cpus)
+{
+	u64 blind = cpus & ~sampler_nmi_cpus();
+
+	if (counts->missed)
+		report_note(report,
+			    "Missed: %llu samples fell due while %sthe host ran something else.",
+			    counts->missed, blind ? "interrupts were off or " : "");
+	if (counts->shortest_ns != counts->longest_ns)
+		report_note(
+			report,
+			"Mixed periods, from %llu to %llu us: shares of samples are not shares of time.",
+			counts->shortest_ns / NSEC_PER_USEC, counts->longest_ns / NSEC_PER_USEC);
+	else
+		report_note(report, "One sample every %llu us on average%s.",
+			    counts->longest_ns / NSEC_PER_USEC,
+			    blind ? "" : ", by NMI: code with interrupts off is seen");
+	/* The CPUs with an NMI timer are the first ones. */
+	if (blind)
+		report_note(
+			report,
+			"Blind where interrupts are off, from CPU %d up (no NMI timer): that time goes to the code that turns them on.",
+			__builtin_ctzll(blind));
+}

@@ -1,0 +1,131 @@
+/* Starts and stops the recording, and moves samples from the rings to the table and the host. */
+#include <lego/profile.h>
+#include <lego/smp.h>
+#include <lego/wait.h>
+#include <lib/string.h>
+
+#include "stacks.h"
+
+/* A ring holds over a hundred of the deepest stacks. */
+#define PERIODS_PER_DRAIN 32
+#define SHORTEST_DRAIN_NS (2 * NSEC_PER_MSEC)
+#define LONGEST_DRAIN_NS (32 * NSEC_PER_MSEC)
+
+struct stack_profile profile_stacks;
+
+static struct wait_queue recording_starts;
+
+static void consume(struct stack_sample *sample)
+{
+	struct symbol functions[MAX_STACK_DEPTH];
+
+	for (int i = 0; i < sample->depth; i++)
+		functions[i] = sampler_function_at(sample->frames[i]);
+	if (profile_merge_add(sample, functions))
+		profile_stacks.merged[sample->source]++;
+	else
+		profile_stacks.unmerged[sample->source]++;
+	sample->time = ticks_to_ns(sample->time - clock_info.boot_ticks);
+	profile_stream_sample(sample, functions);
+}
+
+static void profile_drain_thread(void *unused)
+{
+	for (;;) {
+		wait_event(&recording_starts, READ_ONCE(profile_stacks_recording));
+		sleep_ns(clamp(PERIODS_PER_DRAIN * sampler_period_ns(), SHORTEST_DRAIN_NS,
+			       LONGEST_DRAIN_NS));
+		mutex_lock(&profile_stacks.mutex);
+		profile_rings_drain(consume, NULL);
+		profile_stream_flush();
+		mutex_unlock(&profile_stacks.mutex);
+	}
+}
+
+void profile_stacks_settle(void)
+{
+	struct stack_totals *all = &profile_stacks.all;
+	struct sample_counts counts;
+	int cpu;
+
+	profile_rings_drain(consume, profile_stacks.cpus);
+	*all = (struct stack_totals){ 0 };
+	for_each_online_cpu(cpu) {
+		for (int source = 0; source < NR_STACK_SOURCES; source++) {
+			all->of[source].taken += profile_stacks.cpus[cpu].of[source].taken;
+			all->of[source].lost += profile_stacks.cpus[cpu].of[source].lost;
+		}
+	}
+	counts = sampler_counts(&profile_stack_consumer, online_cpus);
+	profile_stream_totals(all, &counts, profile_stacks.sampled_cpus & ~sampler_nmi_cpus());
+	profile_stream_flush();
+}
+
+static void set_recording(bool on)
+{
+	u64 cpus = on ? profile_stacks_chosen_cpus() : 0;
+
+	WRITE_ONCE(profile_stacks_recording, on);
+	profile_stacks.sampled_cpus |= cpus;
+	sampler_select(&profile_stack_consumer, cpus);
+}
+
+void profile_stacks_update(void)
+{
+	bool on = profile_collecting() && !profile_paused();
+
+	if (!on && !profile_stacks_recording)
+		return;
+	mutex_lock(&profile_stacks.mutex);
+	set_recording(on);
+	if (!on)
+		profile_stacks_settle();
+	mutex_unlock(&profile_stacks.mutex);
+	wake_up_all(&recording_starts);
+}
+
+static int reset_verb(struct output *out, int argc, const char **argv)
+{
+	struct stack_profile *profile = &profile_stacks;
+	bool was_on = profile_stacks_recording;
+
+	mutex_lock(&profile->mutex);
+	set_recording(false);
+	profile_rings_clear();
+	profile_merge_clear();
+	profile_stream_reset();
+	profile->sampled_cpus = profile->nr_markers = 0;
+	for (int source = 0; source < NR_STACK_SOURCES; source++)
+		profile->merged[source] = profile->unmerged[source] = 0;
+	profile_stacks_settle();
+	set_recording(was_on);
+	mutex_unlock(&profile->mutex);
+	wake_up_all(&recording_starts);
+	return 0;
+}
+DEFINE_KPCTL_VERB(opclear, reset_verb, 0, 0, "", "forget the stacks and markers so far");
+
+static void add_marker(const char *text)
+{
+	u64 now = uptime_ns();
+	struct marker *marker;
+
+	mutex_lock(&profile_stacks.mutex);
+	marker = &profile_stacks.markers[profile_stacks.nr_markers++ % MARKERS_KEPT];
+	marker->time_ns = now;
+	marker->cpu = smp_processor_id();
+	format(marker->text, sizeof(marker->text), "%s", text);
+	profile_stream_marker(marker);
+	mutex_unlock(&profile_stacks.mutex);
+}
+
+static int stacks_init(struct output *out)
+{
+	if (!profile_rings_init() || !profile_merge_init() ||
+	    !thread_start("stack_drain", ANY_CPU, profile_drain_thread, NULL))
+		return fail(out,
+			    "out of memory for stack sampling; give the node more, or fewer CPUs");
+	return 0;
+}
+DEFINE_PROFILE_FACILITY(stacks, .init = stacks_init, .pause_changed = profile_stacks_update,
+			.collecting_changed = profile_stacks_update, .marker = add_marker);
