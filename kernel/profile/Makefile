@@ -8,4 +8,5 @@ obj-$(CONFIG_PROFILING_SAMPLER) += sampler.o
 obj-$(CONFIG_PROFILING_SAMPLING) += mpstat.o
 obj-$(CONFIG_PROFILING_TRACE) += trace/
 obj-$(CONFIG_PROFILING_SAMPLER) += sampler.o sampler_report.o
+obj-$(CONFIG_PROFILING_SAMPLER) += sampler.o sampler_loads.o sampler_report.o
 obj-$(CONFIG_PROFILING_SAMPLING) += mpstat.o stacks/

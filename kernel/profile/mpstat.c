@@ -88,8 +88,8 @@ static void show_row(struct report *report, const char *name, const struct windo
 static int show_mpstat(struct output *out, const char *unused)
 {
 	static const struct column columns[] = {
-		{ "irq(ns)", 0 },	{ "kernel(ns)", 0 },	{ "user(ns)", 0 },
-		{ "idle(ns)", 0 },	{ "irq_share(%)", 2 },	{ "kernel_share(%)", 2 },
+		{ "irq(cpu-ns)", 0 },	{ "kernel(cpu-ns)", 0 }, { "user(cpu-ns)", 0 },
+		{ "idle(cpu-ns)", 0 },	{ "irq_share(%)", 2 },	 { "kernel_share(%)", 2 },
 		{ "user_share(%)", 2 }, { "idle_share(%)", 2 },
 	};
 	struct window rows[CONFIG_NR_CPUS], all = { 0 };

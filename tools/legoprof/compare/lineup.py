@@ -16,6 +16,7 @@ from legoprof.logs.model import RATE_UNITS, TIME_UNITS, Boot, Table
 
 MAX_ROWS = 10_000
 Key = tuple[str, str, str, str, str]  # node, table, case, metric, unit
+_DRAWN = ("stacks", "trace_me")  # too many rows to list; the flame graph compares them
 _TAIL = re.compile(r"min|max|p(?!50$)[\d.]+")
 _BOUNDS = ("from", "to")  # of a histogram's bucket: they name the row, and measure nothing
 
@@ -55,6 +56,8 @@ def line_up(boots: Sequence[Boot], settings: Settings) -> dict[Key, Series]:
     for index, boot in enumerate(boots):
         for node, table in boot.whole_tables():
             if not is_chosen(table.name, settings.tables):
+                continue
+            if table.name in _DRAWN and not settings.tables:
                 continue
             for metric, judged in _metrics(table, settings.metrics).items():
                 unit = table.units[metric]

@@ -6,8 +6,9 @@
 #include <lego/smp.h>
 #include <lego/timer.h>
 
+#include "sampler.h"
+
 #define TURNS_PER_PERCENT 300
-#define DUTY_CYCLE_NS NSEC_PER_MSEC
 #define HANDLER_NS (250 * NSEC_PER_USEC)
 #define TRACE_ME_CALLS 100
 
@@ -57,13 +58,13 @@ known_function void load_off_duty(u64 deadline)
 
 static int duty_step(struct output *out, int cpu, u64 turn)
 {
-	u64 cycle = ns_to_ticks(DUTY_CYCLE_NS), start = clock_ticks() / cycle * cycle;
+	u64 cycle = ns_to_ticks(sampler_period_ns()), start = clock_ticks() / cycle * cycle;
 
 	load_on_duty(start + cycle / 5);
 	load_off_duty(start + cycle);
 	return 0;
 }
-DEFINE_KNOWN_WORKLOAD(duty, duty_step, "load_on_duty for the first 20% of every millisecond");
+DEFINE_KNOWN_WORKLOAD(duty, duty_step, "load_on_duty for the first 20% of each sampling period");
 
 known_function void load_chain_leaf(void)
 {

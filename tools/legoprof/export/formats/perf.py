@@ -1,0 +1,170 @@
+"""perf.data, with every sample's time, CPU, thread and call chain.
+
+Timer samples, TRACE_ME samples and markers are an event each. perf takes the kernel's names from
+`--vmlinux vmImage`, and a program's from a file that is written to the folder FILE.programs.
+"""
+
+import argparse
+import functools
+import re
+import struct
+from pathlib import Path
+from typing import BinaryIO
+
+from legoprof.errors import UsageError
+from legoprof.export import samples, symbol_file
+from legoprof.stacks import stream
+from legoprof.stacks.profile import Profile
+from legoprof.stacks.stream import KERNEL_HALF, MARKER, TIMER, TRACE_ME, Marker, Sample, SampleFile
+
+_HEADER = struct.Struct("<8s8Q4Q")
+_ATTRIBUTE = struct.Struct("<IIQQQQQ80x")
+_SAMPLE = struct.Struct("<IHHQQIIQI4xQ")
+_RECORD_MMAP, _RECORD_COMM, _RECORD_SAMPLE = 1, 3, 9
+_IN_KERNEL, _IN_USER = 1, 2
+_CONTEXT_KERNEL, _CONTEXT_USER = 2**64 - 128, 2**64 - 512
+_FEATURE_BUILD_ID, _FEATURE_ARCH, _FEATURE_EVENTS = 2, 6, 12
+_SAMPLE_FIELDS = 0x101a7  # identifier, ip, tid, time, callchain, cpu, period
+_FLAGS = 1 << 8 | 1 << 9 | 1 << 18  # mmap, comm, sample_id_all
+_SOFTWARE_EVENT = 1
+# perf has no numbers for the last two; it shows the names that we give them.
+_EVENT_NUMBERS = {TIMER: 0, TRACE_ME: 7, MARKER: 8}
+_KERNEL_NAME = "[kernel.kallsyms]"
+_FIRST_MARKER_THREAD = 1 << 30
+_USUAL_BASE, _USER_END = 0x400000, 1 << 47
+
+
+def _padded(text: str, multiple: int = 8) -> bytes:
+    data = text.encode(errors="surrogateescape") + b"\0"
+    return data + bytes(-len(data) % multiple)
+
+
+def _string(text: str) -> bytes:
+    return struct.pack("<I", len(_padded(text, 64))) + _padded(text, 64)
+
+
+def _attribute(event: int) -> bytes:
+    return _ATTRIBUTE.pack(_SOFTWARE_EVENT, _ATTRIBUTE.size, _EVENT_NUMBERS[event], 1,
+                           _SAMPLE_FIELDS, 0, _FLAGS)
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _chain(frames: bytes) -> tuple[int, bytes, int | None]:
+    """The sampled address, perf's call chain, and the number of the program in it."""
+    addresses = stream.addresses(frames)
+    kernel = [address for address in addresses if address >= KERNEL_HALF]
+    user = [address for address in addresses if address < KERNEL_HALF]
+    chain = [*[_CONTEXT_KERNEL] * bool(kernel), *kernel,
+             *[_CONTEXT_USER] * bool(user), *map(stream.plain_address, user)]
+    return (chain[1] if chain else 0, struct.pack(f"<{1 + len(chain)}Q", len(chain), *chain),
+            user[0] >> stream.PROGRAM_SHIFT if user else None)
+
+
+class _Records:
+    """Writes the data section. Each thread is a process of its own."""
+
+    def __init__(self, out: BinaryIO, file: SampleFile, events: list[int], output: Path) -> None:
+        self._out, self._file, self._events, self._output = out, file, events, output
+        self._threads: set[int] = set()
+        self._mapped: set[tuple[int, int]] = set()
+        self._programs: dict[int, tuple[int, str]] = {}
+        self._markers = 0
+        start, end = file.text
+        self._map(-1, start, max(end - start, 0), start, f"{_KERNEL_NAME}_text")
+
+    def _side_record(self, kind: int, where: int, thread: int, body: bytes) -> None:
+        body = (struct.pack("<ii", thread, thread) + body
+                + struct.pack("<iiQQQ", thread, thread, 0, 0, self._events[0] + 1))
+        self._out.write(struct.pack("<IHH", kind, where, 8 + len(body)) + body)
+
+    def _map(self, thread: int, start: int, size: int, offset: int, name: str) -> None:
+        self._side_record(_RECORD_MMAP, _IN_KERNEL if thread < 0 else _IN_USER, thread,
+                          struct.pack("<QQQ", start, size, offset) + _padded(name))
+
+    def _save_names(self, program: int) -> tuple[int, str]:
+        """Returns the address that the file is mapped at, and its path."""
+        functions = [(stream.plain_address(start), size, name)
+                     for start, (size, name) in sorted(self._file.functions.items())
+                     if start >> stream.PROGRAM_SHIFT == program]
+        # Where a static program is linked as usual, the program itself can replace this file.
+        base = _USUAL_BASE if functions and _USUAL_BASE <= functions[0][0] < 1 << 31 else 0
+        name = re.sub(r"[^\w+-]", "_", self._file.programs.get(program, "").lstrip("/"))[:100]
+        if str(self._output) == "-" or not functions:
+            return base, f"[{name}]"
+        path = Path(f"{self._output}.programs", str(program), name or "program").absolute()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        path.write_bytes(symbol_file.build(base, _USER_END - base, functions))
+        return base, str(path)
+
+    def add(self, sample: Sample) -> None:
+        address, chain, program = _chain(sample.frames)
+        thread = sample.thread % (1 << 31)
+        if thread not in self._threads:
+            self._threads.add(thread)
+            name = " ".join(stream.text_of(sample.thread_name).split())
+            self._side_record(_RECORD_COMM, 0, thread, _padded(name))
+        if program is not None and (thread, program) not in self._mapped:
+            self._mapped.add((thread, program))
+            if program not in self._programs:
+                self._programs[program] = self._save_names(program)
+            base, path = self._programs[program]
+            self._map(thread, base, _USER_END - base, 0, path)
+        self._out.write(_SAMPLE.pack(
+            _RECORD_SAMPLE, _IN_KERNEL if address >= KERNEL_HALF else _IN_USER,
+            _SAMPLE.size + len(chain), sample.source + 1, address, thread, thread, sample.time,
+            sample.cpu, sample.period or 1) + chain)
+
+    def add_marker(self, marker: Marker) -> None:
+        """perf has no text events, so the text becomes the name of a thread."""
+        self._markers += 1
+        self.add(Sample(MARKER, marker.cpu, False, _FIRST_MARKER_THREAD + self._markers, 0,
+                        marker.time, marker.text[:1000].encode(), b""))
+
+
+def _features(profile: Profile, events: list[int]) -> dict[int, bytes]:
+    names = {TIMER: "instructions" if profile.counts_instructions else "cpu-clock",
+             TRACE_ME: "trace_me", MARKER: "marker"}
+    features = {}
+    if re.fullmatch("[0-9a-f]{40}", profile.build_id):
+        body = struct.pack("<i24s", -1, bytes.fromhex(profile.build_id)) + _padded(_KERNEL_NAME, 64)
+        features[_FEATURE_BUILD_ID] = struct.pack("<IHH", 0, _IN_KERNEL, 8 + len(body)) + body
+    features[_FEATURE_ARCH] = _string("x86_64")
+    features[_FEATURE_EVENTS] = struct.pack("<II", len(events), _ATTRIBUTE.size) + b"".join(
+        _attribute(event) + struct.pack("<I", 1) + _string(names[event])
+        + struct.pack("<Q", event + 1) for event in events)
+    return features
+
+
+def write(args: argparse.Namespace, out: BinaryIO) -> None:
+    profile = samples.load(args)
+    if not (file := profile.file):
+        raise UsageError(f"perf needs each sample, and a log has only merged stacks; give the run "
+                         f"folder with {profile.node}.samples in it, or use --format pprof")
+    events = [source for source in (TIMER, TRACE_ME) if profile.kept(source)]
+    events += [MARKER] * bool(profile.markers)
+
+    out.write(bytes(_HEADER.size) + b"".join(struct.pack("<Q", event + 1) for event in events))
+    attributes_at = out.tell()
+    for index, event in enumerate(events):
+        out.write(_attribute(event) + struct.pack("<QQ", _HEADER.size + 8 * index, 8))
+
+    data_at = out.tell()
+    records = _Records(out, file, events, args.output)
+    for found in file.events(profile.first_offset, file.bytes_read):
+        if isinstance(found, Sample):
+            records.add(found)
+        elif isinstance(found, Marker):
+            records.add_marker(found)
+
+    data_end = out.tell()
+    features = _features(profile, events)
+    offset = data_end + 16 * len(features)
+    for body in features.values():
+        out.write(struct.pack("<QQ", offset, len(body)))
+        offset += len(body)
+    out.writelines(features.values())
+    out.seek(0)
+    out.write(_HEADER.pack(b"PERFILE2", _HEADER.size, _ATTRIBUTE.size + 16, attributes_at,
+                           data_at - attributes_at, data_at, data_end - data_at, 0, 0,
+                           sum(1 << bit for bit in features), 0, 0, 0))

@@ -1,0 +1,47 @@
+"""Flame graphs of a node's timer samples and TRACE_ME samples."""
+
+import zlib
+from collections.abc import Iterator
+
+from legoprof.errors import UsageError
+from legoprof.logs.model import Boot, NodeLog, Table
+from legoprof.report import flame, page, sections
+from legoprof.stacks import profile, stream
+
+ORDER = 410
+_TITLES = {stream.TIMER: "Flame graph", stream.TRACE_ME: "TRACE_ME"}
+
+
+def _figure(loaded: profile.Profile, source: int) -> page.Html:
+    root = flame.merge([loaded.folded(source)])
+    in_programs = {frame.name for stack in loaded.stacks for frame in stack.frames
+                   if 0 < frame.address < stream.KERNEL_HALF}
+    threads = {id(box) for box in (root, *root.children.values())}
+
+    def colour(box: flame.Box) -> str:
+        if id(box) in threads:
+            return "#d5dae1"
+        shade = zlib.crc32(box.name.encode()) % 20
+        return f"hsl({(190 if box.name in in_programs else 22) + shade},80%,{64 + shade // 2}%)"
+
+    def describe(box: flame.Box) -> str:
+        return f"{box.counts[0]} samples, {flame.shares(box, root)[0]:.2%}"
+
+    key = " Programs are blue, and the kernel is orange." * bool(in_programs)
+    return flame.draw(root, f"{root.counts[0]} samples by thread and call stack, callers below "
+                            f"their callees.{key}", colour, describe)
+
+
+def render(boot: Boot, node: NodeLog, tables: dict[str, Table]) -> Iterator[page.Section]:
+    try:
+        loaded = profile.load(boot.source, node.name, node)
+    except UsageError as error:
+        loaded = profile.Profile(node.name, warnings=[str(error)])
+    warnings = [page.banner(text, serious=True) for text in loaded.warnings]
+    for source, name in profile.TABLES.items():
+        body = [_figure(loaded, source)] if loaded.kept(source) else []
+        if table := tables.pop(name, None):
+            body.append(sections.numbers(node, table))
+        if body or warnings:
+            yield page.Section(_TITLES[source], [*warnings, *body])
+            warnings = []
