@@ -98,6 +98,19 @@ static unsigned long frame_is_made_at(const struct user_memory *memory,
 	return 0;
 }
 
+/* For a function that makes a frame: has it taken it down, or gone round the making? */
+static bool is_outside_its_frame(const struct user_memory *memory, struct code_place place,
+				 unsigned long top, const struct symbol *function)
+{
+	unsigned long word, target;
+
+	/* Only just after "pop %rbp" is its value right below the stack pointer. */
+	if (memory->read(place.sp - 8, &word) && word == place.bp)
+		return true;
+	return calls(memory, top, function->start) && memory->read(place.bp + 8, &word) &&
+	       call_before(memory, word, &target) == CALL_DIRECT && target != function->start;
+}
+
 /* The caller that the frame pointer skips while the stopped function has no frame; else 0. */
 static unsigned long skipped_caller(const struct user_memory *memory, struct code_place place)
 {
@@ -113,12 +126,10 @@ static unsigned long skipped_caller(const struct user_memory *memory, struct cod
 	made_at = frame_is_made_at(memory, &function);
 	if (place.ip == function.start || place.ip <= made_at)
 		return top == place.bp && memory->read(place.sp + 8, &word) ? word : top;
-	if (made_at) {
-		/* Only just after "pop %rbp" is its value right below the stack pointer. */
-		bool popped = memory->read(place.sp - 8, &word) && word == place.bp;
-
-		return popped && place.sp != place.bp ? top : 0;
-	}
+	if (made_at)
+		return place.sp != place.bp && is_outside_its_frame(memory, place, top, &function) ?
+			       top :
+			       0;
 	for (unsigned long at = place.sp; at < place.sp + 8 * SEARCHED_WORDS && at != place.bp;
 	     at += 8)
 		if (memory->read(at, &word) && calls(memory, word, function.start))

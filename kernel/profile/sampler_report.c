@@ -39,9 +39,10 @@ void sampler_note_limits(struct report *report, const struct sample_counts *coun
 	u64 blind = cpus & ~sampler_nmi_cpus();
 
 	if (counts->missed)
-		report_note(report,
-			    "Missed: %llu samples fell due while %sthe host ran something else.",
-			    counts->missed, blind ? "interrupts were off or " : "");
+		report_note(report, "Missed: %llu samples fell due while %s%s.", counts->missed,
+			    blind ? "interrupts were off or " : "",
+			    clock_counts_instructions() ? "another CPU had its turn" :
+							  "the host ran something else");
 	if (counts->shortest_ns != counts->longest_ns)
 		report_note(
 			report,

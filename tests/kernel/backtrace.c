@@ -102,7 +102,8 @@ KTEST(backtrace_is_exact_at_every_instruction)
 {
 	unsigned long frames[MAX_FRAMES];
 
-	shadow = (typeof(shadow)){ .on = true, .outside = { frames, MAX_FRAMES } };
+	shadow = (typeof(shadow)){ .on = true };
+	shadow.outside = (struct backtrace){ .frames = frames, .capacity = MAX_FRAMES };
 	backtrace_here(&shadow.outside);
 	local_irq_disable();
 	set_trap_flag(true);

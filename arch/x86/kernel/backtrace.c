@@ -127,10 +127,9 @@ static bool add_stopped(const struct walk *walk, const struct pt_regs *regs, uns
 			cs = pushed->cs;
 			break;
 		case UNWIND_SYSCALL:
-			/* Once the stacks are switched, the frame pointer has to do for both. */
-			place = (struct code_place){ regs->cx,
-						     place.sp < USER_END ? place.sp : place.bp,
-						     place.bp };
+			place.ip = regs->cx;
+			if (on_stack(walk, place.sp, 0))
+				place.sp = this_cpu_read(user_stack_pointer);
 			cs = USER_CS;
 			break;
 		default:

@@ -41,6 +41,7 @@ bool relax_with_pause = true;
 
 DEFINE_PER_CPU(unsigned long, this_cpu_offset);
 DEFINE_PER_CPU(int, cpu_number);
+DEFINE_PER_CPU(unsigned long, user_stack_pointer);
 static DEFINE_PER_CPU(struct tss, tss) __aligned(128);
 static DEFINE_PER_CPU(u64[7], gdt);
 static DEFINE_PER_CPU(char[NR_EXCEPTION_STACKS][EXCEPTION_STACK_SIZE], exception_stacks)

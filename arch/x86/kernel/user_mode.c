@@ -18,9 +18,7 @@
 extern const char syscall_entry[], copy_may_fault_end[];
 
 DECLARE_PER_CPU(unsigned long, kernel_stack_top);
-DECLARE_PER_CPU(unsigned long, user_stack_pointer);
 DEFINE_PER_CPU(unsigned long, kernel_stack_top);
-DEFINE_PER_CPU(unsigned long, user_stack_pointer);
 
 static bool has_xsave;
 

@@ -2,6 +2,7 @@
 #ifndef ASM_TRAPS_H
 #define ASM_TRAPS_H
 
+#include <asm/percpu.h>
 #include <lego/registry.h>
 
 struct pt_regs {
@@ -53,6 +54,9 @@ struct exception_hook {
 
 /* Runs, with interrupts off, before each return to ring 3. */
 extern void (*user_return_handler)(struct pt_regs *regs);
+
+/* Where SYSCALL's entry code keeps it until the registers are saved. */
+DECLARE_PER_CPU(unsigned long, user_stack_pointer);
 
 const char *exception_name(unsigned long vector);
 
