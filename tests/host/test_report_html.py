@@ -6,6 +6,7 @@ import shutil
 import xml.etree.ElementTree as ElementTree
 
 import made_logs as made
+import made_samples
 import pytest
 from harness import wait_until
 from made_logs import legoprof
@@ -113,3 +114,48 @@ def test_a_comparison(show):
     assert texts(page, "#section-1 td") == ["CONFIG_NR_CPUS", "64", "8"]
     assert len(texts(page, "#section-2 .regression")) == 28
     assert "regression" in texts(page, "svg text")
+
+
+def flame_boxes(page):
+    """Each box that is shown, by name: its width as a share of the graph, and its colour."""
+    return page.execute_script("""
+        const whole = document.querySelector('.flame svg').getBoundingClientRect().width;
+        return Object.fromEntries([...document.querySelectorAll('.flame g')]
+            .filter(g => g.style.display != 'none').map(g => g.querySelector('rect'))
+            .map(r => [r.parentNode.dataset.name,
+                       [Math.round(100 * r.getBoundingClientRect().width / whole),
+                        r.getAttribute('fill')]]))""")
+
+
+def flame_widths(page):
+    return {name: width for name, (width, _) in flame_boxes(page).items()}
+
+
+def test_a_flame_graph_zooms_and_searches(browser, tmp_path):
+    run = made_samples.save_run(tmp_path / "run", {
+        "worker;main;parse;lex": 30, "worker;main;parse": 10, f"worker;main;{HOSTILE[0]}": 60})
+    assert legoprof("report", run, "-o", tmp_path / "page.html").status == 0
+    browser.get((tmp_path / "page.html").as_uri())
+    whole = {"all": 100, "worker": 100, "main": 100, "parse": 40, "lex": 30, HOSTILE[0]: 60}
+    assert flame_widths(browser) == whole
+    browser.find_element(By.CSS_SELECTOR, "[data-name=parse] rect").click()
+    assert flame_widths(browser) == {"all": 100, "worker": 100, "main": 100, "parse": 100, "lex": 75}
+    browser.find_element(By.CSS_SELECTOR, "[data-name=all] rect").click()
+    assert flame_widths(browser) == whole
+    browser.find_element(By.CSS_SELECTOR, ".flame input").send_keys("lex")
+    assert texts(browser, ".flame output") == ["Matches span 30.00%"]
+    assert browser.get_log("browser") == [] and not browser.execute_script("return window.ran")
+
+
+def test_a_differential_flame_graph_compares_shares(browser, tmp_path):
+    sides = [made_samples.save_run(tmp_path / name, stacks) for name, stacks in {
+        "a": {"t;main;grew": 200, "t;main;gone": 400, "t;main;steady": 400},
+        "b": {"t;main;grew": 1190, "t;main;steady": 810}}.items()]
+    assert legoprof("compare", *sides, "-o", tmp_path / "page.html").status == 0
+    browser.get((tmp_path / "page.html").as_uri())
+    boxes = flame_boxes(browser)
+    assert boxes["grew"][0] == 40 and boxes["grew"][1].startswith("hsl(16,")
+    assert boxes["gone"][0] == 20 and boxes["gone"][1].startswith("hsl(205,")
+    assert boxes["steady"][1] == boxes["main"][1] == "#e3e7ec"
+    assert "grew: A 20.00%, B 59.50%, +39.50 points" in texts(browser, ".flame g title")
+    assert browser.get_log("browser") == []

@@ -128,7 +128,7 @@ static bool add_stopped(const struct walk *walk, const struct pt_regs *regs, uns
 			break;
 		case UNWIND_SYSCALL:
 			place.ip = regs->cx;
-			if (on_stack(walk, place.sp, 0))
+			if (place.sp >= USER_END)
 				place.sp = this_cpu_read(user_stack_pointer);
 			cs = USER_CS;
 			break;
