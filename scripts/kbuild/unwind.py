@@ -1,4 +1,4 @@
-"""Finds, from an image's DWARF call frame information, where the frame pointer is not to be trusted.
+"""Finds, from an image's DWARF call frame information, where the frame pointer cannot be trusted.
 
 That is in prologues, epilogues, functions with no frame, and the entry code. The kernel's walker,
 arch/x86/kernel/backtrace.c, follows the frame pointer everywhere else.

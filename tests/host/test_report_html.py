@@ -139,7 +139,8 @@ def test_a_flame_graph_zooms_and_searches(browser, tmp_path):
     whole = {"all": 100, "worker": 100, "main": 100, "parse": 40, "lex": 30, HOSTILE[0]: 60}
     assert flame_widths(browser) == whole
     browser.find_element(By.CSS_SELECTOR, "[data-name=parse] rect").click()
-    assert flame_widths(browser) == {"all": 100, "worker": 100, "main": 100, "parse": 100, "lex": 75}
+    assert flame_widths(browser) == {"all": 100, "worker": 100, "main": 100, "parse": 100,
+                                     "lex": 75}
     browser.find_element(By.CSS_SELECTOR, "[data-name=all] rect").click()
     assert flame_widths(browser) == whole
     browser.find_element(By.CSS_SELECTOR, ".flame input").send_keys("lex")

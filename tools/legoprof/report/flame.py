@@ -83,5 +83,5 @@ def draw(root: Box, caption: str, colour: Callable[[Box], str],
         "figure", page.tag("p", page.Html('<input type="search" placeholder="Find a function" '
                                           'aria-label="Find a function"> '), page.tag("output")),
         picture,
-        page.tag("figcaption", f"{caption} Click a box to zoom in, and the bottom one to zoom out."),
+        page.tag("figcaption", f"{caption} Click a box to zoom in, or the lowest to zoom out."),
         page.tag("script", script), class_="wide flame")

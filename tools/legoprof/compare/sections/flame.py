@@ -1,4 +1,4 @@
-"""A differential flame graph for each node that both sides sampled. Each side's boots are pooled."""
+"""A differential flame graph for each node that both sides sampled. A side's boots are pooled."""
 
 import math
 from collections import Counter
