@@ -90,12 +90,12 @@ extern struct lock_calls profile_lock_calls;
 
 #endif
 
-#define lock_probe(event, ...)                                                   \
-	do {                                                                     \
-		__typeof__(lock_probe_of(event)) probe__ = lock_probe_of(event); \
-                                                                                 \
-		if (unlikely(probe__))                                           \
-			probe__(__VA_ARGS__);                                    \
+#define lock_probe(event, ...)                              \
+	do {                                                \
+		__auto_type probe__ = lock_probe_of(event); \
+                                                            \
+		if (unlikely(probe__))                      \
+			probe__(__VA_ARGS__);               \
 	} while (0)
 
 /*

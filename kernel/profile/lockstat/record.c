@@ -14,10 +14,15 @@ static __always_inline struct lockstat_context *this_context(void)
 	return *this_cpu_ptr(&lockstat_contexts) + (preempt_count() >= PREEMPT_IRQ);
 }
 
-static __always_inline u64 mix(u64 key, u64 value)
+static __always_inline u64 mix(u64 hash, u64 value)
 {
-	key = (key ^ value) * 0x9e3779b97f4a7c15ULL;
-	return key ^ key >> 32;
+	return (hash + value) * 0x9e3779b97f4a7c15ULL;
+}
+
+/* Rows are told apart by these 63 bits alone. The best of them go where the index is taken. */
+static __always_inline u64 key_of(u64 hash)
+{
+	return __builtin_bswap64(hash) | 1ULL << 56;
 }
 
 /*
@@ -31,16 +36,16 @@ static __always_inline bool has_outer(const struct lock_frame *frame)
 
 static __always_inline u64 backtrace_key(enum lock_type type, const struct lock_frame *frame)
 {
-	u64 key = mix(type, frame->return_address);
+	u64 hash = mix((u64)type << 32, frame->return_address);
 
 #pragma GCC unroll 16
 	for (int depth = 1; depth < LOCKSTAT_FRAMES; depth++) {
 		if (!has_outer(frame))
 			break;
 		frame = frame->outer;
-		key = mix(key, frame->return_address);
+		hash = mix(hash, frame->return_address);
 	}
-	return key | 1ULL << 63;
+	return key_of(hash);
 }
 
 /* The row with this key, else a free one for it, else NULL. */
@@ -168,7 +173,7 @@ static void lockstat_try_failed(void *lock, enum lock_type type, const struct lo
 
 static void add_wait_to(enum lockstat_view view, u64 id, void *lock, enum lock_type type, u64 ticks)
 {
-	u64 key = mix(mix(0, id), type) | 1ULL << 63;
+	u64 key = key_of(mix(mix(0, id), type));
 	struct lockstat_row *row = find_row(&this_context()->tables[view], key);
 
 	if (!row)
