@@ -55,9 +55,9 @@ __lockfunc void mutex_lock(struct mutex *mutex)
 		return;
 	wait = (struct lock_wait){ 0 };
 	probe_if(lock_probe_of(waiting) || lock_probe_of(waited),
-		 lock_probe_wait_begin(mutex, LOCK_MUTEX, &wait));
+		 lock_probe_wait_begin(mutex, LOCK_MUTEX, this_lock_frame(), &wait));
 	wait_event(&mutex->waiters, acquire_or_count_sleep(mutex, &wait));
-	probe_if(wait.since, lock_probe_wait_end(mutex, LOCK_MUTEX, &wait));
+	probe_if(wait.since, lock_probe_wait_end(mutex, LOCK_MUTEX, this_lock_frame(), &wait));
 }
 
 __lockfunc void mutex_unlock(struct mutex *mutex)

@@ -19,6 +19,7 @@
 #ifndef LEGO_LOCK_PROBE_H
 #define LEGO_LOCK_PROBE_H
 
+#include <asm/percpu.h>
 #include <lego/registry.h>
 #include <lego/spin_wait.h>
 
@@ -54,8 +55,6 @@ struct lock_calls {
 		       const struct lock_wait *wait);
 	void (*try_failed)(void *lock, enum lock_type type, const struct lock_frame *frame);
 	void (*releasing)(void *lock, enum lock_type type);
-	/* This thread sends an RPC, whatever it holds. Preemption may be on. */
-	void (*sending_rpc)(void);
 };
 
 #ifdef CONFIG_PROFILING_LOCK_PROBES
@@ -129,9 +128,25 @@ struct lock_hold {
 	u64 since, waited, rpcs;
 };
 
+/* A lock was held across an RPC if its CPU's count, or for a mutex its thread's, has moved. */
+#ifdef CONFIG_PROFILING_LOCKS
+DECLARE_PER_CPU(u64, lockstat_rpcs_sent);
+
+#define lock_probe_rpc()                                  \
+	do {                                              \
+		if (unlikely(lock_probe_of(releasing))) { \
+			this_cpu_inc(lockstat_rpcs_sent); \
+			current->rpcs_sent++;             \
+		}                                         \
+	} while (0)
+#else
+#define lock_probe_rpc() ((void)0)
+#endif
+
 #define this_lock_frame() ((const struct lock_frame *)__builtin_frame_address(0))
 
 static __always_inline void lock_probe_wait_begin(void *lock, enum lock_type type,
+						  const struct lock_frame *frame,
 						  struct lock_wait *wait)
 {
 	if (!lock_probe_of(waiting) && !lock_probe_of(waited))
@@ -140,10 +155,11 @@ static __always_inline void lock_probe_wait_begin(void *lock, enum lock_type typ
 	if (IS_ENABLED(CONFIG_PROFILING_LOCKS))
 		__atomic_fetch_add(lock_waiters(lock), 1 - (wait->since << LOCK_WAITER_BITS),
 				   __ATOMIC_RELAXED);
-	lock_probe(waiting, lock, type, this_lock_frame());
+	lock_probe(waiting, lock, type, frame);
 }
 
 static __always_inline void lock_probe_wait_end(void *lock, enum lock_type type,
+						const struct lock_frame *frame,
 						struct lock_wait *wait)
 {
 	if (!IS_ENABLED(CONFIG_PROFILING_LOCK_PROBES) || !wait->since)
@@ -153,7 +169,7 @@ static __always_inline void lock_probe_wait_end(void *lock, enum lock_type type,
 	if (IS_ENABLED(CONFIG_PROFILING_LOCKS))
 		__atomic_fetch_add(lock_waiters(lock), (wait->until << LOCK_WAITER_BITS) - 1,
 				   __ATOMIC_RELAXED);
-	lock_probe(waited, lock, type, this_lock_frame(), wait);
+	lock_probe(waited, lock, type, frame, wait);
 }
 
 #endif

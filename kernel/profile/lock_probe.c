@@ -40,11 +40,6 @@ static void tell_all_releasing(void *lock, enum lock_type type)
 	tell_all(releasing, lock, type);
 }
 
-static void tell_all_sending_rpc(void)
-{
-	tell_all(sending_rpc);
-}
-
 #define connect(event)                                                                  \
 	do {                                                                            \
 		__typeof__(profile_lock_calls.event) call = NULL;                       \
@@ -61,7 +56,6 @@ void lock_observer_switch(struct lock_observer *switched, bool on)
 	WRITE_ONCE(switched->on, on);
 	/* Ends before beginnings: whoever sees a hold begin must also see it end. */
 	connect(releasing);
-	connect(sending_rpc);
 	connect(waited);
 	connect(waiting);
 	connect(try_failed);

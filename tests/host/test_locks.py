@@ -25,7 +25,7 @@ def detail(kind, name, wait, blocking="0/0/0/0", lock_frames=0, holds=10, rpc_ho
 
 
 NANOS = [row(A, "spin", "100 30 0 600 5 90 8000 20 700 0", "often", "top") + " ",
-         row(B, "mutex", "50 20 4 40 2 2 90000 100 9000 20", "flush") + " 0x0000000000400000 [+0x0]",
+         row(B, "mutex", "50 20 4 40 2 2 90000 100 9000 20", "flush") + f" {0x400000:#018x} [+0x0]",
          row(A, "spin", f"60 10 0 1400 100 200 0 {UNSET} 0 0", "seldom", "top") + " "]
 
 

@@ -94,7 +94,7 @@ static void note_rpc_holds(struct report *report, const struct lockstat_row *row
 	if (lock[0] == '-')
 		format(lock, sizeof(lock), "0x%016lx", row->lock);
 	report_note(report, "Held across an RPC: %s %s%s, by %s, in %llu of %llu holds.",
-		    lockstat_type_names[row->type], lock, row->other_locks ? " and others" : "",
+		    lockstat_type_names[row->type], lock, row->several ? " and others" : "",
 		    caller_text(caller, row), row->rpc_holds, row->hold.count);
 }
 

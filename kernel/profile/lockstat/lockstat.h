@@ -38,7 +38,7 @@ struct lockstat_row {
 		char thread_name[THREAD_NAME_SIZE];
 	};
 
-	unsigned long other_locks; /* not 0 if the backtrace took other locks too */
+	bool several; /* the backtrace took other locks too */
 	u64 uncontended, tries, sleeps, rpc_holds;
 	struct lockstat_figures hold, wait, spins;
 	struct lockstat_figures blocking; /* how long others waited, for each hold where any did */
@@ -56,7 +56,7 @@ struct lockstat_table {
  */
 struct lockstat_context {
 	struct lockstat_table tables[NR_LOCKSTAT_VIEWS];
-	u64 rpcs, untimed;
+	u64 untimed;
 	struct lockstat_held {
 		void *lock;
 		struct lock_hold hold;

@@ -45,7 +45,7 @@ static void show_backtrace(struct report *report, const struct lockstat_row *row
 		report,
 		"  detail: type=%s name=%s several=%d lock_frames=%#x holds=%llu rpc_holds=%llu wait=" FIGURES
 		" blocking=" FIGURES,
-		lockstat_type_names[row->type], name, !!row->other_locks, lockstat_lock_frames(row),
+		lockstat_type_names[row->type], name, row->several, lockstat_lock_frames(row),
 		row->hold.count, row->rpc_holds, FIGURES_OF(row->wait), FIGURES_OF(row->blocking));
 }
 

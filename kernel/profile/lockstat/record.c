@@ -7,6 +7,7 @@
 #define MAX_PROBES 32
 
 DEFINE_PER_CPU(struct lockstat_context[NR_LOCKSTAT_CONTEXTS], lockstat_contexts);
+DEFINE_PER_CPU(u64, lockstat_rpcs_sent);
 static u64 lockstat_epoch = 1; /* a mutex's hold from an earlier one is not timed */
 
 static __always_inline struct lockstat_context *this_context(void)
@@ -70,34 +71,23 @@ static void open_row(struct lockstat_row *row, u64 key, unsigned long lock, enum
 	__atomic_store_n(&row->key, key, __ATOMIC_RELEASE);
 }
 
-static noinline struct lockstat_row *find_backtrace(struct lockstat_table *table, u64 key,
-						    void *lock, enum lock_type type,
-						    const struct lock_frame *frame)
+static struct lockstat_row *backtrace_row(void *lock, enum lock_type type,
+					  const struct lock_frame *frame)
 {
-	struct lockstat_row *row = find_row(table, key);
-
-	if (!row || row->key)
-		return row;
-	for (int depth = 0; depth < LOCKSTAT_FRAMES; depth++, frame = frame->outer) {
-		row->frames[depth] = frame->return_address;
-		if (!has_outer(frame))
-			break;
-	}
-	open_row(row, key, (unsigned long)lock, type);
-	return row;
-}
-
-static __always_inline struct lockstat_row *backtrace_row(struct lockstat_context *context,
-							  void *lock, enum lock_type type,
-							  const struct lock_frame *frame)
-{
-	struct lockstat_table *table = &context->tables[BY_BACKTRACE];
 	u64 key = backtrace_key(type, frame);
-	struct lockstat_row *row = &table->rows[key & table->mask];
+	struct lockstat_row *row = find_row(&this_context()->tables[BY_BACKTRACE], key);
 
-	if (unlikely(row->key != key) && !(row = find_backtrace(table, key, lock, type, frame)))
+	if (!row)
 		return NULL;
-	row->other_locks |= row->lock ^ (unsigned long)lock;
+	if (!row->key) {
+		for (int depth = 0; depth < LOCKSTAT_FRAMES; depth++, frame = frame->outer) {
+			row->frames[depth] = frame->return_address;
+			if (!has_outer(frame))
+				break;
+		}
+		open_row(row, key, (unsigned long)lock, type);
+	}
+	row->several |= row->lock != (unsigned long)lock;
 	return row;
 }
 
@@ -105,8 +95,10 @@ static __always_inline struct lockstat_row *backtrace_row(struct lockstat_contex
 static __always_inline void add_figure(struct lockstat_figures *figures, u64 value)
 {
 	figures->total += value;
-	figures->min = min(figures->min, value);
-	figures->max = max(figures->max, value);
+	if (unlikely(value < figures->min))
+		figures->min = value;
+	if (unlikely(value > figures->max))
+		figures->max = value;
 	barrier();
 	figures->count++;
 }
@@ -146,26 +138,46 @@ static __always_inline void begin_holding(struct lockstat_context *context,
 		struct lockstat_held *held = &context->held[context->depth++];
 
 		held->lock = lock;
-		start_hold(&held->hold, row, lock, context->rpcs);
+		start_hold(&held->hold, row, lock, this_cpu_read(lockstat_rpcs_sent));
 	} else {
 		context->untimed++;
 	}
 }
 
-static void lockstat_acquired(void *lock, enum lock_type type, const struct lock_frame *frame)
+static __always_inline void count_acquisition(struct lockstat_context *context,
+					      struct lockstat_row *row, void *lock,
+					      enum lock_type type)
 {
-	struct lockstat_context *context = this_context();
-	struct lockstat_row *row = backtrace_row(context, lock, type, frame);
-
-	if (unlikely(!row))
-		return;
 	row->uncontended++;
 	begin_holding(context, row, lock, type);
 }
 
+static noinline void acquired_slowly(void *lock, enum lock_type type,
+				     const struct lock_frame *frame)
+{
+	struct lockstat_row *row = backtrace_row(lock, type, frame);
+
+	if (row)
+		count_acquisition(this_context(), row, lock, type);
+}
+
+/* Here and in lockstat_releasing, no call comes back to more work, so few registers are saved. */
+static void lockstat_acquired(void *lock, enum lock_type type, const struct lock_frame *frame)
+{
+	u64 key = backtrace_key(type, frame);
+	struct lockstat_context *context = this_context();
+	struct lockstat_table *table = &context->tables[BY_BACKTRACE];
+	struct lockstat_row *row = &table->rows[key & table->mask];
+
+	if (likely(row->key == key && (row->several || row->lock == (unsigned long)lock)))
+		count_acquisition(context, row, lock, type);
+	else
+		acquired_slowly(lock, type, frame);
+}
+
 static void lockstat_try_failed(void *lock, enum lock_type type, const struct lock_frame *frame)
 {
-	struct lockstat_row *row = backtrace_row(this_context(), lock, type, frame);
+	struct lockstat_row *row = backtrace_row(lock, type, frame);
 
 	if (row)
 		row->tries++;
@@ -193,7 +205,7 @@ static void add_wait_to(enum lockstat_view view, u64 id, void *lock, enum lock_t
 static struct lockstat_row *add_wait(void *lock, enum lock_type type,
 				     const struct lock_frame *frame, const struct lock_wait *wait)
 {
-	struct lockstat_row *row = backtrace_row(this_context(), lock, type, frame);
+	struct lockstat_row *row = backtrace_row(lock, type, frame);
 	u64 ticks = wait->until - wait->since;
 
 	if (row) {
@@ -240,47 +252,43 @@ static noinline void release_mutex(struct mutex *mutex, u64 waiters, u64 now)
 	end_hold(&mutex->hold, row, waiters, now, current->rpcs_sent);
 }
 
-/* Not in the list: the lock was taken before the profiler started, or its row did not fit. */
-static noinline bool move_to_top(struct lockstat_context *context, void *lock)
+/* A lock is not in the list if it was taken before the start, or if its row did not fit. */
+static noinline void release_out_of_order(void *lock, u64 waiters, u64 now)
 {
-	for (unsigned long index = context->depth; index--;) {
-		struct lockstat_held found = context->held[index];
+	struct lockstat_context *context = this_context();
 
-		if (found.lock == lock) {
-			context->held[index] = context->held[context->depth - 1];
-			context->held[context->depth - 1] = found;
-			return true;
+	for (unsigned long index = context->depth; index--;) {
+		struct lockstat_held *held = &context->held[index];
+
+		if (held->lock == lock) {
+			end_hold(&held->hold, held->hold.row, waiters, now,
+				 this_cpu_read(lockstat_rpcs_sent));
+			*held = context->held[--context->depth];
+			return;
 		}
 	}
-	return false;
 }
 
 static void lockstat_releasing(void *lock, enum lock_type type)
 {
 	u64 waiters = READ_ONCE(*lock_waiters(lock)), now = clock_ticks();
 	struct lockstat_context *context = this_context();
-	const struct lock_hold *hold;
+	unsigned long top = context->depth - 1;
 
-	if (type == LOCK_MUTEX) {
+	if (likely(context->depth && context->held[top].lock == lock)) {
+		const struct lock_hold *hold = &context->held[top].hold;
+
+		context->depth = top;
+		end_hold(hold, hold->row, waiters, now, this_cpu_read(lockstat_rpcs_sent));
+	} else if (type == LOCK_MUTEX) {
 		release_mutex(lock, waiters, now);
-		return;
+	} else {
+		release_out_of_order(lock, waiters, now);
 	}
-	if (unlikely(!context->depth || context->held[context->depth - 1].lock != lock) &&
-	    !move_to_top(context, lock))
-		return;
-	hold = &context->held[--context->depth].hold;
-	end_hold(hold, hold->row, waiters, now, context->rpcs);
-}
-
-static void lockstat_sending_rpc(void)
-{
-	this_cpu_inc(lockstat_contexts[0].rpcs);
-	current->rpcs_sent++;
 }
 
 DEFINE_LOCK_OBSERVER(lockstat_full, .acquired = lockstat_acquired, .waited = lockstat_waited,
-		     .try_failed = lockstat_try_failed, .releasing = lockstat_releasing,
-		     .sending_rpc = lockstat_sending_rpc);
+		     .try_failed = lockstat_try_failed, .releasing = lockstat_releasing);
 DEFINE_LOCK_OBSERVER(lockstat_contention, .waited = lockstat_waited_only,
 		     .try_failed = lockstat_try_failed);
 

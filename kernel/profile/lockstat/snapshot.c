@@ -26,7 +26,7 @@ static void merge_figures(struct lockstat_figures *sum, const struct lockstat_fi
 
 void lockstat_merge_row(struct lockstat_row *sum, const struct lockstat_row *row)
 {
-	sum->other_locks |= row->other_locks | (row->lock ^ sum->lock);
+	sum->several |= row->several || row->lock != sum->lock;
 	if (row->first_seen < sum->first_seen) {
 		sum->first_seen = row->first_seen;
 		sum->lock = row->lock;

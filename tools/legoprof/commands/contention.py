@@ -85,8 +85,8 @@ def main(args: argparse.Namespace) -> int:
     _check(args)
     log = reader.read(args.run, args.node)
     if not log.end:
-        raise UsageError(f"{args.run} has no wait times: Nanos's format lacks them; give a run "
-                         "folder, or all of /prof/lockstat")
+        cause = "has no wait times: Nanos's format lacks them" if log.backtraces else "is empty"
+        raise UsageError(f"{args.run} {cause}; give a run folder, or all of /prof/lockstat")
     stacks = contention.Stacks(args.stack_skip, args.max_stack if args.verbose else 1, args.verbose)
     rows, headings, notes = _rows(log, args, stacks)
     rows.sort(key=lambda row: (-contention.KEYS[args.key](row.wait), row.name, row.label))

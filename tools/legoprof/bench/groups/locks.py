@@ -27,8 +27,9 @@ _BOOTS, _ROUNDS = 5, 12
 # With more virtual CPUs than host cores, the host's scheduling would hide a few percent.
 _ONE_CPU_EACH = RunOptions(cpus=1)
 _COUNTED = RunOptions(cpus=2, deterministic=True)
-_PASSES = 8
-_SCAN = f"run /scan 1M {_PASSES}"
+# In a much smaller pcache the program's code is evicted so often that QEMU is busy translating it.
+_PCACHE, _PASSES = 4 << 20, 3
+_SCAN = f"run /scan 8M {_PASSES}"
 _RPC = "set bench.probes=1 rpc.threads=1 rpc.send=32 rpc.reply=4096 rpc.runs=1000 rpc.budget_ms=20"
 _RPC_ROW = ("rpc", "s32-r4096-t1", "p50")
 _PROFILER_SYMBOLS = (b"lockstat", b"profile_lock_calls", b"lock_observer")
@@ -43,7 +44,7 @@ def _boot(bench: Bench, options: RunOptions,
           switches: Sequence[Sequence[str]]) -> list[tuple[float, float]]:
     """The time of a miss and of an RPC, after each of the switches."""
     commands = [_RPC, *(line for switch in switches for line in (*switch, _SCAN, "bench rpc"))]
-    out = bench.run(replace(options, bench=False, pcache=256 << 10, commands=commands,
+    out = bench.run(replace(options, bench=False, pcache=_PCACHE, commands=commands,
                             files=[bench.kernel.parent / "usr/scan"])).out
     passes = list(map(int, re.findall(r"(\d+) ns a page", (out / "stdout").read_text())))
     calls = series(read_run(out), *_RPC_ROW)
