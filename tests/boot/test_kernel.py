@@ -95,3 +95,23 @@ def test_lines_from_all_cpus_stay_whole_and_dmesg_counts_what_it_lost(boot, test
     replayed = replay.split("] dmesg: end")[0].splitlines()[1:-1]
     assert overwritten > 0 and len(replayed) in (kept, kept - 1)
     assert replayed == printed.splitlines()[-1 - len(replayed):-1]
+
+
+@pytest.mark.parametrize("fault, cause", [
+    ("oops", r"page fault on address 0x0+dead000 in fault_oops\+0x"),
+    ("stack", r"double fault \(stack overflow\?\) in fault_stack"),
+    ("panic", "asked for by")])
+def test_a_panic_shows_registers_and_a_symbolised_backtrace(boot, tests_image, fault, cause):
+    run = boot("--no-bench", "--memory-nodes", 0, "-c", f"fault {fault}", image=tests_image,
+               status=1)
+    assert re.search(cause, run.error)
+    assert re.search(rf"RIP: 0008:ffffffff8\w+ fault_{fault}\+0x.*R15: \w{{16}}", run.log, re.S)
+    frames = re.findall(r"\[<ffffffff8\w+>\] (\w+)", run.log.split("Call trace:")[1])
+    assert f"fault_{fault}" in frames[:2]
+    assert fault == "stack" or frames[-2:] == ["init_thread", "thread_first_run"]
+
+
+def test_a_missing_memory_node_is_named(boot):
+    run = boot("--no-bench", "--cpus", 1, "--memory-nodes", 2, "--append",
+               "memory_nodes=3 peer_timeout=2000", status=1)
+    assert re.search(r"memory node \d did not answer within 2000 ms", run.error)

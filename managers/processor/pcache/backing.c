@@ -1,8 +1,11 @@
 /* The pcache's backing store: pages on the memory nodes, reached by RPC. */
+#include <lego/profile.h>
 #include <lib/string.h>
 
 #include "../manager.h"
 #include "cache.h"
+
+DEFINE_PROFILE_POINT(pcache_rpc);
 
 static bool check(int result, int node)
 {
@@ -55,48 +58,63 @@ int backing_home(unsigned long address, pte_t entry)
 	return pte_node(entry) ?: 1 + (int)(address / PAGE_SIZE % this_node.memory_nodes);
 }
 
-static __always_inline bool start(struct rpc_call *call, int node, unsigned long address)
+static __always_inline bool start(struct backing_call *call, int node, unsigned long address)
 {
-	if (!check(rpc_begin(call, node, RPC_DEFAULT_DEADLINE), node))
+	if (!check(rpc_begin(&call->rpc, node, RPC_DEFAULT_DEADLINE), node))
 		return false;
-	*(struct space_message *)call->request =
+	*(struct space_message *)call->rpc.request =
 		(struct space_message){ pcache.space, address, 1, 0 };
 	return true;
 }
 
-bool backing_start_read(struct rpc_call *call, int node, unsigned long address)
+static __always_inline void submit(struct backing_call *call, u16 opcode, u32 length)
+{
+	call->submitted_at = profile_point_now(pcache_rpc);
+	rpc_submit(&call->rpc, opcode, length);
+}
+
+static __always_inline int wait(struct backing_call *call)
+{
+	int result = rpc_wait(&call->rpc, RPC_DEFAULT_DEADLINE);
+
+	profile_point_since(pcache_rpc, call->submitted_at);
+	return result;
+}
+
+bool backing_start_read(struct backing_call *call, int node, unsigned long address)
 {
 	if (!start(call, node, address))
 		return false;
-	rpc_submit(call, RPC_PAGE_READ, sizeof(struct space_message));
+	submit(call, RPC_PAGE_READ, sizeof(struct space_message));
 	return true;
 }
 
-bool backing_finish_read(struct rpc_call *call, int node, void *data)
+bool backing_finish_read(struct backing_call *call, int node, void *data)
 {
-	int result = rpc_wait(call, RPC_DEFAULT_DEADLINE);
+	int result = wait(call);
 
 	if (likely(result == PAGE_SIZE))
-		memcpy(data, call->reply, PAGE_SIZE);
+		memcpy(data, call->rpc.reply, PAGE_SIZE);
 	else if (result >= 0)
 		result = -EBADMSG;
-	rpc_end(call);
+	rpc_end(&call->rpc);
 	return check(result, node);
 }
 
-bool backing_start_write(struct rpc_call *call, int node, unsigned long address, const void *data)
+bool backing_start_write(struct backing_call *call, int node, unsigned long address,
+			 const void *data)
 {
 	if (!start(call, node, address))
 		return false;
-	memcpy((struct space_message *)call->request + 1, data, PAGE_SIZE);
-	rpc_submit(call, RPC_PAGE_WRITE, sizeof(struct space_message) + PAGE_SIZE);
+	memcpy((struct space_message *)call->rpc.request + 1, data, PAGE_SIZE);
+	submit(call, RPC_PAGE_WRITE, sizeof(struct space_message) + PAGE_SIZE);
 	return true;
 }
 
-bool backing_finish_write(struct rpc_call *call, int node)
+bool backing_finish_write(struct backing_call *call, int node)
 {
-	int result = rpc_wait(call, RPC_DEFAULT_DEADLINE);
+	int result = wait(call);
 
-	rpc_end(call);
+	rpc_end(&call->rpc);
 	return check(result, node);
 }

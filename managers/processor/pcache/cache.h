@@ -81,12 +81,17 @@ __printf(1, 2) bool pcache_fail(const char *fmt, ...);
 /* Tests and clears the accessed bit of a line that is in use. The set is locked. */
 bool pcache_line_was_used(struct pcache_line *line);
 
+struct backing_call {
+	struct rpc_call rpc;
+	u64 submitted_at;
+};
+
 /* A page on its way out of the cache. */
 struct eviction {
 	unsigned long address;
 	pte_t *entry; /* NULL if the line was free */
 	pte_t old;    /* the entry as it was when unmapped */
-	struct rpc_call write_back;
+	struct backing_call write_back;
 	bool writing;
 	u64 started_at, write_started_at;
 };
@@ -104,10 +109,11 @@ void evict_shoot_down(const struct eviction *eviction);
 bool backing_create(void);
 bool backing_destroy(void);
 int backing_home(unsigned long address, pte_t entry);
-bool backing_start_read(struct rpc_call *call, int node, unsigned long address);
-bool backing_finish_read(struct rpc_call *call, int node, void *data);
-bool backing_start_write(struct rpc_call *call, int node, unsigned long address, const void *data);
-bool backing_finish_write(struct rpc_call *call, int node);
+bool backing_start_read(struct backing_call *call, int node, unsigned long address);
+bool backing_finish_read(struct backing_call *call, int node, void *data);
+bool backing_start_write(struct backing_call *call, int node, unsigned long address,
+			 const void *data);
+bool backing_finish_write(struct backing_call *call, int node);
 
 /* On the nodes of a mask. */
 bool backing_discard(u32 nodes, unsigned long start, unsigned long end);

@@ -5,6 +5,7 @@ import fcntl
 import os
 import signal
 import socket
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -35,6 +36,7 @@ class Node:
         self.console = Console()
         self.prompted = asyncio.Event()
         self.ended = asyncio.Event()
+        self.before_showing: Callable[[], None] = lambda: None
         self._terminal = terminal
         self._has_console = has_console
         self._killed = False
@@ -68,6 +70,7 @@ class Node:
             self.prompted.set()
 
     def _record(self, lines: list[bytes]) -> None:
+        self.before_showing()
         if self._has_console:
             self._terminal.show(b"", lines, self.console.prompt)
         elif lines:

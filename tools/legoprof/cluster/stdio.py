@@ -83,16 +83,20 @@ class Stdio(Extension):
             data = await read_standard_input(int.from_bytes(request, "little"))
             await loop.sock_sendall(link, len(data).to_bytes(_COUNT_BYTES, "little") + data)
 
+    def _look(self, last: bool = False) -> None:
+        for echo in self._echoes:
+            echo.look(last)
+
     async def _show_output(self) -> None:
         try:
             while True:
                 await asyncio.sleep(_LOOK_SECONDS)
-                for echo in self._echoes:
-                    echo.look()
+                self._look()
         finally:
-            for echo in self._echoes:
-                echo.look(last=True)
+            self._look(last=True)
 
     async def serve(self, nodes: Sequence[Node]) -> None:
+        # Otherwise what a program printed last would come after the closing reports.
+        nodes[0].before_showing = self._look
         await asyncio.gather(self._show_output(),
                              *([self._answer_reads(self._input)] if self._input else []))
