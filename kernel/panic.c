@@ -76,15 +76,18 @@ void show_cpu(const struct pt_regs *regs)
 	pr_emerg("%s", text);
 }
 
+/* As they were in the caller of the function that this is inlined in, where they are known. */
 static __always_inline void capture_registers(struct pt_regs *regs)
 {
-	*regs = (struct pt_regs){ .cs = KERNEL_CS,
-				  .bp = (unsigned long)__builtin_frame_address(0) };
+	const unsigned long *frame = __builtin_frame_address(0);
+
+	*regs = (struct pt_regs){
+		.cs = KERNEL_CS, .bp = frame[0], .ip = frame[1] - 1, .sp = (unsigned long)&frame[2]
+	};
 	asm volatile("mov %%rbx, %0; mov %%r12, %1; mov %%r13, %2; mov %%r14, %3; mov %%r15, %4\n"
-		     "mov %%rsp, %5; pushfq; popq %6"
+		     "pushfq; popq %5"
 		     : "=m"(regs->bx), "=m"(regs->r12), "=m"(regs->r13), "=m"(regs->r14),
-		       "=m"(regs->r15), "=m"(regs->sp), "=r"(regs->flags));
-	regs->ip = (unsigned long)__builtin_return_address(0) - 1;
+		       "=m"(regs->r15), "=r"(regs->flags));
 }
 
 void panic_at(const struct pt_regs *regs, const char *fmt, ...)
@@ -110,7 +113,7 @@ void panic_at(const struct pt_regs *regs, const char *fmt, ...)
 	va_end(args);
 	pr_emerg("Kernel panic: %s\n", cause);
 	show_registers(regs ?: &here);
-	show_cpu(regs);
+	show_cpu(regs ?: &here);
 	for_each_registered(panic_report, report)
 		report->print();
 	pr_emerg("Power off: status %d\n", EXIT_PANIC);

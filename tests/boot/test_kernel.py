@@ -107,7 +107,7 @@ def test_a_panic_shows_registers_and_a_symbolised_backtrace(boot, tests_image, f
     assert re.search(cause, run.error)
     assert re.search(rf"RIP: 0008:ffffffff8\w+ fault_{fault}\+0x.*R15: \w{{16}}", run.log, re.S)
     frames = re.findall(r"\[<ffffffff8\w+>\] (\w+)", run.log.split("Call trace:")[1])
-    assert f"fault_{fault}" in frames[:2]
+    assert frames[0] == f"fault_{fault}"
     assert fault == "stack" or frames[-2:] == ["init_thread", "thread_first_run"]
 
 
