@@ -33,7 +33,7 @@ struct thread {
 	u64 rpcs_sent;
 #endif
 
-	/* Guarded by the run queue lock of `cpu`: */
+	/* Guarded by the run queue lock of `cpu`; a move changes that under the old one: */
 	int cpu;
 	bool sleeping; /* has asked to sleep, and has not been woken since */
 	bool parked;   /* has left its CPU to sleep */

@@ -15,8 +15,8 @@ struct run_queue {
 
 	/* Own CPU, interrupts off: */
 	struct thread *idle;
-	struct timer slice; /* runs only while a thread waits */
-	int move_previous_to;
+	struct timer slice;  /* runs only while a thread waits */
+	bool previous_moves; /* to another CPU, once it is off its stack */
 } __aligned(CACHE_LINE);
 
 DEFINE_PER_CPU(struct thread *, current_thread);
@@ -56,12 +56,12 @@ static int choose_cpu(const struct thread *thread)
 }
 
 /* Ends the running thread's slice at once, so that short jobs answer quickly. */
-static void enqueue_and_preempt(struct thread *thread, int cpu)
+static void enqueue_and_preempt(struct thread *thread)
 {
+	int cpu = thread->cpu;
 	struct run_queue *queue = per_cpu_ptr(&run_queue, cpu);
 
 	spin_lock(&queue->lock);
-	WRITE_ONCE(thread->cpu, cpu);
 	list_add_tail(&thread->queue_node, &queue->waiting);
 	WRITE_ONCE(per_cpu(need_resched, cpu), 1);
 	spin_unlock(&queue->lock);
@@ -87,12 +87,14 @@ void wake_up_thread(struct thread *thread)
 		spin_unlock(&queue->lock);
 	}
 	parked = thread->parked && !thread->exiting;
-	if (parked)
-		thread->parked = false;
 	WRITE_ONCE(thread->sleeping, false);
+	if (parked) {
+		thread->parked = false;
+		WRITE_ONCE(thread->cpu, choose_cpu(thread));
+	}
 	spin_unlock(&queue->lock);
 	if (parked)
-		enqueue_and_preempt(thread, choose_cpu(thread));
+		enqueue_and_preempt(thread);
 	local_irq_restore(flags);
 	preempt_enable();
 }
@@ -100,17 +102,17 @@ void wake_up_thread(struct thread *thread)
 static void finish_switch(struct thread *previous)
 {
 	struct run_queue *queue = this_cpu_ptr(&run_queue);
-	int destination = queue->move_previous_to;
-	bool exited = previous->exiting && previous->parked;
+	bool moves = queue->previous_moves;
+	bool exited = !moves && previous->exiting && previous->parked;
 
-	queue->move_previous_to = ANY_CPU;
+	queue->previous_moves = false;
 	preempt_disable();
 	spin_unlock(&queue->lock);
 	/* Only now is the previous thread's stack free for another CPU. */
 	if (exited)
 		thread_mark_dead(previous);
-	else if (destination != ANY_CPU)
-		enqueue_and_preempt(previous, destination);
+	else if (moves)
+		enqueue_and_preempt(previous);
 	preempt_count_add(-1);
 }
 
@@ -134,10 +136,11 @@ static void put_away(struct run_queue *queue, struct thread *thread, bool preemp
 	}
 	if (thread->pinned_cpu != ANY_CPU || !list_empty(&queue->waiting))
 		cpu = choose_cpu(thread);
-	if (cpu == thread->cpu)
-		list_add_tail(&thread->queue_node, &queue->waiting);
+	queue->previous_moves = cpu != thread->cpu;
+	if (queue->previous_moves)
+		WRITE_ONCE(thread->cpu, cpu);
 	else
-		queue->move_previous_to = cpu;
+		list_add_tail(&thread->queue_node, &queue->waiting);
 }
 
 static struct thread *pick_next(struct run_queue *queue)
@@ -227,7 +230,6 @@ unsigned long sched_init_cpu(int cpu)
 		panic("out of memory for the idle thread of CPU %d", cpu);
 	list_init(&queue->waiting);
 	queue->slice.function = end_slice;
-	queue->move_previous_to = ANY_CPU;
 	per_cpu(current_thread, cpu) = queue->idle;
 	irq_set_handler(VECTOR_RESCHEDULE, reschedule_interrupt);
 	return queue->idle->stack + STACK_SIZE;

@@ -7,7 +7,8 @@ import pytest
 from harness import commands
 from legoprof.logs import read_run
 
-MACHINES = {"two machines": (), "one CPU": ("--cpus", 1), "deterministic": ("--deterministic",)}
+MACHINES = {"two machines": (), "one CPU": ("--cpus", 1), "deterministic": ("--deterministic",),
+            "two pollers": ("--cpus", 2, "--append", "rpc.pollers=2")}
 
 BAD_COMMANDS = {
     "frobnicate": "unknown command 'frobnicate'",
