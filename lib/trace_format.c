@@ -1,5 +1,6 @@
 #include <lib/math.h>
 #include <lib/string.h>
+#include <lib/text.h>
 #include <lib/trace_format.h>
 
 /* Fletcher's two sums, over 64-bit words: cheap enough to run on every record under an emulator. */
@@ -92,4 +93,12 @@ const char *trace_text_add(struct trace_text *text, const char *fields,
 const char *trace_context_name(unsigned int context)
 {
 	return context & TRACE_IN_NMI ? "nmi" : context & TRACE_IN_IRQ ? "irq" : "-";
+}
+
+bool trace_event_matches(const char *pattern, const char *name)
+{
+	size_t length = strlen(pattern);
+
+	return !strcmp(pattern, "all") || glob_match(pattern, name) ||
+	       (!strncmp(pattern, name, length) && name[length] == '_');
 }

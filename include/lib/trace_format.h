@@ -91,6 +91,9 @@ struct trace_text {
 const char *trace_text_add(struct trace_text *text, const char *fields,
 			   const struct trace_record *record);
 
+/* A pattern is "all", or a name with * and ?; "rpc" also stands for "rpc_*". */
+bool trace_event_matches(const char *pattern, const char *name);
+
 const char *trace_context_name(unsigned int context);
 
 #endif

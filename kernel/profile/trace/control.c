@@ -7,7 +7,6 @@
 #include <lego/trace_cluster.h>
 #include <lib/rpc_wire.h>
 #include <lib/string.h>
-#include <lib/text.h>
 
 #include "trace.h"
 
@@ -23,6 +22,10 @@ static bool flight_mode, recording, leading;
 DEFINE_PARAM(trace_cluster, "trace.cluster", &whole_cluster, 0, 1,
 	     "the memory nodes trace whatever the processor traces");
 
+/* Always on. It tells a reader where sequences of other events may start or stop halfway. */
+DEFINE_TRACE_EVENT(recording, "events:u",
+		   "this many events are on from here; 0 while that changes");
+
 const struct trace_event *trace_event_of(unsigned int id)
 {
 	return events_by_id[id % TRACE_MAX_EVENTS];
@@ -30,6 +33,8 @@ const struct trace_event *trace_event_of(unsigned int id)
 
 static bool is_wanted(const struct trace_event *event)
 {
+	if (event == &trace_recording_event)
+		return false;
 	return (event->selected && profile_collecting()) || event->wanted_by_processor;
 }
 
@@ -38,13 +43,31 @@ static bool flies(void)
 	return flight_mode || !trace_drain_works();
 }
 
+static void announce(int nr_events)
+{
+	WRITE_ONCE(trace_recording_event.id_if_on, trace_recording_event.id);
+	trace_event(recording, nr_events);
+	WRITE_ONCE(trace_recording_event.id_if_on, 0);
+}
+
 static void set_flags(bool allowed)
 {
 	struct trace_event *event;
+	bool changed = false;
+	int count = 0;
 
-	for_each_registered(trace_event, event)
-		WRITE_ONCE(event->id_if_on, allowed && is_wanted(event) ? event->id : 0);
+	for_each_registered(trace_event, event) {
+		u8 id = allowed && is_wanted(event) ? event->id : 0;
+
+		if (id != event->id_if_on && !changed)
+			announce(0);
+		changed |= id != event->id_if_on;
+		count += !!id;
+		WRITE_ONCE(event->id_if_on, id);
+	}
 	trace_lock_events_changed();
+	if (changed && count)
+		announce(count);
 }
 
 static void time_trips(void)
@@ -115,15 +138,6 @@ static const char *next_pattern(const char *list, char *pattern)
 	return comma ? comma + 1 : NULL;
 }
 
-/* "rpc" stands for "rpc_*" too. */
-static bool matches(const char *pattern, const struct trace_event *event)
-{
-	size_t length = strlen(pattern);
-
-	return !strcmp(pattern, "all") || glob_match(pattern, event->name) ||
-	       (!strncmp(pattern, event->name, length) && event->name[length] == '_');
-}
-
 static int check_patterns(struct output *out, const char *list)
 {
 	const struct trace_event *event;
@@ -134,7 +148,7 @@ static int check_patterns(struct output *out, const char *list)
 
 		list = next_pattern(list, pattern);
 		for_each_registered(trace_event, event)
-			found |= matches(pattern, event);
+			found |= trace_event_matches(pattern, event->name);
 		if (!found)
 			return fail(out,
 				    "no trace event matches '%s'; /prof/trace_events lists them",
@@ -156,7 +170,7 @@ static int select_events(struct output *out, const char *list, const char *actio
 	while (list) {
 		list = next_pattern(list, pattern);
 		for_each_registered(trace_event, event)
-			if (matches(pattern, event))
+			if (trace_event_matches(pattern, event->name))
 				event->selected = on;
 	}
 	apply_selection();

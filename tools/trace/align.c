@@ -1,0 +1,122 @@
+/*
+ * Puts the memory nodes on the processor's clock. The round trips at the start of the recording give
+ * a rough fit, good enough to bring the two ends of each traced RPC near each other in a first
+ * merge. Every one of those then bounds the real fit, so none can arrive before it left.
+ */
+#include <math.h>
+
+#include <lib/rpc_wire.h>
+
+#include "merge.h"
+
+#define CALLS_REMEMBERED (1 << 16)
+
+/* One end of a message, until the other is seen. */
+struct half_message {
+	u32 id;
+	bool seen, at_processor;
+	u64 ticks;
+};
+
+static struct node *by_id[MAX_NODES];
+static struct half_message (*halves[MAX_NODES])[2];
+
+static void add_trips(const struct trace_chunk *chunk)
+{
+	const struct trace_trip *trip = (const void *)(chunk + 1);
+
+	for (size_t left = chunk->size / sizeof(*trip); left--; trip++) {
+		struct node *node = trip->node && trip->node < MAX_NODES ? by_id[trip->node] : NULL;
+
+		if (!node)
+			continue;
+		clock_add_request(&node->bounds, node_uptime(by_id[0], trip->sent),
+				  node_uptime(node, trip->remote));
+		clock_add_reply(&node->bounds, node_uptime(node, trip->remote),
+				node_uptime(by_id[0], trip->returned));
+	}
+}
+
+static void add_message(const struct event *event)
+{
+	enum event_kind kind = event->type->kind;
+	bool is_reply = kind == EVENT_rpc_reply || kind == EVENT_rpc_return;
+	bool at_processor = kind == EVENT_rpc_send || kind == EVENT_rpc_return;
+	unsigned int link = event->record->small;
+	u32 id = event->record->values[0];
+	struct half_message *other;
+	double here, there;
+
+	if ((!is_reply && !at_processor && kind != EVENT_rpc_receive) || !link ||
+	    link >= MAX_NODES || !by_id[link] || event->node != by_id[at_processor ? 0 : link])
+		return;
+	/* The ids of one slot lie RPC_SLOTS apart. */
+	other = &halves[link][(id / RPC_SLOTS + id % RPC_SLOTS * 2053) % CALLS_REMEMBERED]
+		       [is_reply];
+	if (!other->seen || other->id != id || other->at_processor == at_processor) {
+		/* Two workers may see one request, and the first bounds best. */
+		if (!other->seen || other->id != id)
+			*other = (struct half_message){ id, true, at_processor,
+							event->record->ticks };
+		return;
+	}
+	other->seen = false;
+	here = node_uptime(by_id[0], at_processor ? event->record->ticks : other->ticks);
+	there = node_uptime(by_id[link], at_processor ? other->ticks : event->record->ticks);
+	if (is_reply)
+		clock_add_reply(&by_id[link]->bounds, there, here);
+	else
+		clock_add_request(&by_id[link]->bounds, here, there);
+}
+
+/* One burst says little about rates. Counters that tick alike are likely to be the same host's. */
+static void fit_roughly(struct node *node)
+{
+	double slope = (double)node->khz / by_id[0]->khz - 1;
+
+	slope = fabs(slope) < CLOCK_MOST_DRIFT ? slope : 0;
+	if (node->bounds.below.count)
+		node_set_clock(node, (struct clock_fit){
+					     .offset = clock_offset_at_slope(&node->bounds, slope),
+					     .slope = slope });
+	free(node->bounds.below.points);
+	free(node->bounds.above.points);
+	node->bounds = (struct clock_bounds){ 0 };
+}
+
+static void fit_exactly(struct node *node)
+{
+	bool has_events = node->pass.last_ticks;
+	struct clock_fit fit = { 0 };
+
+	clock_fit(&node->bounds, has_events ? node_uptime(node, node->pass.first_ticks) : INFINITY,
+		  has_events ? node_uptime(node, node->pass.last_ticks) : -INFINITY, &fit);
+	node_set_clock(node, fit);
+}
+
+void align_clocks(struct merge *merge)
+{
+	struct merge first_pass = *merge;
+	struct node *processor = merge->nodes[0];
+
+	if (merge->nr_nodes < 2 || processor->id)
+		return;
+	for (int i = 0; i < merge->nr_nodes; i++)
+		by_id[merge->nodes[i]->id] = merge->nodes[i];
+	for (const struct trace_chunk *chunk = processor->pass.unread;
+	     chunk && chunk->kind == TRACE_CHUNK_TRIPS; chunk = file_next(&processor->file))
+		add_trips(chunk);
+	node_rewind(processor);
+	for (int i = 1; i < merge->nr_nodes; i++) {
+		fit_roughly(merge->nodes[i]);
+		halves[merge->nodes[i]->id] = zeroed(CALLS_REMEMBERED * sizeof(*halves[0]));
+	}
+	first_pass.flush_period = BY_WATERMARKS;
+	merge_run(&first_pass, add_message, add_trips);
+	for (int i = 0; i < merge->nr_nodes; i++) {
+		if (i)
+			fit_exactly(merge->nodes[i]);
+		free(halves[merge->nodes[i]->id]);
+		node_rewind(merge->nodes[i]);
+	}
+}
