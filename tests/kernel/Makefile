@@ -4,3 +4,4 @@ obj-$(CONFIG_KERNEL_TESTS) += points.o
 obj-$(CONFIG_KERNEL_TESTS) += rpc.o
 obj-$(CONFIG_KERNEL_TESTS) += backtrace.o
 obj-$(CONFIG_KERNEL_TESTS) += opstorm.o
+obj-$(CONFIG_PROFILING_TRACE) += trace.o

@@ -104,8 +104,9 @@ void align_clocks(struct merge *merge)
 	for (int i = 0; i < merge->nr_nodes; i++)
 		by_id[merge->nodes[i]->id] = merge->nodes[i];
 	for (const struct trace_chunk *chunk = processor->pass.unread;
-	     chunk && chunk->kind == TRACE_CHUNK_TRIPS; chunk = file_next(&processor->file))
-		add_trips(chunk);
+	     chunk && chunk->kind != TRACE_CHUNK_RECORDS; chunk = file_next(&processor->file))
+		if (chunk->kind == TRACE_CHUNK_TRIPS)
+			add_trips(chunk);
 	node_rewind(processor);
 	for (int i = 1; i < merge->nr_nodes; i++) {
 		fit_roughly(merge->nodes[i]);

@@ -51,7 +51,7 @@ static void take_accounts(struct node *node, const struct trace_account *account
 {
 	for (int cpu = 0; cpu < node->cpus; cpu++) {
 		node->pass.streams[cpu].account = accounts[cpu];
-		close_gap(&node->pass.streams[cpu], 0, accounts[cpu].lost, 0);
+		close_gap(&node->pass.streams[cpu], node->pass.last_ticks, accounts[cpu].lost, 0);
 	}
 }
 

@@ -11,6 +11,7 @@
 #include <lib/text.h>
 
 #include "misses.h"
+#include "tracks.h"
 
 struct view {
 	const char *name;
@@ -27,7 +28,7 @@ static const struct view views[] = {
 	{ "text", text_event, text_begin, NULL, NULL },
 	{ "csv", csv_event, csv_begin, NULL, NULL },
 	{ "binary", binary_event, NULL, NULL, NULL },
-	{ "perfetto", perfetto_event, perfetto_begin, perfetto_end, NULL },
+	{ "perfetto", perfetto_event, tracks_begin, tracks_end, NULL },
 	{ "summary", ignore_event, NULL, NULL, NULL },
 	{ "locks", locks_event, NULL, NULL, locks_print },
 	{ "misses", misses_event, NULL, NULL, misses_print },
@@ -163,6 +164,10 @@ int main(int argc, char **argv)
 		fatal("%s is not a trace, or its description of the events, at byte 0, is damaged; "
 		      "give a folder made by `legoprof run --trace EVENTS`",
 		      unreadable[0]);
+	for (int id = 0; id < MAX_NODES && options.nodes != U64_MAX; id++)
+		if (options.nodes >> id & 1 && !nodes[id].cpus && view->on_event != misses_event)
+			fatal("this run has no trace of node %d; `legoprof trace RUN --summary` lists its nodes",
+			      id);
 	select_events();
 	align_clocks(&merge);
 	if (view->begin)

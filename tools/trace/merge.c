@@ -82,10 +82,12 @@ static bool follow_gap(struct stream *stream, struct trace_record *record)
 		record->values[0] = total - stream->lost_marked + record->values[1];
 		stream->lost_marked = total;
 	}
+	if (opens == was_open && (opens || !record->values[0]))
+		return false;
 	stream->gap_in_order = opens;
 	pass->open_gaps += opens - was_open;
 	pass->epoch++;
-	return opens != was_open || (!opens && record->values[0]);
+	return true;
 }
 
 static void release_before(struct merge *merge, s64 limit, void (*on_event)(const struct event *))
@@ -145,7 +147,7 @@ static struct node *furthest_behind(const struct merge *merge)
 void merge_run(struct merge *merge, void (*on_event)(const struct event *event),
 	       void (*on_trips)(const struct trace_chunk *chunk))
 {
-	s64 period = merge->flush_period, newest = S64_MIN;
+	s64 period = merge->flush_period, newest = S64_MIN / 2;
 	struct node *node;
 
 	merge->events = merge->late = merge->most_held = merge->latest_by = 0;

@@ -1,247 +1,180 @@
 /*
- * The Trace Event JSON that Perfetto opens: a process for each node, and a track for each CPU.
- *
- * Slices on a track must nest. So a span lies on its CPU's track only if its thread had that CPU from
- * start to end, and otherwise on a track of the thread's own. Misses and gaps, which need not nest
- * with anything, are asynchronous slices. An arrow needs a slice at each end, so it is written only
- * once its RPC is whole, and the two ends on the processor are slices of 1 ns.
+ * Events as slices and arrows, on a track for each CPU. A span lies there only if its thread had that
+ * CPU from start to end; otherwise it goes on a track of the thread's own. An arrow needs a slice at
+ * each end, so an RPC's two events on the processor are slices of 1 ns.
  */
 #include <lib/rpc_wire.h>
 
+#include "tracks.h"
 #include "views.h"
 
-#define THREAD_TRACKS 1000 /* a thread's own track is its number plus this */
-
-struct place {
-	s64 time;
-	int node, track;
-	bool shown;
-};
-
-struct cpu_track {
-	bool named;
+struct cpu {
+	struct track track;
 	u32 thread;
 	s64 since;	  /* no other thread has been seen on it after this */
 	bool switched_in; /* and that was a switch to `thread` */
-	s64 last_seen;
+	s64 last_seen, gap_start;
 };
 
 struct thread {
+	struct track track;
 	char name[TRACE_TEXT_PIECE + 1];
-	bool has_track, in_miss;
+
+	/* What it is in the middle of, unless the node's epoch has changed since: */
+	u64 epoch;
+	bool in_miss;
 	u64 awaited_lock;
-	s64 wait_start, miss_start;
+	s64 miss_start, wait_start;
 };
 
 struct call {
 	u64 id, opcode;
 	bool handling;
-	struct place send, handler;
+	s64 handler_start;
+	struct anchor sent, replied;
 };
 
-static struct cpu_track cpu_tracks[MAX_NODES][TRACE_MAX_CPUS];
-static s64 gap_starts[MAX_NODES][TRACE_MAX_CPUS];
+static struct cpu cpus[MAX_NODES][TRACE_MAX_CPUS];
 static struct map threads;
 static struct call calls[MAX_NODES][RPC_SLOTS];
-static u64 last_id;
 
-static void print_microseconds(const char *key, s64 ns)
+static struct cpu *cpu_of(const struct event *event)
 {
-	printf(",\"%s\":%s%lld.%03lld", key, ns < 0 ? "-" : "", llabs(ns) / 1000, llabs(ns) % 1000);
+	return &cpus[event->node->id][event->cpu];
 }
 
-/* Leaves the object open. Numbers start at 1: a reader takes process and thread 0 for idle. */
-static void open_entry(char phase, const char *name, struct place place)
+static struct thread *thread_of(const struct event *event, u32 id)
 {
-	printf(",\n{\"ph\":\"%c\",\"pid\":%d,\"tid\":%d,\"name\":", phase, place.node + 1,
-	       place.track);
-	json_string(stdout, name);
-	print_microseconds("ts", place.time);
+	return map_get(&threads, (u64)event->node->id << 32 | id, sizeof(struct thread));
 }
 
-static void close_entry(const char *key, const char *text)
+/* Names all of the node's CPUs at once, which keeps them in order. */
+static struct track *cpu_track(const struct event *event)
 {
-	printf(",\"args\":{\"%s\":", key);
-	json_string(stdout, text);
-	fputs("}}", stdout);
-}
-
-static void name_track(const char *what, struct place place, const char *name)
-{
-	place.time = 0;
-	open_entry('M', what, place);
-	close_entry("name", name);
-}
-
-/* Track numbers must differ between processes too. */
-static int track_number(int node, u32 within_node)
-{
-	return 1 + node + MAX_NODES * (within_node % 100000000);
-}
-
-static struct place on_cpu(const struct event *event, s64 time)
-{
-	int node = event->node->id;
-	struct place place = { time, node, track_number(node, 1 + event->cpu), true };
+	struct cpu *first = cpus[event->node->id];
 	char name[32];
 
-	if (cpu_tracks[node][event->cpu].named)
-		return place;
-	cpu_tracks[node][event->cpu].named = true;
-	format(name, sizeof(name), node ? "memory%d" : "processor", node);
-	name_track("process_name", place, name);
-	format(name, sizeof(name), "CPU %d", event->cpu);
-	name_track("thread_name", place, name);
-	return place;
-}
-
-static struct place place_span(const struct event *event, struct thread *thread, s64 start)
-{
-	struct place place = on_cpu(event, start);
-	char name[64];
-
-	if (start >= cpu_tracks[place.node][event->cpu].since)
-		return place;
-	place.track = track_number(place.node, THREAD_TRACKS + event->record->thread);
-	if (!thread->has_track) {
-		format(name, sizeof(name), "thread %u %s", event->record->thread, thread->name);
-		name_track("thread_name", place, name);
+	for (int cpu = 0; !first[event->node->cpus - 1].track.id; cpu++) {
+		snprintf(name, sizeof(name), "CPU %d", cpu);
+		track_name(&first[cpu].track, event->node->id, name);
 	}
-	thread->has_track = true;
-	return place;
+	return &cpu_of(event)->track;
 }
 
-static struct place slice(const char *name, struct place place, s64 end, const char *values)
+static struct anchor add_span(const struct event *event, const char *name, s64 start,
+			      const char *values)
 {
-	open_entry('X', name, place);
-	print_microseconds("dur", end - place.time);
-	close_entry("values", values);
-	return place;
-}
+	struct thread *thread = thread_of(event, event->record->thread);
+	struct track *track = cpu_track(event);
+	char title[64];
 
-static void async_slice(const char *name, const struct event *event, s64 start, const char *values)
-{
-	last_id++;
-	for (const char *phase = "be"; *phase; phase++) {
-		open_entry(*phase, name, on_cpu(event, *phase == 'b' ? start : event->time));
-		printf(",\"cat\":\"legoprof\",\"id2\":{\"local\":\"0x%llx\"}", last_id);
-		close_entry("values", values);
+	if (start < cpu_of(event)->since)
+		track = &thread->track;
+	if (!track->id) {
+		snprintf(title, sizeof(title), "thread %u %s", event->record->thread, thread->name);
+		track_name(track, event->node->id, title);
 	}
+	return track_slice(track, name, start, event->time, values);
 }
 
-static void arrow(const char *name, struct place from, struct place to)
-{
-	if (!from.shown || !to.shown || to.time < from.time)
-		return;
-	last_id++;
-	open_entry('s', name, from);
-	printf(",\"cat\":\"rpc\",\"id\":%llu}", last_id);
-	open_entry('f', name, to);
-	printf(",\"cat\":\"rpc\",\"id\":%llu,\"bp\":\"e\"}", last_id);
-}
-
-/* Ends the slice of the thread that was running, if a switch or another thread's event says so. */
+/* A switch ends the slice of the thread that ran. Without switches, its events show who runs. */
 static void follow_threads(const struct event *event)
 {
-	struct cpu_track *track = &cpu_tracks[event->node->id][event->cpu];
-	bool is_switch = event->type->kind == EVENT_switch,
-	     is_gap = event->record->event < TRACE_FIRST_EVENT;
-	const struct thread *previous;
+	bool is_switch = event->type->kind == EVENT_switch;
+	bool is_exact = is_switch || event->record->event < TRACE_FIRST_EVENT;
+	struct cpu *cpu = cpu_of(event);
 
-	if (is_switch && track->switched_in && is_selected(event)) {
-		previous = map_get(&threads, (u64)event->node->id << 32 | track->thread,
-				   sizeof(*previous));
-		if (strcmp(previous->name, "idle"))
-			slice(previous->name, on_cpu(event, track->since), event->time, "runs");
+	if (is_switch) {
+		const char *ran = thread_of(event, cpu->thread)->name;
+
+		if (cpu->switched_in && is_selected(event) && strcmp(ran, "idle"))
+			track_slice(cpu_track(event), ran, cpu->since, event->time, "runs");
+		memcpy(thread_of(event, event->record->thread)->name, event->record->values,
+		       TRACE_TEXT_PIECE);
 	}
-	if (is_switch || is_gap || track->thread != event->record->thread) {
-		track->since = is_switch || is_gap ? event->time : track->last_seen;
-		track->switched_in = is_switch;
-		track->thread = event->record->thread;
+	if (is_exact || cpu->thread != event->record->thread) {
+		cpu->since = is_exact ? event->time : cpu->last_seen;
+		cpu->switched_in = is_switch;
+		cpu->thread = event->record->thread;
+		cpu->track.count = 0;
 	}
-	track->last_seen = event->time + 1;
+	cpu->last_seen = event->time + 1;
 }
 
 static const char *handler_name(u64 opcode)
 {
-	return opcode == RPC_PAGE_READ	? "handler: read page" :
-	       opcode == RPC_PAGE_WRITE ? "handler: write page" :
-					  "handler";
+	if (opcode == RPC_PAGE_READ)
+		return "handler: read page";
+	return opcode == RPC_PAGE_WRITE ? "handler: write page" : "handler";
 }
 
-static void add_rpc_event(const struct event *event, struct thread *thread, const char *values)
+static void add_rpc_event(const struct event *event, const char *values)
 {
 	const struct trace_record *record = event->record;
 	struct call *call = &calls[record->small % MAX_NODES][record->values[0] % RPC_SLOTS];
-	struct place here = on_cpu(event, event->time);
+	enum event_kind kind = event->type->kind;
+	struct anchor here;
 
 	if (call->id != record->values[0])
 		*call = (struct call){ .id = record->values[0] };
-	if (event->type->kind == EVENT_rpc_send) {
-		call->send = slice("rpc_send", here, here.time + 1, values);
-	} else if (event->type->kind == EVENT_rpc_return) {
-		arrow("reply", call->handler, slice("rpc_return", here, here.time + 1, values));
-	} else if (event->type->kind == EVENT_rpc_handle) {
+	if (kind == EVENT_rpc_send || kind == EVENT_rpc_return) {
+		here = track_slice(cpu_track(event), event->type->name, event->time,
+				   event->time + 1, values);
+		if (kind == EVENT_rpc_send)
+			call->sent = here;
+		else
+			track_arrow("reply", call->replied, here);
+	} else if (kind == EVENT_rpc_handle) {
 		call->handling = true;
 		call->opcode = record->values[1];
-		call->handler.time = event->time;
+		call->handler_start = event->time;
 	} else if (call->handling) {
-		call->handler =
-			slice(handler_name(call->opcode),
-			      place_span(event, thread, call->handler.time), here.time, values);
-		arrow("request", call->send, call->handler);
-		/* The reply leaves from the handler's last nanosecond. */
-		call->handler.time = max(call->handler.time, here.time - 1);
+		here = add_span(event, handler_name(call->opcode), call->handler_start, values);
+		track_arrow("request", call->sent, here);
+		call->replied = (struct anchor){ here.track, max(here.time, event->time - 1) };
 	}
 }
 
-static void add_instant(const struct event *event, const char *name, const char *values)
-{
-	open_entry('i', name, on_cpu(event, event->time));
-	fputs(",\"s\":\"t\"", stdout);
-	close_entry("values", values);
-}
-
 /* Draws the slices that two events enclose. */
-static void add_pair(const struct event *event, struct thread *thread, const char *values)
+static void add_pair(const struct event *event, const char *values)
 {
-	s64 *gap_start = &gap_starts[event->node->id][event->cpu];
+	struct thread *thread = thread_of(event, event->record->thread);
 	enum event_kind kind = event->type->kind;
 	char name[32];
 
+	if (thread->epoch != event->node->pass.epoch) {
+		thread->epoch = event->node->pass.epoch;
+		thread->in_miss = false;
+		thread->awaited_lock = 0;
+	}
 	if (kind == EVENT_gap) {
-		*gap_start = event->time;
+		cpu_of(event)->gap_start = event->time;
 	} else if (kind == EVENT_gap_end) {
-		format(name, sizeof(name), "gap on CPU %d", event->cpu);
-		async_slice(name, event, max(*gap_start, options.from), values);
+		snprintf(name, sizeof(name), "gap on CPU %d", event->cpu);
+		track_async(cpu_track(event), name, max(cpu_of(event)->gap_start, options.from),
+			    event->time, values);
 	} else if (kind == EVENT_pcache_miss || kind == EVENT_pcache_mapped) {
 		if (kind == EVENT_pcache_mapped && thread->in_miss)
-			async_slice("miss", event, thread->miss_start, values);
+			track_async(cpu_track(event), "miss", thread->miss_start, event->time,
+				    values);
 		thread->in_miss = kind == EVENT_pcache_miss;
 		thread->miss_start = event->time;
 	} else if (kind == EVENT_lock_wait && !thread->awaited_lock) {
 		thread->awaited_lock = event->record->values[0];
 		thread->wait_start = event->time;
 	} else if (kind == EVENT_lock_acquire && thread->awaited_lock == event->record->values[0]) {
-		slice("lock wait", place_span(event, thread, thread->wait_start), event->time,
-		      values);
+		add_span(event, "lock wait", thread->wait_start, values);
 		thread->awaited_lock = 0;
 	}
 }
 
 void perfetto_event(const struct event *event)
 {
-	struct thread *thread = map_get(&threads, thread_key(event), sizeof(*thread));
 	enum event_kind kind = event->type->kind;
 	const char *values, *name = event->type->name;
 	char buffer[VALUES_SIZE];
 
 	follow_threads(event);
-	if (kind == EVENT_switch)
-		memcpy(thread->name, event->record->values, TRACE_TEXT_PIECE);
-	if (kind == EVENT_gap_end)
-		map_for_each(slot, &threads)
-			*(struct thread *)slot->value = (struct thread){ 0 };
 	if (kind == EVENT_switch || !is_selected(event) || !(values = event_values(event, buffer)))
 		return;
 	if (kind == EVENT_point)
@@ -249,22 +182,10 @@ void perfetto_event(const struct event *event)
 	if (kind == EVENT_marker && strchr(values, '='))
 		name = strchr(values, '=') + 1;
 	if (event->type->is_span)
-		slice(name, place_span(event, thread, span_start(event)), event->time, values);
+		add_span(event, name, span_start(event), values);
 	else if (kind >= EVENT_rpc_send && kind <= EVENT_rpc_return && kind != EVENT_rpc_receive)
-		add_rpc_event(event, thread, values);
+		add_rpc_event(event, values);
 	else
-		add_instant(event, name, values);
-	add_pair(event, thread, values);
-}
-
-void perfetto_begin(void)
-{
-	fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
-	      "{\"ph\":\"M\",\"pid\":1,\"name\":\"process_sort_index\",\"args\":{\"sort_index\":0}}",
-	      stdout);
-}
-
-void perfetto_end(void)
-{
-	fputs("\n]}\n", stdout);
+		track_instant(cpu_track(event), name, event->time, values);
+	add_pair(event, values);
 }

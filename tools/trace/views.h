@@ -58,9 +58,7 @@ void text_event(const struct event *event);
 void csv_begin(void);
 void csv_event(const struct event *event);
 void binary_event(const struct event *event);
-void perfetto_begin(void);
 void perfetto_event(const struct event *event);
-void perfetto_end(void);
 
 /* These write one JSON value at the end. */
 void locks_event(const struct event *event);

@@ -211,7 +211,8 @@ void trace_drain_start(bool flight)
 	if (!described)
 		describe_node();
 	described = true;
-	send_buffer();
+	/* Sends only watermarks, which tell the host that a recording is under way. */
+	drain_round();
 	for_each_online_cpu(cpu) {
 		struct trace_ring *ring = &trace_rings[cpu];
 

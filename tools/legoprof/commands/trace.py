@@ -31,7 +31,7 @@ def _nanoseconds(text: str) -> int:
             return int(seconds * 10**9)
     except InvalidOperation:
         pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not seconds from 0 to {_MOST_SECONDS}, as in 1.25")
+    raise argparse.ArgumentTypeError(f"{text!r} is not seconds from 0 to {_MOST_SECONDS}")
 
 
 def _number(low: int, high: int) -> Callable[[str], int]:
@@ -56,7 +56,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         group.add_argument(f"--{view}", dest="views", action="append_const", const=view, help=about)
     add = group.add_argument
     add("--format", choices=["text", "csv", "json", "perfetto"], default="text")
-    add("--raw", action="store_true", help="list each event's ticks on its own node's clock too")
+    add("--raw", action="store_const", const=1,
+        help="list each event's ticks on its own node's clock too")
     add("--slowest", type=_number(0, _MOST_SLOWEST), metavar="N",
         help="how many single misses to show (default: 5)")
 
@@ -88,7 +89,7 @@ def _choose_view(args: argparse.Namespace) -> str:
                "locks": ["event", "raw", "slowest", "cpu", "thread"],
                "summary": ["event", "raw", "slowest", "cpu", "thread", "node", "start", "end"]}
     for name in useless[view]:
-        if getattr(args, name) not in (None, False):
+        if getattr(args, name) is not None:
             flag = {"start": "from", "end": "to"}.get(name, name)
             raise UsageError(f"--{flag} does not go with the {view}; leave it out")
     if args.order == "watermark" and args.flush_period is not None:
@@ -121,7 +122,6 @@ def _notes(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _check_found(view: str, facts: Facts, run: str) -> None:
-    """An empty table is an error, unless damage explains it."""
     if view == "misses" and not facts["misses"]["remote"]:
         misses = facts["misses"]
         raise UsageError(
@@ -150,7 +150,7 @@ def main(args: argparse.Namespace) -> int:
     period = args.flush_period
     facts = tool.run(args.format if view == "events" else view, tool.find(args.run), sys.stdout,
                      nodes=args.node, cpus=args.cpu, thread=args.thread, events=args.event,
-                     raw=int(args.raw), slowest=args.slowest, to=args.end, **{"from": args.start},
+                     raw=args.raw, slowest=args.slowest, to=args.end, **{"from": args.start},
                      flush_period=_DEFAULT_FLUSH_NS if period is None and args.order == "grace"
                      else period)
     problems = wording.damage(facts)

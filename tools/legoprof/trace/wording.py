@@ -28,7 +28,8 @@ def _file_damage(node: Facts) -> Iterator[str]:
         yield f"{path} is damaged in {words.plural(more, 'more place')}"
     if not node["closed"] or node["readable_to"] < node["size"]:
         yield (f"{path} stops at byte {node['readable_to']} of {node['size']}, at "
-               f"{seconds(node['last_time'])} s" + ", before the recording did" * (not node["closed"]))
+               f"{seconds(node['last_time'])} s"
+               + ", before the recording did" * (not node["closed"]))
     elif not node["nr_damages"]:
         for number, cpu in enumerate(node["cpus"]):
             if cpu["kept"] + cpu["lost"] != cpu["emitted"]:

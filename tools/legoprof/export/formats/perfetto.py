@@ -3,17 +3,16 @@
 import argparse
 from typing import BinaryIO
 
+from legoprof.cluster.options import MAX_MEMORY_NODES
 from legoprof.errors import UsageError
 from legoprof.report import output
 from legoprof.trace import tool, wording
 
 
 def write(args: argparse.Namespace, out: BinaryIO) -> None:
-    mask = None if args.node is None else 1 << args.node % 64
-    facts = tool.run("perfetto", tool.find(args.run), out, nodes=mask)
-    traced = [node["node"] for node in facts["nodes"]]
-    if args.node is not None and args.node not in traced:
-        raise UsageError(f"--node {args.node}: {args.run} has no trace of that node; "
-                         f"choose from {', '.join(map(str, traced))}")
+    if args.node is not None and not 0 <= args.node <= MAX_MEMORY_NODES:
+        raise UsageError(f"--node {args.node}: give a number from 0 to {MAX_MEMORY_NODES}")
+    facts = tool.run("perfetto", tool.find(args.run), out,
+                     nodes=None if args.node is None else 1 << args.node)
     for warning in (*wording.damage(facts), *wording.warnings(facts)):
         output.warn(warning)

@@ -43,7 +43,7 @@ def _breakdown(facts: Facts) -> Iterator[page.Html]:
     yield _stacked_bars(facts, usual, f"The parts of {misses['remote']:,} remote misses.")
     yield _stacked_bars(facts, columns, "The slowest misses, one by one.")
     yield _table(wording.miss_rows(facts))
-    yield page.folded("Where to find the slowest in the trace", _table(wording.slowest_rows(misses)))
+    yield page.folded("Where the slowest are in the trace", _table(wording.slowest_rows(misses)))
     yield from map(page.note, (*wording.miss_notes(facts), *wording.clocks(facts)))
 
 
