@@ -5,6 +5,7 @@ import subprocess
 import sys
 import urllib.error
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import ROOT, WAIT_SECONDS, wait_until
@@ -51,6 +52,17 @@ def test_enable_load_disable_log(launch, tmp_path):
                              cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert listing.count("% [") == len(contended)
 
+    with ThreadPoolExecutor() as pool:
+        load = pool.submit(cluster.ctl, "load mixed 500")
+        while not load.done():
+            for switch in "enable", "reset", "enable?contention", "enable":
+                get(f"/lockstat/{switch}")
+            for row in get("/lockstat/log?all").splitlines():
+                acquired, contended = map(int, row.split()[2:4])
+                assert NANOS_ROW.fullmatch(row) and acquired >= contended
+        assert load.result().returncode == 0
+
+    get("/lockstat/disable")
     get("/lockstat/reset")
     assert get("/lockstat/log?all") == ""
     cluster.finish().expect(0)

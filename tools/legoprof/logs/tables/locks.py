@@ -132,6 +132,7 @@ class ContentionReader(TableReader):
     def finish(self, declared_rows: int | None) -> None:
         if self.rows_read > limits.MAX_TABLE_ROWS:
             self.fail(f"is past the limit of {limits.MAX_TABLE_ROWS} rows")
+        self.notes.append("Times are rounded as in the log; `legoprof contention -x,` is exact.")
         _add_by_wait(self, self._table,
                      [Row(case, _waits(parts)) for case, parts in self._callers.items()])
 
