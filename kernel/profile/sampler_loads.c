@@ -146,7 +146,8 @@ DEFINE_COMMAND_OF(workload, trace_me, load_trace_me, 0, 1, "[CALLS]",
 
 static int load_work(struct output *out, int argc, const char **argv)
 {
-	static const struct column columns[] = { { "time(ns)", 0 } };
+	static const struct column columns[] = { { "time(ns)", 0 }, { "run", 0 } };
+	static u64 runs; /* tells two equal results from one that was printed twice */
 	u64 rounds = 1000, start, ticks;
 	struct report report;
 	int pinned_before;
@@ -160,7 +161,7 @@ static int load_work(struct output *out, int argc, const char **argv)
 	ticks = clock_ticks() - start;
 	thread_pin(pinned_before);
 	table_begin(&report, out, "work", "a fixed amount of arithmetic", 8, columns);
-	table_row(&report, "work", ticks_to_ns(ticks));
+	table_row(&report, "work", ticks_to_ns(ticks), ++runs);
 	table_rule(&report);
 	report_end(&report);
 	return 0;

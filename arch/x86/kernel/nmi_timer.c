@@ -118,6 +118,9 @@ void nmi_timer_start(u64 deadline)
 		set_comparator(timer, expiry);
 		timer->expiry = expiry;
 		timer->changing = false;
+		/* An emulator is busy with the setting just now, and would keep a read waiting. */
+		if (!clock_passed(deadline - ticks / 2))
+			return;
 		/* Hardware fires only when the two are equal, so a late setting is made again. */
 		if (read_counter() < expiry || timer->expiry != expiry)
 			return;

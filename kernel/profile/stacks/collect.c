@@ -7,9 +7,9 @@
 #include "stacks.h"
 
 /* A ring holds over a hundred of the deepest stacks. */
-#define PERIODS_PER_DRAIN 32
+#define PERIODS_PER_DRAIN 64
 #define SHORTEST_DRAIN_NS (2 * NSEC_PER_MSEC)
-#define LONGEST_DRAIN_NS (32 * NSEC_PER_MSEC)
+#define LONGEST_DRAIN_NS (64 * NSEC_PER_MSEC)
 
 struct stack_profile profile_stacks;
 

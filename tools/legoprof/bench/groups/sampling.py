@@ -27,10 +27,12 @@ def _rounds(bench: Bench, options: RunOptions, work: int, rounds: int) -> list[l
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    paused, off, on = _rounds(bench, RunOptions(cpus=1, memory_nodes=0), 2000, bench.repeats(20))
+    boots = [_rounds(bench, RunOptions(cpus=1, memory_nodes=0), 3500, bench.repeats(16))
+             for _ in range(1 if bench.quick else 2)]
+    paused, off, on = ([time for boot in boots for time in boot[kind]] for kind in range(3))
     yield paired_ratio("sampling at 1 kHz / off, in time", zip(on, off), at_most=1.03)
     yield paired_ratio("sampling off / all paused, in time", zip(off, paused))
-    paused, off, on = _rounds(bench, RunOptions(cpus=1, deterministic=True), 2000, 2)
+    paused, off, on = _rounds(bench, RunOptions(cpus=1, deterministic=True), 8000, 2)
     yield paired_ratio("sampling at 1 kHz / off, in instructions", zip(on, off), "instructions",
                        at_most=1.01)
     yield paired_ratio("sampling off / all paused, in instructions", zip(off, paused),
