@@ -11,16 +11,36 @@
 #define SHORTEST_DRAIN_NS (2 * NSEC_PER_MSEC)
 #define LONGEST_DRAIN_NS (64 * NSEC_PER_MSEC)
 
+#define CACHED_ADDRESSES 1024
+
+struct cached_function {
+	unsigned long address;
+	struct symbol function;
+};
+
 struct stack_profile profile_stacks;
 
 static struct wait_queue recording_starts;
+
+/* The same few addresses come up again and again, and an address never changes its function. */
+static struct symbol function_at(unsigned long address)
+{
+	static struct cached_function cache[CACHED_ADDRESSES];
+	struct cached_function *entry = &cache[(address ^ address >> 10) % CACHED_ADDRESSES];
+
+	if (entry->address != address || !entry->function.name) {
+		entry->address = address;
+		entry->function = sampler_function_at(address);
+	}
+	return entry->function;
+}
 
 static void consume(struct stack_sample *sample)
 {
 	struct symbol functions[MAX_STACK_DEPTH];
 
 	for (int i = 0; i < sample->depth; i++)
-		functions[i] = sampler_function_at(sample->frames[i]);
+		functions[i] = function_at(sample->frames[i]);
 	if (profile_merge_add(sample, functions))
 		profile_stacks.merged[sample->source]++;
 	else
