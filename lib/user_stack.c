@@ -20,13 +20,18 @@ enum call_site {
 	CALL_INDIRECT
 };
 
+static bool read_word(const struct user_memory *memory, unsigned long address, unsigned long *value)
+{
+	return address % 8 == 0 && memory->read(address, value);
+}
+
 static bool read_unaligned(const struct user_memory *memory, unsigned long address,
 			   unsigned long *bytes)
 {
 	unsigned long shift = address % 8 * 8, low, high = 0;
 
-	if (!memory->read(address - address % 8, &low) ||
-	    (shift && !memory->read(address - address % 8 + 8, &high)))
+	if (!read_word(memory, address - address % 8, &low) ||
+	    (shift && !read_word(memory, address - address % 8 + 8, &high)))
 		return false;
 	*bytes = shift ? low >> shift | high << (64 - shift) : low;
 	return true;
@@ -105,9 +110,9 @@ static bool is_outside_its_frame(const struct user_memory *memory, struct code_p
 	unsigned long word, target;
 
 	/* Only just after "pop %rbp" is its value right below the stack pointer. */
-	if (memory->read(place.sp - 8, &word) && word == place.bp)
+	if (read_word(memory, place.sp - 8, &word) && word == place.bp)
 		return true;
-	return calls(memory, top, function->start) && memory->read(place.bp + 8, &word) &&
+	return calls(memory, top, function->start) && read_word(memory, place.bp + 8, &word) &&
 	       call_before(memory, word, &target) == CALL_DIRECT && target != function->start;
 }
 
@@ -117,7 +122,7 @@ static unsigned long skipped_caller(const struct user_memory *memory, struct cod
 	unsigned long top, word, code, made_at;
 	struct symbol function;
 
-	if (!memory->read(place.sp, &top) || !read_unaligned(memory, place.ip, &code))
+	if (!read_word(memory, place.sp, &top) || !read_unaligned(memory, place.ip, &code))
 		return 0;
 	if ((u8)code == OPCODE_RET)
 		return top;
@@ -125,14 +130,14 @@ static unsigned long skipped_caller(const struct user_memory *memory, struct cod
 		return 0;
 	made_at = frame_is_made_at(memory, &function);
 	if (place.ip == function.start || place.ip <= made_at)
-		return top == place.bp && memory->read(place.sp + 8, &word) ? word : top;
+		return top == place.bp && read_word(memory, place.sp + 8, &word) ? word : top;
 	if (made_at)
 		return place.sp != place.bp && is_outside_its_frame(memory, place, top, &function) ?
 			       top :
 			       0;
 	for (unsigned long at = place.sp; at < place.sp + 8 * SEARCHED_WORDS && at != place.bp;
 	     at += 8)
-		if (memory->read(at, &word) && calls(memory, word, function.start))
+		if (read_word(memory, at, &word) && calls(memory, word, function.start))
 			return word;
 	return call_before(memory, top, &word) == CALL_INDIRECT ? top : 0;
 }
@@ -146,11 +151,11 @@ int user_stack_walk(const struct user_memory *memory, struct code_place place,
 	frames[depth++] = place.ip;
 	if (depth < capacity && caller && is_return_address(memory, caller))
 		frames[depth++] = caller;
-	while (depth < capacity && bp - below < LARGEST_FRAME && memory->read(bp + 8, &caller) &&
-	       is_return_address(memory, caller)) {
+	while (depth < capacity && bp - below < LARGEST_FRAME &&
+	       read_word(memory, bp + 8, &caller) && is_return_address(memory, caller)) {
 		frames[depth++] = caller;
 		below = bp + 16;
-		if (!memory->read(bp, &bp))
+		if (!read_word(memory, bp, &bp))
 			break;
 	}
 	return depth;
