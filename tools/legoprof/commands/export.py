@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 from legoprof.errors import UsageError
 from legoprof.export import formats
@@ -34,7 +34,7 @@ def _refuse_overwriting_input(run: Path, output: Path) -> None:
         raise UsageError(f"{output} is one of the run's own files; give -o another name")
 
 
-def _save(result: BinaryIO, output: Path) -> None:
+def _save(result: IO[bytes], output: Path) -> None:
     result.seek(0)
     if str(output) == "-":
         shutil.copyfileobj(result, sys.stdout.buffer)
