@@ -48,11 +48,13 @@ class Emulator:
     def command(self, machine: Machine) -> list[str]:
         """The console, COM1, is on QEMU's standard input and output."""
         words = [f"{name}={shlex.quote(str(value))}" for name, value in machine.words.items()]
+        # With room for one CPU only, TCG drops the barriers and atomics that shared memory needs.
+        smp = f"{machine.cpus},maxcpus={max(machine.cpus, 2)}"
         return [
             self.program, "-name", f"legoprof-{machine.name}",
             "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
             "-machine", "pc", "-cpu", "max", *self._clock_arguments(),
-            "-smp", str(machine.cpus), "-m", f"{machine.ram >> 20}M",
+            "-smp", smp, "-m", f"{machine.ram >> 20}M",
             "-kernel", machine.inherit(self.kernel_fd),
             "-append", " ".join([*words, f"accel={self.accel}", self.append]).strip(),
             "-device", "isa-debug-exit,iobase=0xf4,iosize=4",
