@@ -17,52 +17,85 @@ u64 trace_checksum(const struct trace_chunk *chunk)
 	return random_next(&sum) ^ sum_of_sums;
 }
 
-static size_t format_value(char *buffer, size_t size, char type, u64 value, trace_lookup_t *lookup)
+void trace_line_text(struct trace_line *line, const char *text, size_t limit)
+{
+	char *at = line->at;
+
+	for (limit = min(limit, (size_t)(line->last - at)); limit && *text; limit--)
+		*at++ = *text++;
+	*at = 0;
+	line->at = at;
+}
+
+void trace_line_decimal(struct trace_line *line, u64 value, int width, char filler)
+{
+	char digits[24], *end = digits + sizeof(digits), *first = end;
+
+	do
+		*--first = '0' + value % 10;
+	while (value /= 10);
+	while (end - first < width && first > digits)
+		*--first = filler;
+	trace_line_text(line, first, end - first);
+}
+
+static void add_hex(struct trace_line *line, u64 value)
+{
+	char digits[18], *end = digits + sizeof(digits), *first = end;
+
+	do
+		*--first = "0123456789abcdef"[value % 16];
+	while (value /= 16);
+	*--first = 'x';
+	*--first = '0';
+	trace_line_text(line, first, end - first);
+}
+
+void trace_line_address(struct trace_line *line, char type, u64 address, trace_lookup_t *lookup)
 {
 	struct symbol symbol;
 
-	if (type == 'u')
-		return format(buffer, size, "%llu", value);
-	if ((type != 'p' && type != 's') || !lookup(type, value, &symbol))
-		return format(buffer, size, "0x%llx", value);
-	if (value == symbol.start)
-		return format(buffer, size, "%s", symbol.name);
-	return format(buffer, size, "%s+0x%llx", symbol.name, value - symbol.start);
+	if ((type == 'p' || type == 's') && lookup(type, address, &symbol)) {
+		trace_line_text(line, symbol.name, WHOLE_TEXT);
+		address -= symbol.start;
+		if (!address)
+			return;
+		trace_line_text(line, "+", 1);
+	}
+	add_hex(line, address);
 }
 
-size_t trace_format_fields(char *buffer, size_t size, const char *fields,
-			   const struct trace_record *record, const char *text, u64 khz,
-			   trace_lookup_t *lookup)
+void trace_line_fields(struct trace_line *line, const char *fields,
+		       const struct trace_record *record, const char *text, u64 khz,
+		       trace_lookup_t *lookup)
 {
 	const u64 values[] = { record->values[0], record->values[1], record->small };
-	size_t length = 0, index = 0;
 	const char *colon;
 
-	buffer[0] = 0;
-	for (; index < ARRAY_SIZE(values) && (colon = strchr(fields, ':')) && colon[1]; index++) {
-		char type = colon[1];
-		u64 value = values[index];
+	for (size_t i = 0; i < ARRAY_SIZE(values) && (colon = strchr(fields, ':')) && colon[1];
+	     i++) {
 		const char *name = fields;
+		char type = colon[1];
 
 		fields = colon + 2 + (colon[2] == ' ');
 		if (type == '-')
 			continue;
-		length +=
-			format(buffer + length, size - length, " %.*s=", (int)(colon - name), name);
-		length = min(length, size - 1);
-		if (type == 'd') {
-			type = 'u';
-			value = scale(record->ticks - min(value, record->ticks), 1000000, khz);
-		}
-		if (type == 't') {
-			length += format(buffer + length, size - length, "%s", text);
-			index++;
-		} else {
-			length += format_value(buffer + length, size - length, type, value, lookup);
-		}
-		length = min(length, size - 1);
+		trace_line_text(line, " ", 1);
+		trace_line_text(line, name, colon - name);
+		trace_line_text(line, "=", 1);
+		if (type == 'u')
+			trace_line_decimal(line, values[i], 0, 0);
+		else if (type == 'd')
+			trace_line_decimal(
+				line,
+				scale(record->ticks - min(values[i], record->ticks), 1000000, khz),
+				0, 0);
+		else if (type == 't')
+			trace_line_text(line, text, WHOLE_TEXT);
+		else
+			trace_line_address(line, type, values[i], lookup);
+		i += type == 't';
 	}
-	return length;
 }
 
 static void append(struct trace_text *text, const char *bytes, size_t count)

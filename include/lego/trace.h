@@ -13,6 +13,7 @@
 
 #include <lego/clock.h>
 #include <lego/registry.h>
+#include <lego/trace_ring.h>
 
 #ifdef CONFIG_PROFILING_TRACE
 
@@ -36,9 +37,7 @@ struct trace_event {
 
 #define trace_enabled(event) unlikely(READ_ONCE(trace_##event##_event.id_if_on))
 #define trace_write(event, first, second, third, ...) \
-	trace_record(&trace_##event##_event, (u64)(first), (u64)(second), third)
-
-void trace_record(const struct trace_event *event, u64 first, u64 second, u16 third);
+	trace_record(&trace_##event##_event.id_if_on, (u64)(first), (u64)(second), third)
 
 /* A `marker` event. Text beyond 240 bytes is cut. */
 void trace_marker(const char *text);

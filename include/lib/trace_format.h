@@ -70,10 +70,23 @@ u64 trace_checksum(const struct trace_chunk *chunk);
 /* Names an address for a field of type 'p' or 's'. */
 typedef bool trace_lookup_t(char type, unsigned long address, struct symbol *symbol);
 
-/* Writes " name=value" for each field. `text` stands for a field of type 't'. */
-size_t trace_format_fields(char *buffer, size_t size, const char *fields,
-			   const struct trace_record *record, const char *text, u64 khz,
-			   trace_lookup_t *lookup);
+/* A line in the making, always ended by a NUL; what does not fit is cut. Far faster than format(). */
+struct trace_line {
+	char *at, *last;
+};
+
+#define TRACE_LINE(buffer, size) \
+	((buffer)[0] = 0, (struct trace_line){ buffer, (buffer) + (size)-1 })
+#define WHOLE_TEXT (~0UL)
+
+void trace_line_text(struct trace_line *line, const char *text, size_t limit);
+void trace_line_decimal(struct trace_line *line, u64 value, int width, char filler);
+void trace_line_address(struct trace_line *line, char type, u64 address, trace_lookup_t *lookup);
+
+/* Adds " name=value" for each field. `text` stands for a field of type 't'. */
+void trace_line_fields(struct trace_line *line, const char *fields,
+		       const struct trace_record *record, const char *text, u64 khz,
+		       trace_lookup_t *lookup);
 
 /* One CPU's text in the making. Start with all zeros. */
 struct trace_text {

@@ -113,6 +113,7 @@ void align_clocks(struct merge *merge)
 		halves[merge->nodes[i]->id] = zeroed(CALLS_REMEMBERED * sizeof(*halves[0]));
 	}
 	first_pass.flush_period = BY_WATERMARKS;
+	first_pass.only_rpcs = true;
 	merge_run(&first_pass, add_message, add_trips);
 	for (int i = 0; i < merge->nr_nodes; i++) {
 		if (i)

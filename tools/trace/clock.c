@@ -38,12 +38,22 @@ static void keep_hull(struct clock_side *side)
 
 static void add_point(struct clock_side *side, double x, double y)
 {
+	struct clock_point point = { x, y };
+
+	/* Points come almost in order, so most can be dropped with no sort. */
+	for (; side->count >= 2; side->count--) {
+		struct clock_point from = side->points[side->count - 2],
+				   middle = side->points[side->count - 1];
+
+		if (from.x >= middle.x || middle.x > x || !lies_under(from, middle, point))
+			break;
+	}
 	if (side->count == side->capacity) {
 		keep_hull(side);
 		side->capacity = 2 * side->count + 1024;
 		side->points = resize(side->points, side->capacity * sizeof(*side->points));
 	}
-	side->points[side->count++] = (struct clock_point){ x, y };
+	side->points[side->count++] = point;
 	side->messages++;
 }
 

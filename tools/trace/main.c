@@ -7,6 +7,7 @@
  * analysis, or {"error": ...} with status 2. tools/legoprof/trace/ checks the words and presents it.
  */
 #include <errno.h>
+#include <malloc.h>
 
 #include <lib/text.h>
 
@@ -27,7 +28,7 @@ static void ignore_event(const struct event *event)
 static const struct view views[] = {
 	{ "text", text_event, text_begin, NULL, NULL },
 	{ "csv", csv_event, csv_begin, NULL, NULL },
-	{ "binary", binary_event, NULL, NULL, NULL },
+	{ "binary", binary_event, NULL, binary_flush, NULL },
 	{ "perfetto", perfetto_event, tracks_begin, tracks_end, NULL },
 	{ "summary", ignore_event, NULL, NULL, NULL },
 	{ "locks", locks_event, NULL, NULL, locks_print },
@@ -147,6 +148,8 @@ int main(int argc, char **argv)
 	const struct view *view = NULL;
 	int word = 2;
 
+	/* Blocks come and go by the round; handing them back each time would cost page faults. */
+	mallopt(M_TRIM_THRESHOLD, 256 << 20);
 	setvbuf(stdout, output_buffer, _IOFBF, sizeof(output_buffer));
 	setvbuf(stderr, NULL, _IOFBF, BUFSIZ);
 	for (size_t i = 0; i < ARRAY_SIZE(views) && argc > 1; i++)

@@ -1,72 +1,110 @@
 #include "merge.h"
 
-struct heap_entry {
-	s64 time; /* of the stream's next record */
-	struct stream *stream;
+/* A key is a time and a stream's number, so equal times go by node, then by CPU. */
+#define STREAM_BITS 10
+#define NO_KEY S64_MAX
+
+struct block {
+	struct block *next;
+	const s64 *keys_end;
+	struct trace_record *records; /* behind the keys */
+	s64 keys[];
 };
 
-/* The streams that have records waiting, the earliest first. */
-static struct heap_entry heap[MAX_NODES * TRACE_MAX_CPUS];
-static int heap_size;
+/*
+ * A tournament: leaf N has the key of stream N's next record, and every other entry the smaller of
+ * its two children's. Unlike a heap's, its updates have no branch to mispredict.
+ */
+static s64 tree[2 << STREAM_BITS];
+static unsigned int nr_leaves;
+static struct stream *streams[1 << STREAM_BITS];
+
+static bool only_rpcs;
 static u64 held;
 static s64 last_released;
 
-/* Equal times go by node, then CPU: nodes lie in one array, by id. */
-static __always_inline bool comes_before(struct heap_entry a, struct heap_entry b)
+static __always_inline s64 set_leaf(unsigned int number, s64 key)
 {
-	return a.time < b.time || (unlikely(a.time == b.time) && a.stream < b.stream);
-}
-
-static void heap_add(struct heap_entry entry)
-{
-	int at = heap_size++;
-
-	for (; at && comes_before(entry, heap[(at - 1) / 2]); at = (at - 1) / 2)
-		heap[at] = heap[(at - 1) / 2];
-	heap[at] = entry;
-}
-
-static __always_inline void heap_replace_top(struct heap_entry entry)
-{
-	int at = 0;
-
-	for (int child = 1; child < heap_size; at = child, child = 2 * child + 1) {
-		child += child + 1 < heap_size && comes_before(heap[child + 1], heap[child]);
-		if (!comes_before(heap[child], entry))
-			break;
-		heap[at] = heap[child];
+	for (size_t at = nr_leaves + number; at > 1; at /= 2) {
+		tree[at] = key;
+		key = min(key, tree[at ^ 1]);
 	}
-	heap[at] = entry;
+	return tree[1] = key;
+}
+
+static void plant_tree(const struct merge *merge)
+{
+	unsigned int count = 0;
+
+	for (int i = 0; i < merge->nr_nodes; i++) {
+		for (int cpu = 0; cpu < merge->nodes[i]->cpus; cpu++) {
+			streams[count] = &merge->nodes[i]->pass.streams[cpu];
+			streams[count]->number = count;
+			count++;
+		}
+	}
+	for (nr_leaves = 1; nr_leaves < count;)
+		nr_leaves *= 2;
+	for (unsigned int at = 0; at < 2 * nr_leaves; at++)
+		tree[at] = NO_KEY;
+}
+
+static void start_block(struct stream *stream, struct block *block)
+{
+	static const s64 no_key = NO_KEY;
+
+	stream->first = block;
+	stream->next = block ? block->records : NULL;
+	stream->next_key = block ? block->keys : &no_key;
 }
 
 void merge_enqueue(struct stream *stream, const struct trace_record *records, size_t count)
 {
-	struct block *block = resize(NULL, sizeof(*block) + count * sizeof(*records));
+	struct block *block =
+		resize(NULL, sizeof(*block) + count * (sizeof(s64) + sizeof(*records)));
+	struct trace_record *copies = (struct trace_record *)(block->keys + count);
+	const struct node *node = stream->node;
+	size_t kept = 0;
 
-	*block = (struct block){ NULL, block->records + count };
-	memcpy(block->records, records, count * sizeof(*records));
-	held += count;
+	if (only_rpcs) {
+		for (size_t i = 0; i < count; i++) {
+			enum event_kind kind = node->types[records[i].event].kind;
+
+			copies[kept] = records[i];
+			kept += (kind >= EVENT_rpc_send) & (kind <= EVENT_rpc_return);
+		}
+	} else {
+		memcpy(copies, records, (kept = count) * sizeof(*records));
+	}
+	if (!kept) {
+		free(block);
+		return;
+	}
+	*block = (struct block){ NULL, block->keys + kept, copies };
+	for (size_t i = 0; i < kept; i++)
+		block->keys[i] =
+			node_time(node, copies[i].ticks) * (1 << STREAM_BITS) + stream->number;
+	held += kept;
 	if (stream->first) {
 		stream->last->next = block;
 	} else {
-		stream->first = block;
-		stream->next = block->records;
-		heap_add((struct heap_entry){ node_time(stream->node, records->ticks), stream });
+		start_block(stream, block);
+		set_leaf(stream->number, block->keys[0]);
 	}
 	stream->last = block;
 }
 
-/* False if the stream has run dry. */
-static __always_inline bool advance(struct stream *stream)
+/* Returns the earliest key that is left in any stream. */
+static __always_inline s64 advance(struct stream *stream)
 {
 	struct block *block = stream->first;
 
-	if (likely(++stream->next < block->end))
-		return true;
-	stream->first = block->next;
-	free(block);
-	stream->next = stream->first ? stream->first->records : NULL;
-	return stream->next;
+	stream->next++;
+	if (unlikely(++stream->next_key == block->keys_end)) {
+		start_block(stream, block->next);
+		free(block);
+	}
+	return set_leaf(stream->number, *stream->next_key);
 }
 
 /* False for a mark that says nothing new. */
@@ -90,43 +128,49 @@ static bool follow_gap(struct stream *stream, struct trace_record *record)
 	return true;
 }
 
+static noinline void release_gap_mark(struct stream *stream, struct event event,
+				      void (*on_event)(const struct event *))
+{
+	struct trace_record mark = *event.record;
+
+	event.record = &mark;
+	if (follow_gap(stream, &mark))
+		on_event(&event);
+}
+
+static __always_inline void guard(struct merge *merge, s64 time)
+{
+	if (likely(time >= last_released)) {
+		last_released = time;
+		return;
+	}
+	merge->late++;
+	merge->latest_by = max(merge->latest_by, last_released - time);
+}
+
 static void release_before(struct merge *merge, s64 limit, void (*on_event)(const struct event *))
 {
 	merge->most_held = max(merge->most_held, held);
-	while (heap_size && heap[0].time < limit) {
-		struct stream *stream = heap[0].stream;
+	for (s64 key = tree[1]; key >> STREAM_BITS < min(limit, NO_KEY >> STREAM_BITS); held--) {
+		struct stream *stream = streams[key & ((1 << STREAM_BITS) - 1)];
+		const struct trace_record *record = stream->next;
 		struct node *node = stream->node;
-		struct event event = { heap[0].time, stream->next,
-				       &node->types[stream->next->event], node, stream->cpu };
+		struct event event = { key >> STREAM_BITS, record, &node->types[record->event],
+				       node, stream->cpu };
 
-		if (unlikely(event.record->event == TRACE_GAP ||
-			     event.record->event == TRACE_GAP_END)) {
-			struct trace_record mark = *event.record;
-
-			event.record = &mark;
-			if (follow_gap(stream, &mark))
-				on_event(&event);
+		if (unlikely(record->event == TRACE_GAP || record->event == TRACE_GAP_END)) {
+			release_gap_mark(stream, event, on_event);
 		} else {
-			if (unlikely(event.time < last_released)) {
-				merge->late++;
-				merge->latest_by =
-					max(merge->latest_by, last_released - event.time);
-			}
 			if (unlikely(event.type->kind == EVENT_recording)) {
-				node->pass.changing = !event.record->values[0];
+				node->pass.changing = !record->values[0];
 				node->pass.epoch++;
 			}
-			last_released = max(last_released, event.time);
+			guard(merge, event.time);
 			stream->kept++;
 			merge->events++;
 			on_event(&event);
 		}
-		held--;
-		if (advance(stream))
-			heap_replace_top((struct heap_entry){ node_time(node, stream->next->ticks),
-							      stream });
-		else
-			heap_replace_top(heap[--heap_size]);
+		key = advance(stream);
 	}
 }
 
@@ -152,13 +196,16 @@ void merge_run(struct merge *merge, void (*on_event)(const struct event *event),
 
 	merge->events = merge->late = merge->most_held = merge->latest_by = 0;
 	last_released = S64_MIN;
+	only_rpcs = merge->only_rpcs;
+	plant_tree(merge);
 	while ((node = furthest_behind(merge))) {
 		if (period == BY_WATERMARKS)
 			release_before(merge, node->pass.mark, on_event);
 		intake_chunk(node, on_trips);
 		newest = max(newest, node->pass.newest);
-		while (period != BY_WATERMARKS && heap_size && newest - heap[0].time >= 2 * period)
-			release_before(merge, heap[0].time + max(period, 1), on_event);
+		while (period != BY_WATERMARKS && held &&
+		       newest - (tree[1] >> STREAM_BITS) >= 2 * period)
+			release_before(merge, (tree[1] >> STREAM_BITS) + max(period, 1), on_event);
 	}
 	release_before(merge, S64_MAX, on_event);
 }

@@ -27,6 +27,7 @@ struct merge {
 	struct node *nodes[MAX_NODES]; /* by rising id */
 	int nr_nodes;
 	s64 flush_period; /* ns, or BY_WATERMARKS */
+	bool only_rpcs;
 
 	/* Results of a pass: */
 	u64 events, late, most_held;
@@ -39,13 +40,6 @@ void merge_run(struct merge *merge, void (*on_event)(const struct event *event),
 
 /* Sets every node's clock. With several nodes it reads the files once, and rewinds them. */
 void align_clocks(struct merge *merge);
-
-/* From a queue's side of the merge. */
-struct block {
-	struct block *next;
-	const struct trace_record *end;
-	struct trace_record records[];
-};
 
 /* Queues a copy of the records. */
 void merge_enqueue(struct stream *stream, const struct trace_record *records, size_t count);

@@ -37,9 +37,11 @@ static void read_line(struct node *node, const char *line)
 	unsigned int id;
 	int rest = 0;
 
-	if (sscanf(line, "symbol %lx %lx %n", &start, &size, &rest) == 2 && rest)
+	if (sscanf(line, "symbol %lx %lx %n", &start, &size, &rest) == 2 && rest) {
 		add_symbol(node, start, size, line + rest);
-	else if (sscanf(line, "string %lx %63s", &start, name) == 2)
+		return;
+	}
+	if (sscanf(line, "string %lx %63s", &start, name) == 2)
 		strcpy(map_get(&node->strings, start, NAME_SIZE), name);
 	else if (sscanf(line, "event %u %63s %191[^\n]", &id, name, fields) >= 2 &&
 		 id >= TRACE_FIRST_EVENT && id < TRACE_MAX_EVENTS)

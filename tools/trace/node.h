@@ -6,6 +6,7 @@
 #include "file.h"
 
 #define MAX_NODES 9
+#define LATEST_NS 9e15 /* 104 days: beyond it a double skips nanoseconds */
 #define NAME_SIZE 64
 #define FIELDS_SIZE 192
 
@@ -34,14 +35,16 @@ struct event_type {
 struct stream {
 	struct node *node;
 	int cpu;
+	unsigned int number;		 /* among all nodes' streams */
 	struct block *first, *last;	 /* waiting */
 	const struct trace_record *next; /* in `first` */
-	s64 mark;			 /* no record still to be read is earlier */
-	u64 mark_ticks;			 /* the same, on the node's clock */
-	u64 position;			 /* of the next record that the file should bring */
-	bool gap_in_file, gap_in_order;	 /* as far as read; as far as released */
-	u64 kept, lost_marked;		 /* by our own count */
-	struct trace_account account;	 /* by the kernel's */
+	const s64 *next_key;
+	s64 mark;			/* no record still to be read is earlier */
+	u64 mark_ticks;			/* the same, on the node's clock */
+	u64 position;			/* of the next record that the file should bring */
+	bool gap_in_file, gap_in_order; /* as far as read; as far as released */
+	u64 kept, lost_marked;		/* by our own count */
+	struct trace_account account;	/* by the kernel's */
 	struct trace_text text;
 };
 
@@ -81,7 +84,7 @@ bool node_open(struct node *node, const char *path);
 void node_rewind(struct node *node);
 void node_set_clock(struct node *node, struct clock_fit fit);
 
-/* For trace_format_fields(), which has no room for a node. */
+/* For trace_line_fields(), which has no room for a node. */
 trace_lookup_t *node_lookup(struct node *node);
 
 /* By the node's own account of its clock's rate. */
@@ -95,7 +98,8 @@ static inline s64 node_time(const struct node *node, u64 ticks)
 {
 	double ns = node->zero_ns + (s64)(ticks - node->boot_ticks) * node->ns_per_tick;
 
-	return ns > 1e17 ? 1e17 : ns < -1e17 ? -1e17 : ns;
+	ns = ns < LATEST_NS ? ns : LATEST_NS;
+	return ns > -LATEST_NS ? ns : -LATEST_NS;
 }
 
 /* Whether, at this point of the order, every selected event of the node is there. */

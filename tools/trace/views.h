@@ -58,6 +58,7 @@ void text_event(const struct event *event);
 void csv_begin(void);
 void csv_event(const struct event *event);
 void binary_event(const struct event *event);
+void binary_flush(void);
 void perfetto_event(const struct event *event);
 
 /* These write one JSON value at the end. */

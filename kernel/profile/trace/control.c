@@ -4,6 +4,7 @@
  */
 #include <lego/kpctl.h>
 #include <lego/node.h>
+#include <lego/smp.h>
 #include <lego/trace_cluster.h>
 #include <lib/rpc_wire.h>
 #include <lib/string.h>
@@ -224,7 +225,7 @@ static void pause_changed(void)
 	set_flags(recording && !profile_paused());
 }
 
-static int number_events(struct output *out)
+static int init_trace(struct output *out)
 {
 	unsigned int id = TRACE_FIRST_EVENT;
 	struct trace_event *event;
@@ -236,7 +237,8 @@ static int number_events(struct output *out)
 		event->id = id;
 		events_by_id[id++] = event;
 	}
+	on_each_cpu(trace_tag_current_thread, NULL);
 	return 0;
 }
-DEFINE_PROFILE_FACILITY(trace, .init = number_events, .pause_changed = pause_changed,
+DEFINE_PROFILE_FACILITY(trace, .init = init_trace, .pause_changed = pause_changed,
 			.collecting_changed = apply_selection, .marker = trace_marker);

@@ -4,7 +4,7 @@
 #include "trace.h"
 
 static struct trace_record trace_cost_records[8192];
-static struct trace_ring trace_cost_ring = { .limit = U64_MAX,
+static struct trace_ring trace_cost_ring = { .open_to = U64_MAX,
 					     .records = trace_cost_records,
 					     .mask = ARRAY_SIZE(trace_cost_records) - 1 };
 static struct trace_event trace_cost_event;

@@ -217,6 +217,7 @@ void trace_drain_start(bool flight)
 		struct trace_ring *ring = &trace_rings[cpu];
 
 		ring->lost_marked = ring->lost;
+		ring->open_to = 0;
 		ring->tail_ticks = max(ring->tail_ticks, 1ULL);
 		ring->limit = flight ? U64_MAX : ring->tail + trace_ring_size(ring);
 	}

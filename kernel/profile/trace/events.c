@@ -4,27 +4,33 @@
 
 #include "trace.h"
 
+DEFINE_PER_CPU(u64, trace_thread_tag);
+
 DEFINE_TRACE_EVENT(switch, "next:t previous_sleeps:u", "the CPU turns to another thread");
 DEFINE_TRACE_EVENT(marker, "text:t", "text written to /prof/kpoprofile");
 DEFINE_TRACE_EVENT(lock_wait, "lock:p caller:p type:u", "a lock is found taken");
 DEFINE_TRACE_EVENT(lock_acquire, "lock:p caller:p type:u", "a lock has been taken");
 DEFINE_TRACE_EVENT(lock_release, "lock:p caller:- type:u", "a lock is about to be released");
 
-static void record_text(const struct thread *thread, const struct trace_event *event,
-			const char *text, size_t length, u16 small)
+static void record_text(const struct trace_event *event, const char *text, size_t length, u16 small)
 {
 	u64 words[2] = { 0 };
 
 	memcpy(words, text, min(length, sizeof(words)));
-	trace_record_for(thread, event, words[0], words[1], small);
+	trace_record(&event->id_if_on, words[0], words[1], small);
+}
+
+void trace_tag_current_thread(void *unused)
+{
+	this_cpu_write(trace_thread_tag, (u64)current->id << 32);
 }
 
 /* The event belongs to the thread that comes in, which gives that thread's number a name. */
 static void trace_switch(struct thread *previous, struct thread *next)
 {
+	this_cpu_write(trace_thread_tag, (u64)next->id << 32);
 	if (trace_enabled(switch))
-		record_text(next, &trace_switch_event, next->name, TRACE_TEXT_PIECE,
-			    previous->parked);
+		record_text(&trace_switch_event, next->name, TRACE_TEXT_PIECE, previous->parked);
 }
 DEFINE_SWITCH_HOOK(trace_switch);
 
@@ -38,7 +44,7 @@ void trace_marker(const char *text)
 		return;
 	local_irq_save(flags);
 	for (int piece = 0; piece < pieces; piece++)
-		record_text(current, &trace_marker_event, text + piece * TRACE_TEXT_PIECE,
+		record_text(&trace_marker_event, text + piece * TRACE_TEXT_PIECE,
 			    length - piece * TRACE_TEXT_PIECE, TRACE_PIECE(piece, pieces));
 	local_irq_restore(flags);
 }

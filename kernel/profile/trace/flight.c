@@ -104,6 +104,7 @@ static void print_event(struct output *out, const struct copy *copy)
 	const char *fields = record->event == TRACE_GAP ? "" : "lost_so_far:u";
 	u64 ns = ticks_to_ns(record->ticks - clock_info.boot_ticks);
 	char values[LOG_LINE_MAX / 2];
+	struct trace_line line = TRACE_LINE(values, sizeof(values));
 
 	if (event) {
 		name = event->name;
@@ -112,7 +113,7 @@ static void print_event(struct output *out, const struct copy *copy)
 	text = trace_text_add(&texts[copy->cpu], fields, record);
 	if (!text)
 		return;
-	trace_format_fields(values, sizeof(values), fields, record, text, clock_info.khz, look_up);
+	trace_line_fields(&line, fields, record, text, clock_info.khz, look_up);
 	out_line(out, "flight: %5llu.%09llu %3d %6u %-3s %s%s", ns / NSEC_PER_SEC,
 		 ns % NSEC_PER_SEC, copy->cpu, record->thread, trace_context_name(record->context),
 		 name, values);

@@ -1,7 +1,4 @@
-/*
- * Recording. A CPU writes only its own ring, with no lock, bus lock or fence. What an interrupt or
- * an NMI could split is done in one instruction, or tried again.
- */
+/* The rings beyond the fast path: gaps, counts and memory. */
 #include <lego/mm.h>
 #include <lego/panic.h>
 #include <lego/param.h>
@@ -16,8 +13,6 @@
 /* Room that an event leaves free, so that the start of a gap can always be written down. */
 #define ROOM_FOR_GAP 1
 
-#define local_add(word, value) asm volatile("addq %1, %0" : "+m"(word) : "er"((u64)(value)) : "cc")
-
 struct trace_ring trace_rings[CONFIG_NR_CPUS];
 DEFINE_PER_CPU(struct trace_ring *, trace_this_ring);
 
@@ -25,14 +20,6 @@ static u64 ring_bytes;
 
 DEFINE_BOOT_PARAM(trace_ring_size, "trace.ring_size", &ring_bytes, SMALLEST_RING, KMALLOC_MAX,
 		  "bytes in each CPU's trace ring; rounded down to a power of two");
-
-static __always_inline bool local_advance(u64 *word, u64 from)
-{
-	bool done;
-
-	asm volatile("cmpxchgq %3, %1" : "=@ccz"(done), "+m"(*word), "+a"(from) : "r"(from + 1));
-	return done;
-}
 
 static __always_inline u64 local_fetch_and_increment(u64 *word)
 {
@@ -42,81 +29,30 @@ static __always_inline u64 local_fetch_and_increment(u64 *word)
 	return value;
 }
 
-/* The clock is read inside the retry, so a later position never has an earlier time. */
-static __always_inline bool put(struct trace_ring *ring, u64 tag, u64 first, u64 second, u64 spare)
+/*
+ * Nested writers may each end the same gap; the totals that they write make that harmless. One that
+ * opens a gap has found the head at a limit no lower than ours, so our open_to lets nothing past it.
+ */
+void trace_put_slowly(struct trace_ring *ring, u64 tag, u64 first, u64 second)
 {
-	struct trace_record *record;
-	u64 position, ticks;
-
-	do {
-		position = READ_ONCE(ring->head);
-		if (unlikely(position + spare >= READ_ONCE(ring->limit)))
-			return false;
-		ticks = clock_ticks();
-	} while (unlikely(!local_advance(&ring->head, position)));
-	record = &ring->records[position & ring->mask];
-	record->tag = tag;
-	record->values[0] = first;
-	record->values[1] = second;
-	/* Last: a reader tells a finished record from the previous lap's by its time. */
-	__atomic_store_n(&record->ticks, ticks, __ATOMIC_RELEASE);
-	return true;
-}
-
-/* Nested writers may each end the same gap; the totals that they write make that harmless. */
-static noinline void put_around_gap(struct trace_ring *ring, u64 tag, u64 first, u64 second)
-{
+	u64 limit = READ_ONCE(ring->limit), end = limit - ROOM_FOR_GAP;
 	u64 lost = READ_ONCE(ring->lost), whose = tag & ~0xffff00ffULL;
 
 	if (lost != READ_ONCE(ring->lost_marked) &&
-	    put(ring, whose | TRACE_GAP_END, lost, 0, ROOM_FOR_GAP + 1)) {
-		local_add(ring->gap_records, 1);
+	    trace_put(ring, end - 1, whose | TRACE_GAP_END, lost, 0)) {
+		trace_count(&ring->gap_records);
 		WRITE_ONCE(ring->lost_marked, lost);
 	}
-	if (lost == READ_ONCE(ring->lost_marked) && put(ring, tag, first, second, ROOM_FOR_GAP))
-		return;
-	if (local_fetch_and_increment(&ring->lost) == READ_ONCE(ring->lost_marked) &&
-	    put(ring, whose | TRACE_GAP, 0, 0, 0))
-		local_add(ring->gap_records, 1);
-}
-
-/* Turns preemption off and tells the drain, in one instruction. Returns the context. */
-static __always_inline u64 begin_writing(void)
-{
-	unsigned int depth = PREEMPT_TRACE;
-
-	asm volatile("xaddl %0, %%gs:%1" : "+r"(depth), "+m"(preempt_depth) : : "cc", "memory");
-	return (depth / PREEMPT_IRQ & 1) * TRACE_IN_IRQ | (depth / PREEMPT_NMI & 1) * TRACE_IN_NMI;
-}
-
-static __always_inline void emit(const struct thread *thread, const struct trace_event *event,
-				 u64 first, u64 second, u16 third)
-{
-	u64 tag = begin_writing() << 8 | (u64)third << 16 | (u64)thread->id << 32;
-	struct trace_ring *ring = this_cpu_read(trace_this_ring);
-	/* The caller's test may be old: it could have been preempted since. */
-	u8 id = READ_ONCE(event->id_if_on);
-
-	if (likely(id)) {
-		local_add(ring->emitted, 1);
-		if (unlikely(ring->lost != ring->lost_marked ||
-			     !put(ring, tag | id, first, second, ROOM_FOR_GAP)))
-			put_around_gap(ring, tag | id, first, second);
+	if (lost == READ_ONCE(ring->lost_marked)) {
+		WRITE_ONCE(ring->open_to, end);
+		if (trace_put(ring, end, tag, first, second))
+			return;
 	}
-	preempt_count_add(-PREEMPT_TRACE);
-	if (unlikely(this_cpu_read(need_resched)))
-		preempt_if_possible();
-}
-
-void trace_record(const struct trace_event *event, u64 first, u64 second, u16 third)
-{
-	emit(current, event, first, second, third);
-}
-
-void trace_record_for(const struct thread *thread, const struct trace_event *event, u64 first,
-		      u64 second, u16 third)
-{
-	emit(thread, event, first, second, third);
+	if (local_fetch_and_increment(&ring->lost) == READ_ONCE(ring->lost_marked) &&
+	    trace_put(ring, READ_ONCE(ring->limit), whose | TRACE_GAP, 0, 0))
+		trace_count(&ring->gap_records);
+	/* An interrupt may have opened it further meanwhile, and the next event must end the gap. */
+	WRITE_ONCE(ring->open_to, 0);
 }
 
 static void do_nothing(void *unused)

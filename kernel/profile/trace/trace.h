@@ -8,27 +8,7 @@
 #include <lego/trace.h>
 #include <lib/trace_format.h>
 
-/* Positions count records since the boot. */
-struct trace_ring {
-	/* Written by its own CPU, with single instructions: */
-	u64 head; /* the next position to hand out */
-	u64 emitted, lost;
-	u64 lost_marked; /* how many of the lost a TRACE_GAP_END has owned up to */
-	u64 gap_records;
-
-	/* Written by the drain, once a round: */
-	u64 limit; /* the first position that must not be written */
-	struct trace_record *records;
-	u64 mask;
-
-	/* The drain's own: */
-	u64 tail __aligned(CACHE_LINE);
-	u64 tail_ticks; /* of the record before the tail */
-	u64 overwritten;
-} __aligned(CACHE_LINE);
-
 extern struct trace_ring trace_rings[CONFIG_NR_CPUS];
-DECLARE_PER_CPU(struct trace_ring *, trace_this_ring);
 
 /* Whether that CPU has an event in the making. */
 static inline bool trace_is_writing(int cpu)
@@ -45,10 +25,6 @@ static inline u64 trace_ring_size(const struct trace_ring *ring)
 int trace_rings_allocate(struct output *out);
 int trace_drain_allocate(struct output *out);
 int trace_flight_allocate(struct output *out);
-
-/* As trace_record, on behalf of another thread. */
-void trace_record_for(const struct thread *thread, const struct trace_event *event, u64 first,
-		      u64 second, u16 third);
 
 /* With every event off: waits for those that were in the making. */
 void trace_rings_settle(void);
@@ -68,6 +44,9 @@ void trace_drain_trips(const struct trace_trip *trips, int count);
 
 /* NULL for a number that is not an event's. */
 const struct trace_event *trace_event_of(unsigned int id);
+
+/* Gives this CPU's events their thread, until its first switch does. */
+void trace_tag_current_thread(void *unused);
 
 /* Listens to the locks while one of their events is on. */
 void trace_lock_events_changed(void);

@@ -13,6 +13,7 @@ import numpy
 from legoprof.bench.frame import Bench, Figure, paired_ratio, series
 from legoprof.cluster.options import RunOptions
 from legoprof.errors import RunError
+from legoprof.logs import Boot
 from legoprof.trace import synthetic, tool
 
 _CPUS = 4
@@ -21,11 +22,16 @@ _DEADLINE_SECONDS = 600
 
 
 def _costs(bench: Bench) -> Iterator[Figure]:
-    boot = bench.boot(["bench overhead"] * bench.repeats(10), RunOptions(cpus=1, memory_nodes=0))
-    for name, case, floor, limit in (("event / two clock reads", "trace_event", "clock_pair", 2),
-                                     ("event off / one flag test", "trace_off", "flag_test", 1)):
-        yield paired_ratio(name, zip(series(boot, "overhead", case, "p50"),
-                                     series(boot, "overhead", floor, "p50")), at_most=limit)
+    def ratio(name: str, boot: Boot, case: str, floor: str, limit: float | None) -> Figure:
+        return paired_ratio(name, zip(series(boot, "overhead", case, "p50"),
+                                      series(boot, "overhead", floor, "p50")), boot.unit, limit)
+
+    timed = bench.boot(["bench overhead"] * bench.repeats(10), RunOptions(cpus=1, memory_nodes=0))
+    yield ratio("event / two clock reads", timed, "trace_event", "clock_pair", 2)
+    # Between two equal loops, a timed ratio falls on either side of 1 by chance.
+    counted = bench.boot(["bench overhead"], RunOptions(cpus=1, deterministic=True))
+    yield ratio("event off / one flag test", counted, "trace_off", "flag_test", 1)
+    yield ratio("the same, in time", timed, "trace_off", "flag_test", None)
 
 
 def _drain(bench: Bench, rate: int, judged: bool) -> Figure:
@@ -113,7 +119,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
     _write_events(bench.scratch / "made.trace", count)
     yield from _against_sort(bench, "made events", [bench.scratch / "made.trace"])
     out = bench.run(RunOptions(bench=False, cpus=2, trace="all",
-                               commands=[f"load mixed {300 if bench.quick else 3000}"])).out
+                               commands=[f"load mixed {300 if bench.quick else 8000}"])).out
     yield from _against_sort(bench, "of two nodes, aligned", tool.files_in(out))
 
     small, large = _peak_kib(bench, count), _peak_kib(bench, 10 * count)
