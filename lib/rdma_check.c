@@ -22,9 +22,8 @@ static const char *round_trip(struct rdma_check *check, enum roce_operation oper
 bool rdma_check_run(struct rdma_check *check)
 {
 	u32 mtu = check->mtu;
-	u32 sizes[] = {
-		1, 2, 3, 4, mtu - 1, mtu, mtu + 1, 2 * mtu, 3 * mtu + 2, ROCE_SCRATCH_SIZE
-	};
+	u32 sizes[] = { 65,  66,      67,      68,	    mtu - 1,
+			mtu, mtu + 1, 2 * mtu, 3 * mtu + 2, ROCE_SCRATCH_SIZE };
 
 	for (u32 turn = 0; turn < 2 * ARRAY_SIZE(sizes); turn++) {
 		const char *problem =

@@ -9,7 +9,7 @@
 
 #define PROBE_AFTER_MS 2
 #define FIRST_TIMEOUT_MS 4
-#define MOST_DOUBLINGS 6
+#define MOST_DOUBLINGS 4
 #define LEAST_RETRIES 7 /* so that a stall of our own machine is not taken for the peer's */
 
 static struct roce_work *work_at(struct roce_requester *self, u32 place)
@@ -80,7 +80,8 @@ static void handle_deadline(struct roce_qp *qp, u64 now)
 		qp->counters.ack_probes +=
 			roce_post(qp, &(struct roce_work){ .operation = ROCE_WRITE });
 	} else {
-		/* The link takes no frames: the peer's silence will tell if that lasts. */
+		/* The next packet asks. If the link never takes it, that counts as silence. */
+		self->must_ask = true;
 		self->asked_end = self->acked + 1;
 		self->stuck_since = now;
 	}
@@ -99,7 +100,7 @@ static bool send_packet(struct roce_qp *qp, const struct roce_work *work, u64 no
 		.operation = work->operation,
 		.flags = (is_read || !offset ? ROCE_FIRST : 0) | (last ? ROCE_LAST : 0) |
 			 (last && !is_read && work->has_immediate ? ROCE_IMMEDIATE : 0),
-		.wants_ack = is_read || self->timeouts || end == self->sent_end ||
+		.wants_ack = is_read || self->must_ask || self->timeouts || end == self->sent_end ||
 			     (last && (work->signalled || !work->buffer)) ||
 			     end >= max(self->asked_end, self->acked) + ROCE_ACK_EVERY,
 		.psn = self->next,
@@ -120,6 +121,7 @@ static bool send_packet(struct roce_qp *qp, const struct roce_work *work, u64 no
 	if (is_read)
 		self->read_end = end;
 	qp->counters.retransmitted += again;
+	self->must_ask = false;
 	self->next = end;
 	self->sent_end = max(self->sent_end, end);
 	self->sending += last;

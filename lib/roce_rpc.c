@@ -6,6 +6,7 @@
 #define PAYLOAD_AT offsetof(struct rpc_frame, payload)
 #define ERROR_SHIFT 24
 #define ID_BITS ((1U << ERROR_SHIFT) - 1)
+#define REQUEST_MARK 0x4c4c
 #define FIRST_ORDINARY_QPN 2
 
 struct roce_setup roce_setup_message(enum roce_setup_kind kind, u64 session)
@@ -42,13 +43,15 @@ bool roce_setup_parse(const void *bytes, size_t size, struct roce_setup *setup)
 	return setup->kind > ROCE_SETUP_ACCEPT || describes_an_end(setup);
 }
 
-struct roce_extent roce_rpc_extent(const struct rpc_frame *frame, u32 id, bool is_reply)
+struct roce_extent roce_rpc_extent(struct rpc_frame *frame, u32 id, bool is_reply)
 {
 	u32 length = min(frame->length, RPC_MAX_PAYLOAD);
 
 	if (is_reply)
 		return (struct roce_extent){ PAYLOAD_AT, length,
 					     (id & ID_BITS) | (u32)frame->error << ERROR_SHIFT };
+	/* Servers ignore this. Were it 0, Wireshark would take the opcode for an EtherType. */
+	frame->error = REQUEST_MARK;
 	return (struct roce_extent){ REQUEST_AT, PAYLOAD_AT - REQUEST_AT + length, id };
 }
 

@@ -93,8 +93,9 @@ struct roce_requester {
 	u64 sent_end, asked_end, posted_end;
 	u64 read_end; /* of the last READ sent; one is on its way at a time */
 	u64 timer_start, stuck_since;
-	u64 resume_at;	/* after an RNR NAK */
-	u32 timeouts;	/* in a row */
+	u64 resume_at; /* after an RNR NAK */
+	u32 timeouts;  /* in a row */
+	bool must_ask;
 	bool went_back; /* since the last advance */
 };
 

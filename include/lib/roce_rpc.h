@@ -53,7 +53,7 @@ struct roce_extent {
  * A request goes without its id, which is the immediate. A reply is its payload alone, so that a
  * page is one packet; its immediate is the error and the id's low bits. Ids name their slots.
  */
-struct roce_extent roce_rpc_extent(const struct rpc_frame *frame, u32 id, bool is_reply);
+struct roce_extent roce_rpc_extent(struct rpc_frame *frame, u32 id, bool is_reply);
 
 static inline int roce_rpc_slot(u32 immediate)
 {

@@ -1,11 +1,11 @@
 /*
  * The floor under an RPC on the network: a bare Ethernet frame goes to memory node 1, which answers
- * at once with a small one or a page. Both ends poll; nothing is copied or summed.
+ * at once with a small one or a page. Nothing is copied or summed. Which way of waiting is faster
+ * depends on the host's cores, so both are timed: polling, and halting until the interrupt.
  */
 #include <lego/bench.h>
 #include <lego/report.h>
-#include <lego/smp.h>
-#include <lego/spin_wait.h>
+#include <lego/timer.h>
 #include <lib/big_endian.h>
 
 #include "roce.h"
@@ -14,11 +14,18 @@
 #define SMALL_FRAME 64
 #define TURN_AT ETHER_HEADER
 #define ASKS_FOR_AT (TURN_AT + 8)
-#define LOST_AFTER_MS 1000
+#define POLLS_AT (ASKS_FOR_AT + 2)
+#define LOST_AFTER_MS 2000
+#define RUNS 20000
+#define BUDGET_MS 125
 
 static u64 turn, answered_turn;
 
-/* The RPC workers poll for as long as they are woken, so the rally keeps one awake. */
+struct rally {
+	bool polls, lost;
+};
+
+/* To poll, it wakes an RPC worker. */
 static void bench_answer_bare_frame(struct connection *self, const u8 *ping)
 {
 	u32 size = clamp(get_be16(ping + ASKS_FOR_AT), SMALL_FRAME, ETHER_MAX_FRAME);
@@ -29,7 +36,7 @@ static void bench_answer_bare_frame(struct connection *self, const u8 *ping)
 	ether_build_header(pong, &network.self.mac, &self->qp.remote.mac, TYPE_EXPERIMENT);
 	put_be64(pong + TURN_AT, get_be64(ping + TURN_AT));
 	wire_send_frame(self->nic, pong, size);
-	if (__atomic_exchange_n(&self->wanted, 0, __ATOMIC_SEQ_CST))
+	if (ping[POLLS_AT] && __atomic_exchange_n(&self->wanted, 0, __ATOMIC_SEQ_CST))
 		__atomic_fetch_or(&network.links_to_wake, 1U << self->link->memory_node,
 				  __ATOMIC_SEQ_CST);
 }
@@ -49,23 +56,35 @@ bool bench_take_bare_frame(struct nic *nic, const u8 *frame, u32 size)
 }
 
 /* False if no answer came. */
-static bool bench_bare_round_trip(u32 reply_size)
+static bool bench_bare_round_trip(u32 reply_size, bool polls)
 {
 	struct connection *first = network.connections[0];
 	u64 deadline = deadline_in_ms(LOST_AFTER_MS);
-	unsigned long flags = network_enter();
-	u8 *ping = wire_begin_frame(first->nic);
+	unsigned long flags;
+	u8 *ping;
 
+	if (!polls)
+		network_want_interrupts();
+	flags = network_enter();
+	ping = wire_begin_frame(first->nic);
 	turn++;
 	if (ping) {
 		ether_build_header(ping, &network.self.mac, &first->qp.remote.mac, TYPE_EXPERIMENT);
 		put_be64(ping + TURN_AT, turn);
 		put_be16(ping + ASKS_FOR_AT, reply_size);
+		ping[POLLS_AT] = polls;
 		wire_send_frame(first->nic, ping, SMALL_FRAME);
 	}
 	network_leave(flags);
 	while (READ_ONCE(answered_turn) != turn) {
-		network_poll();
+		if (polls) {
+			network_poll();
+		} else {
+			local_irq_disable();
+			if (READ_ONCE(answered_turn) != turn)
+				cpu_nap(100 * clock_info.khz, true);
+			local_irq_enable();
+		}
 		if (clock_passed(deadline))
 			return false;
 	}
@@ -75,26 +94,33 @@ static bool bench_bare_round_trip(u32 reply_size)
 static u64 bench_time_bare_link(const struct bench_case *one)
 {
 	u64 start = clock_ticks();
-	bool *lost = one->context;
+	struct rally *rally = one->context;
 
-	*lost = *lost || !bench_bare_round_trip(one->argument);
+	rally->lost = rally->lost || !bench_bare_round_trip(one->argument, rally->polls);
 	return clock_ticks() - start;
 }
 
 static int bench_bare_row(struct report *report, const char *name, u32 reply_size)
 {
-	bool lost = false;
-	struct bench_case one = { bench_time_bare_link, reply_size, &lost, { 0 } };
-	int status = bench_measure(report->out, &one, 1, 20000, 250);
+	struct rally halting = { .polls = false }, polling = { .polls = true };
+	struct bench_case ways[] = { { bench_time_bare_link, reply_size, &halting, { 0 } },
+				     { bench_time_bare_link, reply_size, &polling, { 0 } } };
+	/* One after the other: polling leaves the peer's interrupts off for a while. */
+	int status = bench_measure(report->out, &ways[0], 1, RUNS, BUDGET_MS) ?:
+			     bench_measure(report->out, &ways[1], 1, RUNS, BUDGET_MS);
 
-	if (!status && lost)
+	if (!status && (halting.lost || polling.lost)) {
 		report_note(report, "No %s row: a bare frame got no answer. lego-memd gives none.",
 			    name);
-	else if (!status)
-		table_row(report, name, bench_quantile_ns(&one.samples, 500),
-			  bench_quantile_ns(&one.samples, 0), bench_quantile_ns(&one.samples, 990),
-			  one.samples.count);
-	bench_release(&one, 1);
+	} else if (!status) {
+		const struct bench_samples *best = &ways[bench_quantile(&ways[1].samples, 500) <
+							 bench_quantile(&ways[0].samples, 500)]
+							    .samples;
+
+		table_row(report, name, bench_quantile_ns(best, 500), bench_quantile_ns(best, 0),
+			  bench_quantile_ns(best, 990), best->count);
+	}
+	bench_release(ways, ARRAY_SIZE(ways));
 	return status;
 }
 
