@@ -46,19 +46,25 @@ def once(store, key, produce):
     return result
 
 
+def make(out, *words):
+    """Run make with its output in `out`. It must succeed. Gives what it printed."""
+    # `make test O=DIR ARGS=...` must not reach into this make.
+    environment = {name: value for name, value in os.environ.items()
+                   if name not in ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "MAKEOVERRIDES")}
+    result = subprocess.run(["make", f"O={out}", *words], cwd=ROOT,
+                            env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                            text=True, timeout=BUILD_SECONDS)
+    assert result.returncode == 0, f"the build failed:\n{result.stdout[-6000:]}"
+    return result.stdout
+
+
 def build_image(folder, settings, variables=()):
     """Build defconfig plus `settings`, each a fragment's name or a line such as CONFIG_X=n."""
     goals = ["defconfig", *(s for s in settings if s.endswith(".config"))]
     if lines := [s for s in settings if not s.endswith(".config")]:
         (folder / "extra.config").write_text("\n".join(lines) + "\n")
         goals.append(str(folder / "extra.config"))
-    # `make test O=DIR ARGS=...` must not reach into this make.
-    environment = {name: value for name, value in os.environ.items()
-                   if name not in ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "MAKEOVERRIDES")}
-    result = subprocess.run(["make", f"O={folder / 'build'}", *variables, *goals, "all"], cwd=ROOT,
-                            env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-                            text=True, timeout=BUILD_SECONDS)
-    assert result.returncode == 0, f"the build failed:\n{result.stdout[-6000:]}"
+    make(folder / "build", *variables, *goals, "all")
     return folder / "build/vmImage"
 
 

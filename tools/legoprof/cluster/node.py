@@ -53,6 +53,7 @@ class Node:
 
         self._process = resources.enter_context(emulator.start(machine))
         assert self._process.stdin and self._process.stdout and self._process.stderr
+        self.pid = self._process.pid
         self.input_fd = self._process.stdin.fileno()
         output_fd = self._process.stdout.fileno()
         self._stderr_fd = self._process.stderr.fileno()

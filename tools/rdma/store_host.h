@@ -1,0 +1,27 @@
+/* What managers/memory/store.c needs from lego-memd, which has one thread and several clients. */
+#ifndef TOOLS_RDMA_STORE_HOST_H
+#define TOOLS_RDMA_STORE_HOST_H
+
+#include <lib/rpc_wire.h>
+
+#define STORE_CLIENTS 16
+
+struct client_request {
+	struct rpc_request request;
+	int client;
+};
+
+#define store_client(asked) container_of(asked, struct client_request, request)->client
+
+typedef char store_lock_t;
+
+#define store_lock(lock) ((void)(lock))
+#define store_unlock(lock) ((void)(lock))
+
+/* Whole handlers are timed instead. */
+#define PROFILE_POINT(name) _Static_assert(1, #name)
+
+void *store_alloc_page(void);
+void store_free_page(void *page);
+
+#endif
