@@ -11,7 +11,7 @@ rdma-tools:
 	+$(Q)$(build) $@
 
 # One group of the benchmarks needs them. The others run without.
-bench: rdma-tools-if-possible
+bench: $(if $(wildcard tools/rdma),rdma-tools-if-possible)
 rdma-tools-if-possible:
 	+$(Q)if $(has-verbs); then $(build) rdma-tools; fi
 

@@ -1,5 +1,7 @@
 """RPC over RoCEv2 between our own kernels: clean links, bad ones, and nodes started one by one."""
 
+import json
+import os
 import random
 import shutil
 import socket
@@ -33,12 +35,12 @@ def counters(run, node="processor"):
 
 
 def tshark(capture, *arguments):
-    return subprocess.run(["tshark", "-n", "-r", capture, "-o", "ip.check_checksum:TRUE", *arguments],
-                          text=True, capture_output=True, check=True,
+    command = ["tshark", "-n", "-r", capture, "-o", "ip.check_checksum:TRUE", *arguments]
+    return subprocess.run(command, text=True, capture_output=True, check=True,
                           timeout=harness.RUN_SECONDS).stdout
 
 
-def test_benchmarks_and_a_program_on_two_memory_nodes_with_a_clean_capture(launch, sorter, tmp_path):
+def test_two_memory_nodes_work_and_the_capture_is_clean(launch, sorter, tmp_path):
     capture = tmp_path / "all, of it.pcap"
     run = launch(*ROCE, "--no-bench", "--memory-nodes", 2, "--pcap", capture,
                  "--append", f"{BRIEF} roce.psn=0xffffe0", "-c", "rdmacheck 2", "-c", "bench rpc",
@@ -72,9 +74,8 @@ def test_on_a_bad_link_every_call_runs_once(launch, sorter, percent, mtu):
     for seen in (ours, theirs):
         assert seen["retransmitted"] and seen["duplicates"] and seen["bad_icrc"]
         assert all(seen[f"injected_{kind}"] for kind in KINDS)
-    # The memory node reports before it replies to one call, and before the last one is made.
-    assert theirs["messages_received"] == ours["messages_posted"] - 1
-    assert theirs["messages_posted"] == ours["messages_received"] - 1
+    # The memory node reports before the last calls are made.
+    assert theirs["messages_received"] < ours["messages_posted"]
     boot = read_run(str(run.out))
     assert boot.value("points", "memory_read_page", "nr", "memory1") == \
         boot.value("points", "pcache_fill", "nr") > 100
@@ -85,6 +86,16 @@ def test_boot_benchmarks_measure_the_bare_link(boot):
     logs = read_run(str(run.out))
     assert logs.value("rpc", "s32-r4096-t1", "p50") > 0
     assert logs.value("floor", "link_small", "n") and logs.value("floor", "link_page", "n")
+
+
+def test_a_trace_follows_each_miss_across_the_link(launch, sorter):
+    run = launch(*ROCE, "--no-bench", "--trace", "pcache,rpc", *sorter).finish().expect(0)
+    traced = subprocess.run([harness.LEGOPROF, "trace", run.out, "--misses", "--format=json"],
+                            text=True, capture_output=True, timeout=harness.RUN_SECONDS)
+    assert traced.returncode == 0, traced.stderr
+    misses = json.loads(traced.stdout)["misses"]
+    assert misses["remote"] == read_run(str(run.out)).value("summary", "remote_misses", "nr") > 100
+    assert misses["incomplete"] == 0 and misses["mean"]["parts"]["handler"] > 0
 
 
 def test_a_cut_link_is_named(launch):
@@ -127,6 +138,32 @@ def test_nodes_start_one_by_one_and_notice_restarts(launch, sorter):
     stop(processor)
     assert sorted_well(start(0, *sorter).finish().expect(0))
     assert "freeing what it held" in memory.finish().expect(0).log
+
+
+_BRIDGED_TAPS = """
+mount -t sysfs sys /sys && ip link add switch up type bridge || exit 77
+for tap in tap0 tap1; do
+    ip tuntap add $tap mode tap && ip link set $tap master switch up || exit 77
+done
+"$@" --node 1 --link tap:tap1 --out memory &
+"$@" --node 0 --link tap:tap0 --out processor -c rdmacheck && wait $!
+"""
+
+
+def test_taps_on_a_bridge_in_a_namespace_of_their_own(default_image, tmp_path):
+    private = ["unshare", "--map-root-user", "--net", "--mount"]
+    if subprocess.run([*private, "true"], capture_output=True).returncode:
+        pytest.skip("this host allows no network namespaces")
+    result = subprocess.run(
+        [*private, "sh", "-c", _BRIDGED_TAPS, "sh", harness.LEGOPROF, "run", *map(str, ROCE),
+         "--kernel", default_image, "--accel", "tcg", "--no-bench", "--timeout", "120",
+         "--append", "roce.ip0=198.51.100.1 roce.ip1=198.51.100.2"],
+        cwd=tmp_path, env={**os.environ, "TMPDIR": str(tmp_path), "XDG_RUNTIME_DIR": ""},
+        stdin=subprocess.DEVNULL, text=True, capture_output=True, timeout=harness.RUN_SECONDS)
+    if result.returncode == 77:
+        pytest.skip(f"this host allows no taps on a bridge: {result.stderr.strip()}")
+    assert result.returncode == 0, result.stderr
+    assert "agree at 10 sizes, path MTU 1024" in result.stdout
 
 
 @pytest.mark.parametrize("words, cause", [

@@ -30,7 +30,8 @@ def counters(run, node="processor"):
 
 
 def memd_says(linux, pattern):
-    return harness.wait_until(lambda: re.search(pattern, linux.output("cat /tmp/memd.log")), pattern)
+    return harness.wait_until(lambda: re.search(pattern, linux.output("cat /tmp/memd.log")),
+                              pattern)
 
 
 def sort_lines(folder):
@@ -63,13 +64,13 @@ def test_our_processor_runs_the_benchmark_and_a_program_on_lego_memd(linux, lego
 
 
 def test_a_bad_link_and_a_slow_receiver_change_no_output(linux, lego, tmp_path):
-    linux.start_memd("--receives 1 --timeout 2")
+    linux.start_memd("--receives 1")
     program, expected = sort_lines(tmp_path)
     run = lego(0, "--no-bench", "--append", FAULTS, "--prefetch", 8, "-c", "rdmacheck",
                *program).finish().expect(0)
     assert digest(run) == expected
     seen = counters(run)
-    assert seen["retransmitted"] and seen["naks_received"] and seen["injected_corrupt"]
+    assert seen["retransmitted"] and seen["naks_received"] and seen["rnr_received"]
     memd_says(linux, "End of store")
     handlers = parse(linux.stop_memd(), tmp_path / "memd.log").node().whole_tables["handlers"]
     # Each message but rdmacheck's 40 is a call, and the handlers ran once for each.
@@ -77,16 +78,26 @@ def test_a_bad_link_and_a_slow_receiver_change_no_output(linux, lego, tmp_path):
 
 
 def test_lego_memd_frees_what_a_vanished_processor_held(linux, lego, tmp_path):
-    linux.start_memd("--timeout 2")
+    linux.start_memd("--timeout 4")
     processor = lego(0, "--no-bench", "--pcache", "256K", "-c", "on 1 help", "--", BUSYBOX, "sort")
     processor.type("a line to remember\n" * 3000)
     processor.wait_for("error: on node 1: this is lego-memd")
-    harness.wait_until(lambda: re.search(r"^pages +[1-9]", processor.ctl("on 1 cat /sys/store").stdout,
-                                         re.M), "pages on lego-memd")
+    harness.wait_until(lambda: re.search(r"(?m)^pages +[1-9]", processor.ctl(
+        "on 1 cat /sys/store").stdout), "pages on lego-memd")
     processor.kill()
     assert int(memd_says(linux, r"acknowledges nothing.*freed its (\d+) pages")[1]) > 0
     memd = parse(linux.stop_memd(), tmp_path / "memd.log")
     assert memd.value("store", "pages", "n") == memd.value("store", "spaces", "n") == 0
+
+
+def test_lego_memd_cannot_be_traced_but_serves_on_when_its_replies_are_lost(linux, lego):
+    linux.start_memd()
+    run = lego(0, "--no-bench", "--trace", "rpc", "-c", "set inject.link_inbound=1",
+               "-c", "set inject.link_drop=5", "-c", "rdmacheck", "-c", "set inject.link_drop=0",
+               "-c", "on 1 cat /prof/handlers").finish().expect(0)
+    assert "memory node 1 is not traced" in run.log and "agree at 10 sizes" in run.log
+    assert counters(run)["injected_drop"] and counters(run)["retransmitted"]
+    memd_says(linux, "Report handlers")
 
 
 def test_a_restarted_lego_memd_is_named(linux, lego):

@@ -58,11 +58,12 @@ def _fetch(work: Path) -> Path:
     _run(["apt-get", "download", found[1]], work)
     _run(["dpkg-deb", "--extract", str(next(work.glob("*.deb"))), "tree"], work)
     (kept := work / "kept").mkdir()
-    (kept / "vmlinux").write_bytes(_uncompressed(next(work.glob("tree/boot/vmlinuz*")).read_bytes()))
+    vmlinuz = next(work.glob("tree/boot/vmlinuz*"))
+    (kept / "vmlinux").write_bytes(_uncompressed(vmlinuz.read_bytes()))
     for path in work.glob("tree/**/*.ko*"):
         if (name := path.name.partition(".")[0]) in MODULES:  # the others may be built in
-            data = path.read_bytes()
-            (kept / f"{name}.ko").write_bytes(lzma.decompress(data) if path.suffix == ".xz" else data)
+            with (lzma.open(path) if path.suffix == ".xz" else open(path, "rb")) as module:
+                (kept / f"{name}.ko").write_bytes(module.read())
     if not (kept / "rdma_rxe.ko").exists():
         raise RunError(f"{found[1]} has no rdma_rxe module; use Debian 12's packages")
     return kept
