@@ -36,17 +36,21 @@ void finish_wait(struct wait_queue *queue, struct waiter *waiter)
 
 static void wake_up(struct wait_queue *queue, unsigned int count)
 {
+	u64 cpus_to_tell = 0;
 	unsigned long flags;
 
+	preempt_disable();
 	spin_lock_irqsave(&queue->lock, flags);
 	while (queue->first && count--) {
 		struct waiter *waiter = queue->first;
 
 		queue->first = waiter->next;
 		waiter->queued = false;
-		wake_up_thread(waiter->thread);
+		cpus_to_tell |= wake_up_quietly(waiter->thread);
 	}
 	spin_unlock_irqrestore(&queue->lock, flags);
+	send_reschedule(cpus_to_tell);
+	preempt_enable();
 }
 
 void wake_up_one(struct wait_queue *queue)

@@ -135,6 +135,23 @@ int parse_number_list(const char *text, u64 *values, int max_values)
 	return -1;
 }
 
+bool next_line(struct lines *lines, int max_length)
+{
+	size_t length = 0;
+	bool ends;
+
+	if (!lines->left)
+		return false;
+	while (length < min(lines->left, (size_t)max_length) && lines->rest[length] != '\n')
+		length++;
+	ends = length < lines->left && lines->rest[length] == '\n';
+	lines->line = lines->rest;
+	lines->length = length - (ends && length && lines->rest[length - 1] == '\r');
+	lines->rest += length + ends;
+	lines->left -= length + ends;
+	return true;
+}
+
 bool glob_match(const char *pattern, const char *text)
 {
 	const char *after_star = NULL, *retry = NULL;

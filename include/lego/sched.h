@@ -76,6 +76,11 @@ static inline void cancel_sleep(void)
 void schedule(void);
 void schedule_until(u64 deadline);
 void wake_up_thread(struct thread *thread);
+
+/* The same in two steps, for a caller that holds a lock that the thread will want at once. */
+u64 wake_up_quietly(struct thread *thread);
+void send_reschedule(u64 cpus);
+
 void sleep_ns(u64 ns);
 
 static inline void sleep_ms(u64 ms)

@@ -23,6 +23,20 @@ bool parse_number(const char *text, u64 *value);
 /* Numbers separated by commas. Returns how many, or -1 on junk or more than max_values. */
 int parse_number_list(const char *text, u64 *values, int max_values);
 
+/* Walks through text that need not end in a NUL. Set `rest` and `left`; zero the others. */
+struct lines {
+	const char *rest;
+	size_t left;
+	const char *line; /* without its LF or CRLF */
+	int length;
+};
+
+/* False at the end. A line longer than max_length comes in pieces. */
+bool next_line(struct lines *lines, int max_length);
+
+#define LINES_OF(text, size) ((struct lines){ .rest = (text), .left = (size) })
+#define WHOLE_LINES 0x7fffffff
+
 /* '*' matches any run of characters and '?' any one. */
 bool glob_match(const char *pattern, const char *text);
 

@@ -80,12 +80,8 @@ void show_closing_reports(struct output *out)
 
 static void show_text(struct output *out, const char *text, size_t size)
 {
-	for (size_t at = 0, end; at < size; at = end + (end < size && text[end] == '\n')) {
-		for (end = at; end < size && text[end] != '\n' && end - at < LOG_LINE_MAX / 2;)
-			end++;
-		out_line(out, "%.*s", (int)(end - at - (end > at && text[end - 1] == '\r')),
-			 text + at);
-	}
+	for (struct lines lines = LINES_OF(text, size); next_line(&lines, LOG_LINE_MAX / 2);)
+		out_line(out, "%.*s", lines.length, lines.line);
 }
 
 static int cat_command(struct output *out, int argc, const char **argv)

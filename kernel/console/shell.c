@@ -4,6 +4,7 @@
 #include <lego/node.h>
 #include <lego/printk.h>
 #include <lib/string.h>
+#include <lib/text.h>
 
 #include "console.h"
 
@@ -26,16 +27,12 @@ void console_run(const char *line, size_t length)
 bool console_run_script(void)
 {
 	struct cpio_file script;
-	const char *text;
 
 	if (!initrd_find(".rc", &script))
 		return false;
-	text = script.data;
-	for (size_t at = 0, end; at < script.size; at = end + 1) {
-		for (end = at; end < script.size && text[end] != '\n';)
-			end++;
-		console_run(text + at, end - at);
-	}
+	for (struct lines lines = LINES_OF(script.data, script.size);
+	     next_line(&lines, WHOLE_LINES);)
+		console_run(lines.line, lines.length);
 	return true;
 }
 

@@ -55,8 +55,8 @@ static int choose_cpu(const struct thread *thread)
 	return thread->cpu;
 }
 
-/* Ends the running thread's slice at once, so that short jobs answer quickly. */
-static void enqueue_and_preempt(struct thread *thread)
+/* Ends the running thread's slice at once, so that short jobs answer quickly. Returns whom to tell. */
+static u64 enqueue_and_preempt(struct thread *thread)
 {
 	int cpu = thread->cpu;
 	struct run_queue *queue = per_cpu_ptr(&run_queue, cpu);
@@ -65,12 +65,20 @@ static void enqueue_and_preempt(struct thread *thread)
 	list_add_tail(&thread->queue_node, &queue->waiting);
 	WRITE_ONCE(per_cpu(need_resched, cpu), 1);
 	spin_unlock(&queue->lock);
-	if (cpu != smp_processor_id())
+	return cpu_bit(cpu) & other_cpus();
+}
+
+void send_reschedule(u64 cpus)
+{
+	int cpu;
+
+	for_each_cpu(cpu, cpus)
 		apic_send_ipi(cpu, VECTOR_RESCHEDULE);
 }
 
-void wake_up_thread(struct thread *thread)
+u64 wake_up_quietly(struct thread *thread)
 {
+	u64 cpus_to_tell = 0;
 	struct run_queue *queue;
 	unsigned long flags;
 	bool parked;
@@ -94,8 +102,16 @@ void wake_up_thread(struct thread *thread)
 	}
 	spin_unlock(&queue->lock);
 	if (parked)
-		enqueue_and_preempt(thread);
+		cpus_to_tell = enqueue_and_preempt(thread);
 	local_irq_restore(flags);
+	preempt_enable();
+	return cpus_to_tell;
+}
+
+void wake_up_thread(struct thread *thread)
+{
+	preempt_disable();
+	send_reschedule(wake_up_quietly(thread));
 	preempt_enable();
 }
 
@@ -112,7 +128,7 @@ static void finish_switch(struct thread *previous)
 	if (exited)
 		thread_mark_dead(previous);
 	else if (moves)
-		enqueue_and_preempt(previous);
+		send_reschedule(enqueue_and_preempt(previous));
 	preempt_count_add(-1);
 }
 

@@ -36,16 +36,14 @@ static int wait_while_alive(struct rpc_call *call, int node)
 
 static void relay_lines(struct output *out, int node, const char *text, size_t size)
 {
-	size_t prefix = strlen(ERROR_PREFIX);
+	int prefix = strlen(ERROR_PREFIX);
 
-	for (size_t at = 0, end; at < size; at = end + 1) {
-		for (end = at; end < size && text[end] != '\n';)
-			end++;
-		if (end - at >= prefix && !strncmp(text + at, ERROR_PREFIX, prefix))
-			fail(out, "on node %d: %.*s", node, (int)(end - at - prefix),
-			     text + at + prefix);
+	for (struct lines lines = LINES_OF(text, size); next_line(&lines, WHOLE_LINES);) {
+		if (lines.length >= prefix && !strncmp(lines.line, ERROR_PREFIX, prefix))
+			fail(out, "on node %d: %.*s", node, lines.length - prefix,
+			     lines.line + prefix);
 		else
-			out_line(out, "%.*s", (int)(end - at), text + at);
+			out_line(out, "%.*s", lines.length, lines.line);
 	}
 }
 

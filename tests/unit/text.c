@@ -161,6 +161,18 @@ static void patterns_match_fnmatch(void **state)
 	}
 }
 
-UNIT_MAIN(CASE(splitting_matches_the_shell), CASE(only_a_bare_arrow_redirects), CASE(word_limit),
-	  CASE(split_undoes_join), CASE(numbers_read_back_or_overflow), CASE(junk_is_no_number),
-	  CASE(number_lists), CASE(patterns_match_fnmatch))
+static void lines_end_at_line_ends_or_the_limit(void **state)
+{
+	static const char text[] = "one\r\n\nfour\nseventy\nend!";
+	struct lines lines = LINES_OF(text, sizeof(text) - 2);
+	char joined[64] = "";
+
+	while (next_line(&lines, 4))
+		sprintf(joined + strlen(joined), "%.*s|", lines.length, lines.line);
+	assert_string_equal(joined, "one||four|seve|nty|end|");
+}
+
+UNIT_MAIN(CASE(lines_end_at_line_ends_or_the_limit), CASE(splitting_matches_the_shell),
+	  CASE(only_a_bare_arrow_redirects), CASE(word_limit), CASE(split_undoes_join),
+	  CASE(numbers_read_back_or_overflow), CASE(junk_is_no_number), CASE(number_lists),
+	  CASE(patterns_match_fnmatch))

@@ -58,12 +58,10 @@ static long write_control(struct open_file *file, char *bytes, size_t size)
 	const char *words[MAX_WORDS];
 	char line[COMMAND_MAX];
 
-	for (size_t at = 0, end; at < size; at = end + 1) {
+	for (struct lines lines = LINES_OF(bytes, size); next_line(&lines, WHOLE_LINES);) {
 		int count;
 
-		for (end = at; end < size && bytes[end] != '\n';)
-			end++;
-		if (format(line, sizeof(line), "%.*s", (int)(end - at), bytes + at) >= sizeof(line))
+		if (format(line, sizeof(line), "%.*s", lines.length, lines.line) >= sizeof(line))
 			return -E2BIG;
 		count = command_split(&log_output, line, words);
 		if (count < 0 ||

@@ -6,6 +6,7 @@
 #include <lego/printk.h>
 #include <lego/virtio_port.h>
 #include <lib/string.h>
+#include <lib/text.h>
 
 #include "files.h"
 
@@ -79,11 +80,8 @@ static long write_port(enum virtio_port port, const char *name, const char *byte
 {
 	if (virtio_port_present(port))
 		return virtio_port_write(port, bytes, size) ? -EIO : (long)size;
-	for (size_t at = 0, end; at < size; at = end + (end < size && bytes[end] == '\n')) {
-		for (end = at; end < size && bytes[end] != '\n' && end - at < LOG_LINE_MAX / 2;)
-			end++;
-		pr_info("%s: %.*s\n", name, (int)(end - at), bytes + at);
-	}
+	for (struct lines lines = LINES_OF(bytes, size); next_line(&lines, LOG_LINE_MAX / 2);)
+		pr_info("%s: %.*s\n", name, lines.length, lines.line);
 	return size;
 }
 
