@@ -23,6 +23,7 @@
 #define FEMTOSECONDS_PER_MSEC 1000000000000ULL
 #define SHORTEST_NS 2000
 #define LONGEST_POLL_MS 200
+#define RECENT_MS 1000
 
 struct hpet {
 	u32 capabilities, femtoseconds, unused0[2];
@@ -43,6 +44,7 @@ struct nmi_timer {
 	bool changing;
 	bool may_echo; /* a setting that was replaced may have fired all the same */
 	unsigned long last_ip;
+	u64 recent_count, recent_until;
 	bool diverted, outside_nmi_shown;
 };
 
@@ -51,7 +53,7 @@ static volatile struct hpet *hpet;
 static u64 hpet_khz, shortest_wait;
 static void (*expired_function)(struct pt_regs *regs);
 
-static u64 read_counter(void)
+static u64 read_whole_counter(void)
 {
 	u32 high, low;
 
@@ -60,6 +62,21 @@ static u64 read_counter(void)
 		low = hpet->counter_low;
 	} while (high != hpet->counter_high);
 	return (u64)high << 32 | low;
+}
+
+/* Reads are dear, and soon after a whole one the lower half is enough. */
+static u64 read_counter(void)
+{
+	volatile struct nmi_timer *timer = this_cpu_ptr(&nmi_timer);
+	u64 good_until = timer->recent_until, recent = timer->recent_count;
+	u32 low = hpet->counter_low;
+
+	if (!clock_passed(good_until))
+		return recent + (s32)(low - (u32)recent);
+	good_until = deadline_in_ms(RECENT_MS);
+	timer->recent_count = recent = read_whole_counter();
+	timer->recent_until = good_until;
+	return recent;
 }
 
 /* Half a new value must never lie in the past, or QEMU fires. */
