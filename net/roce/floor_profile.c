@@ -110,7 +110,7 @@ static int bench_bare_row(struct report *report, const char *name, u32 reply_siz
 			     bench_measure(report->out, &ways[1], 1, RUNS, BUDGET_MS);
 
 	if (!status && (halting.lost || polling.lost)) {
-		report_note(report, "No %s row: a bare frame got no answer. lego-memd gives none.",
+		report_note(report, "No %s row: a bare frame was lost, or the peer is lego-memd.",
 			    name);
 	} else if (!status) {
 		const struct bench_samples *best = &ways[bench_quantile(&ways[1].samples, 500) <

@@ -5,6 +5,7 @@ machine is pinned to a host core of its own, which is where Linux does best.
 """
 
 import os
+import statistics
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 
@@ -68,6 +69,11 @@ def measure(bench: Bench) -> Iterator[Figure]:
             yield paired_ratio(f"32/{reply}, {metric}: Linux's time / ours", (
                 (linux.value("rpc", case, metric) / 1000, ours.value("rpc", case, metric) / 1000)
                 for linux, ours in pairs), "us", at_least=target)
+        # Linux's time swings twofold with the host's mood, so this is the cautious figure.
+        best = min(linux.value("rpc", case, "p50") for linux, _ in pairs)
+        usual = statistics.median(ours.value("rpc", case, "p50") for _, ours in pairs)
+        yield Figure(f"32/{reply}, p50: Linux's best round / ours", best / usual,
+                     detail=f"{best / 1000:.5g} / {usual / 1000:.5g} us")
         yield paired_ratio(f"32/{reply}, p50: ours / the bare link", (
             (ours.value("rpc", case, "p50") / 1000, ours.value("floor", floor, "p50") / 1000)
             for _, ours in pairs), "us")
