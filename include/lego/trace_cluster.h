@@ -5,7 +5,7 @@
 #include <lego/output.h>
 #include <lib/trace_format.h>
 
-/* Round trips to each node at the start, and again at the end, of a recording. */
+/* The most round trips to each node at the start, and again at the end, of a recording. */
 #define TRACE_TRIPS 64
 
 /* Both run in a thread, one at a time. */

@@ -6,6 +6,10 @@
 
 #include "manager.h"
 
+/* On a busy host a trip takes milliseconds, and more of them would say no more. */
+#define FEWEST_TRIPS 8
+#define TRIPS_BUDGET_MS 20
+
 static void trace_tell_nodes(const char *events, bool flight)
 {
 	static struct trace_message message;
@@ -25,12 +29,15 @@ static void trace_tell_nodes(const char *events, bool flight)
 
 static int trace_time_trips(int node, struct trace_trip *trips)
 {
+	u64 deadline = deadline_in_ms(TRIPS_BUDGET_MS);
+
 	for (int count = 0; count < TRACE_TRIPS; count++) {
 		struct trace_trip *trip = &trips[count];
 		struct rpc_call call;
 		int length;
 
-		if (rpc_begin(&call, node, RPC_DEFAULT_DEADLINE))
+		if ((count >= FEWEST_TRIPS && clock_passed(deadline)) ||
+		    rpc_begin(&call, node, RPC_DEFAULT_DEADLINE))
 			return count;
 		trip->node = node;
 		trip->sent = clock_ticks_in_order();

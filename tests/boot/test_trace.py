@@ -201,6 +201,15 @@ def test_threads_interrupts_and_nmis_lose_nothing_unmarked(boot, tests_image, le
     assert ring == "64K" or marked == 0
 
 
+def test_starting_and_stopping_under_load_breaks_no_count_or_sequence(boot, tests_image, legoprof):
+    run = boot("--no-bench", "--cpus", 2, "--memory-nodes", 0,
+               *script(":trace all on", "opstorm 40"), image=tests_image)
+    facts = legoprof.facts(run.out, "--locks")
+    assert facts["late"] == sum(lock["broken"] for lock in facts["locks"]) == 0
+    assert all(cpu["kept"] + cpu["lost"] == cpu["emitted"] for cpu in facts["nodes"][0]["cpus"])
+    assert sum(cpu["emitted"] for cpu in facts["nodes"][0]["cpus"]) >= 3 * 40  # `recording` alone
+
+
 @pytest.fixture
 def overflowed(boot, tests_image):
     """A ring that fills twice between drains; then a flight recording; then a panic."""

@@ -44,6 +44,8 @@ def test_waits_holds_and_hand_overs(tmp_path, legoprof):
     (0, [(1, 0, "release"), (2, 0, "acquire")]),  # it was taken before the recording began
     (0, [(1, 0, "acquire", READ), (2, 1, "acquire", READ), (3, 0, "release", READ),
          (4, 1, "release", READ), (5, 2, "acquire", WRITE)]),
+    (0, [(1, 0, "acquire"), (2, 0, "release"), (3, 1, "release")]),  # and this one waited before
+    (1, [(1, 0, "acquire"), (2, 0, "release"), (3, 1, "release"), (4, 1, "release")]),
     (1, [(1, 0, "acquire"), (2, 1, "acquire")]),
     (1, [(1, 0, "acquire"), (2, 1, "release")]),
     (1, [(1, 0, "acquire"), (2, 0, "release"), (3, 0, "release")]),

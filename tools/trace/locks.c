@@ -45,6 +45,7 @@ struct open_spans {
 struct lock_user {
 	u64 epoch;
 	struct open_spans waits, reads;
+	bool excused;
 };
 
 static struct map locks[MAX_NODES], users;
@@ -108,9 +109,17 @@ static bool acquire(struct lock *lock, struct lock_user *user, const struct even
 	return possible;
 }
 
+/* A wait that began before the recording ends with no event. A thread can have been in one. */
+static bool excuse(const struct lock *lock, struct lock_user *user, const struct event *event)
+{
+	if (user->excused || lock->held || lock->holder == holder_of(event))
+		return false;
+	return user->excused = true;
+}
+
 static bool release(struct lock *lock, struct lock_user *user, const struct event *event)
 {
-	bool reads = event->record->small == TYPE_READ, was_known = lock->known, matched;
+	bool reads = event->record->small == TYPE_READ, matched, possible;
 	s64 since = lock->acquired_at;
 
 	lock->released_at = event->time;
@@ -119,12 +128,15 @@ static bool release(struct lock *lock, struct lock_user *user, const struct even
 		lock->readers -= matched && lock->readers;
 	} else {
 		matched = lock->held && lock->holder == holder_of(event);
-		lock->held = false;
-		lock->known = true;
 	}
 	if (matched)
 		add_duration(&lock->holds, event->time - since);
-	return matched || !was_known;
+	possible = matched || !lock->known || excuse(lock, user, event);
+	if (!reads) {
+		lock->held = false;
+		lock->known = true;
+	}
+	return possible;
 }
 
 void locks_event(const struct event *event)
@@ -148,6 +160,7 @@ void locks_event(const struct event *event)
 		lock->epoch = epoch;
 		lock->known = lock->held = false;
 		lock->readers = 0;
+		lock->holder = U64_MAX;
 		lock->released_at = S64_MIN;
 	}
 	user = map_get(&users, thread_key(event), sizeof(*user));
