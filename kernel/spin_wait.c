@@ -7,7 +7,7 @@
 #define FIRST_NAP_NS (50 * NSEC_PER_USEC)
 #define LONGEST_NAP_NS NSEC_PER_MSEC
 #define IN_VAIN_MEMORY_SPINS 16
-#define SPINS_PER_FULL_TRY 32
+#define SPINS_PER_FULL_TRY 64
 #define FULL_TRIES 4
 
 u64 spin_clock_mask = 63;
@@ -40,6 +40,7 @@ bool spin_wait_check_clock(struct spin_wait *wait)
 }
 
 /*
+ * Waking another node is dear, so this spin is long enough to outlast a timer interrupt there.
  * When spin after spin ends in vain, the peer probably needs this host core, so spin much less.
  * Now and then a full spin finds out whether the two can run side by side again.
  */
@@ -52,7 +53,7 @@ bool spin_for_peer_check(struct spin_wait *wait)
 	if (cpu_is_wanted())
 		return false;
 	wait->since = wait->since ?: now;
-	if (now - wait->since < (hopeful ? spin_ticks : spin_ticks / 8))
+	if (now - wait->since < (hopeful ? 3 * spin_ticks : spin_ticks / 8))
 		return true;
 	this_cpu_write(spins_in_vain, recent ? in_vain + 1 : 1);
 	this_cpu_write(last_spin_in_vain, now);

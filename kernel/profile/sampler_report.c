@@ -1,5 +1,6 @@
 /* What the reports of the sampler's consumers have in common. */
 #include <lego/clock.h>
+#include <lego/node.h>
 #include <lego/smp.h>
 #include <lego/symbols.h>
 
@@ -52,6 +53,11 @@ void sampler_note_limits(struct report *report, const struct sample_counts *coun
 		report_note(report, "One sample every %llu us on average%s.",
 			    counts->longest_ns / NSEC_PER_USEC,
 			    blind ? "" : ", by NMI: code with interrupts off is seen");
+	/* At least our own CPUs, one of the peer's, and the thread that runs QEMU's timers. */
+	if (this_node.memory_nodes && oversubscribed(num_online_cpus() + 2))
+		report_note(
+			report,
+			"The host has no core to spare for timers: waits for another CPU or node get too many samples.");
 	/* The CPUs with an NMI timer are the first ones. */
 	if (blind)
 		report_note(

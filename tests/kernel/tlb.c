@@ -1,6 +1,7 @@
 /* After a shootdown no CPU may read through an old translation; without one, some CPU must. */
 #include <asm/tlb.h>
 #include <lego/mm.h>
+#include <lego/node.h>
 #include <lego/sched.h>
 #include <lego/smp.h>
 
@@ -82,5 +83,6 @@ KTEST(tlb_shootdown_leaves_nothing_stale)
 KTEST(tlb_is_stale_without_the_remote_flush)
 {
 	SKIP_UNLESS(num_online_cpus() > 1, "there is no remote CPU");
+	SKIP_UNLESS(this_node.accelerator == ACCELERATOR_TCG, "a real TLB may forget at any time");
 	EXPECT(count_stale_reads(MAX_PAGES, false) > 0);
 }

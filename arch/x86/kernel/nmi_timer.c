@@ -23,6 +23,7 @@
 #define FEMTOSECONDS_PER_MSEC 1000000000000ULL
 #define SHORTEST_NS 2000
 #define LONGEST_POLL_MS 200
+#define LATEST_ECHO_MS 100
 #define RECENT_MS 1000
 
 struct hpet {
@@ -43,6 +44,7 @@ struct nmi_timer {
 	u32 high;   /* what the comparator's upper half holds */
 	bool changing;
 	bool may_echo; /* a setting that was replaced may have fired all the same */
+	u64 echoes_until;
 	unsigned long last_ip;
 	u64 recent_count, recent_until;
 	bool diverted, outside_nmi_shown;
@@ -122,6 +124,13 @@ static void outside_nmi_interrupt(struct pt_regs *regs)
 	timer->outside_nmi_shown = false;
 }
 
+/* Only TCG delivers a message at once. Elsewhere several can be on their way, for a while. */
+static void expect_late_echoes(volatile struct nmi_timer *timer)
+{
+	if (this_node.accelerator != ACCELERATOR_TCG)
+		timer->echoes_until = deadline_in_ms(LATEST_ECHO_MS);
+}
+
 void nmi_timer_start(u64 deadline)
 {
 	volatile struct nmi_timer *timer = this_cpu_ptr(&nmi_timer);
@@ -142,6 +151,7 @@ void nmi_timer_start(u64 deadline)
 		if (read_counter() < expiry || timer->expiry != expiry)
 			return;
 		timer->may_echo = true;
+		expect_late_echoes(timer);
 	}
 }
 
@@ -154,6 +164,7 @@ void nmi_timer_stop(void)
 	/* A message that is on its way arrives before the answer to a read, give or take. */
 	read_counter();
 	ndelay(SHORTEST_NS);
+	expect_late_echoes(timer);
 	timer->expiry = 0;
 	timer->changing = timer->may_echo = false;
 	divert_outside_nmis(timer, false);
@@ -168,7 +179,7 @@ static bool handle_timer_nmi(struct pt_regs *regs)
 		return true;
 	timer->may_echo = false;
 	if (!timer->expiry || read_counter() < timer->expiry)
-		return echo;
+		return echo || !clock_passed(timer->echoes_until);
 	also_from_outside = outside_nmi_is_held_up(timer, regs);
 	/* Right behind the last NMI, this may be the echo, with the real one still to come. */
 	timer->may_echo = echo && regs->ip == timer->last_ip;
