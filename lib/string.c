@@ -3,6 +3,21 @@
 
 typedef u64 __aligned(1) unaligned_word;
 
+/*
+ * Eight loads, then eight stores. When the two pages share an entry of QEMU's direct-mapped TLB,
+ * each change between them is slow, and a word-by-word copy would take three times as long.
+ */
+static __always_inline void copy_line(unaligned_word *to, const unaligned_word *from)
+{
+	u64 a = from[0], b = from[1], c = from[2], d = from[3];
+	u64 e = from[4], f = from[5], g = from[6], h = from[7];
+
+	barrier();
+	to[0] = a, to[1] = b, to[2] = c, to[3] = d;
+	to[4] = e, to[5] = f, to[6] = g, to[7] = h;
+	barrier();
+}
+
 /* The barriers keep the compiler from turning these loops back into calls to themselves. */
 void *memcpy(void *to, const void *from, size_t size)
 {
@@ -10,11 +25,9 @@ void *memcpy(void *to, const void *from, size_t size)
 	const char *in = from;
 
 	for (; size >= 256; size -= 256, out += 256, in += 256) {
-#pragma GCC unroll 32
-		for (int i = 0; i < 32; i++) {
-			((unaligned_word *)out)[i] = ((const unaligned_word *)in)[i];
-			barrier();
-		}
+#pragma GCC unroll 4
+		for (int i = 0; i < 256; i += 64)
+			copy_line((unaligned_word *)(out + i), (const unaligned_word *)(in + i));
 	}
 	for (; size >= 8; size -= 8, out += 8, in += 8) {
 		*(unaligned_word *)out = *(const unaligned_word *)in;
