@@ -13,6 +13,8 @@
 
 #include "sampler.h"
 
+/* It runs unasked, and an emulated timer stalls both ends of an RPC for some 50 us a sample. */
+#define DEFAULT_PERIOD_NS (4 * NSEC_PER_MSEC)
 #define ADDRESSES_PER_CPU 8192
 #define MERGED_ENTRIES 16384
 #define RULE "----------------  --------------------  ----------  ---------"
@@ -37,7 +39,8 @@ static void heatmap_take(const struct pt_regs *regs)
 		  user_mode(regs) ? user_code_address(current->program, regs->ip) : regs->ip, 1);
 }
 
-static struct sample_consumer heatmap_consumer = { heatmap_take, &heatmap_tap, 0 };
+static struct sample_consumer heatmap_consumer = { heatmap_take, &heatmap_tap, DEFAULT_PERIOD_NS,
+						   0 };
 REGISTER_SAMPLE_CONSUMER(heatmap_consumer);
 
 static int allocate(struct output *out, struct tally *tally, u32 capacity)
@@ -82,6 +85,16 @@ static int heatmap_start_cleared(struct output *out, int argc, const char **argv
 	return heatmap_clear(out, 0, NULL) ?: heatmap_start(out, 0, NULL);
 }
 DEFINE_KPCTL_VERB(startclr, heatmap_start_cleared, 0, 0, "", "zero the heatmap and start it");
+
+static int heatmap_verb(struct output *out, int argc, const char **argv)
+{
+	static const char usage[] = "; usage: heatmap period USEC";
+
+	if (strcmp(argv[0], "period"))
+		return fail(out, "unknown setting '%.200s'%s", argv[0], usage);
+	return sampler_set_period(out, &heatmap_consumer, argv[1], usage);
+}
+DEFINE_KPCTL_VERB(heatmap, heatmap_verb, 2, 2, "period USEC", "set the heatmap's mean period");
 
 static int heatmap_init(struct output *out)
 {

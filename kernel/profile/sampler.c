@@ -1,7 +1,8 @@
 /*
  * The period is jittered, so that it cannot lock step with periodic work. An idle CPU is not woken
  * to be sampled: its timer parks, and the samples that fell due meanwhile are counted afterwards.
- * A CPU that has no NMI timer uses an ordinary one.
+ * A CPU that has no NMI timer uses an ordinary one. The timer runs for its fastest consumer, and a
+ * slower one gets the share of the samples that its own period asks for.
  */
 #include <asm/nmi_timer.h>
 #include <lego/kpctl.h>
@@ -11,8 +12,12 @@
 #include <lego/smp.h>
 #include <lego/symbols.h>
 #include <lego/timer.h>
+#include <lib/text.h>
 
 #include "sampler.h"
+
+#define SHORTEST_PERIOD_US 10
+#define LONGEST_PERIOD_US 1000000
 
 /* Own CPU: the sample's handler while the timer runs, and else code with interrupts off. */
 struct sampler_cpu {
@@ -26,7 +31,6 @@ struct sampler_cpu {
 
 static DEFINE_PER_CPU(struct sampler_cpu, sampler_cpu);
 DEFINE_PER_CPU(bool, sampler_parked);
-static u64 period_ns = NSEC_PER_MSEC;
 static u64 use_nmis = 1, nmi_cpus;
 
 DEFINE_BOOT_PARAM(sampler_nmi, "sampler.nmi", &use_nmis, 0, 1,
@@ -38,7 +42,7 @@ DEFINE_BOOT_PARAM(sampler_nmi, "sampler.nmi", &use_nmis, 0, 1,
 
 u64 sampler_period_ns(void)
 {
-	return period_ns;
+	return this_cpu_read(sampler_cpu.period_ns) ?: NSEC_PER_MSEC;
 }
 
 u64 sampler_nmi_cpus(void)
@@ -79,6 +83,15 @@ static u64 advance(struct sampler_cpu *cpu)
 	return count;
 }
 
+/* How many of the timer's next samples are this tap's. */
+static u64 share_of(const struct sampler_cpu *cpu, struct sample_tap *tap, u64 samples)
+{
+	u64 waited = tap->waited_ns + samples * cpu->period_ns;
+
+	tap->waited_ns = waited % tap->period_ns;
+	return waited / tap->period_ns;
+}
+
 static void take_sample(struct pt_regs *regs)
 {
 	struct sampler_cpu *cpu = this_cpu_ptr(&sampler_cpu);
@@ -96,10 +109,12 @@ static void take_sample(struct pt_regs *regs)
 	cpu->due = min(cpu->due, clock_ticks());
 	missed = advance(cpu) - 1;
 	for_each_open_tap(consumer, tap) {
+		tap->counts.missed += share_of(cpu, tap, missed);
+		if (!share_of(cpu, tap, 1))
+			continue;
 		consumer->take(regs);
-		tap->counts.missed += missed;
-		tap->counts.shortest_ns = min(tap->counts.shortest_ns ?: U64_MAX, cpu->period_ns);
-		tap->counts.longest_ns = max(tap->counts.longest_ns, cpu->period_ns);
+		tap->counts.shortest_ns = min(tap->counts.shortest_ns ?: U64_MAX, tap->period_ns);
+		tap->counts.longest_ns = max(tap->counts.longest_ns, tap->period_ns);
 	}
 	start_timer(cpu);
 }
@@ -111,15 +126,16 @@ static void sampler_tick(struct timer *timer, struct pt_regs *regs)
 
 static void count_idle_samples(void *unused)
 {
+	struct sampler_cpu *cpu = this_cpu_ptr(&sampler_cpu);
 	const struct sample_consumer *consumer;
 	struct sample_tap *tap;
 	u64 count;
 
 	if (!this_cpu_read(sampler_parked))
 		return;
-	count = advance(this_cpu_ptr(&sampler_cpu));
+	count = advance(cpu);
 	for_each_open_tap(consumer, tap)
-		tap->counts.idle += count;
+		tap->counts.idle += share_of(cpu, tap, count);
 }
 
 void sampler_settle(void)
@@ -158,7 +174,7 @@ static void stop_cpu(struct sampler_cpu *cpu)
 	cpu->running = false;
 }
 
-static void start_cpu(struct sampler_cpu *cpu)
+static void start_cpu(struct sampler_cpu *cpu, u64 period_ns)
 {
 	cpu->timer.function = sampler_tick;
 	cpu->period_ns = period_ns;
@@ -171,23 +187,42 @@ static void start_cpu(struct sampler_cpu *cpu)
 	start_timer(cpu);
 }
 
+/* An NMI may come in between, and must find the tap either closed or whole. */
+static void set_tap(struct sample_tap *tap, bool open, u64 period_ns)
+{
+	if (tap->period_ns != period_ns) {
+		u64 seed = clock_ticks();
+
+		WRITE_ONCE(tap->open, false);
+		barrier();
+		tap->period_ns = period_ns;
+		tap->waited_ns = random_next(&seed) % period_ns;
+		barrier();
+	}
+	WRITE_ONCE(tap->open, open);
+}
+
+static bool wants_this_cpu(const struct sample_consumer *consumer)
+{
+	return consumer->cpus & cpu_bit(smp_processor_id()) && !profile_paused();
+}
+
 static void update_cpu(void *unused)
 {
 	struct sampler_cpu *cpu = this_cpu_ptr(&sampler_cpu);
 	const struct sample_consumer *consumer;
-	bool wanted = false;
+	u64 shortest_ns = U64_MAX;
 
 	count_idle_samples(NULL);
-	for_each_registered(sampler_consumer, consumer) {
-		bool open = consumer->cpus & cpu_bit(smp_processor_id()) && !profile_paused();
-
-		WRITE_ONCE(this_cpu_ptr(consumer->tap)->open, open);
-		wanted |= open;
-	}
-	if (cpu->running && (!wanted || cpu->period_ns != period_ns))
+	for_each_registered(sampler_consumer, consumer)
+		if (wants_this_cpu(consumer))
+			shortest_ns = min(shortest_ns, consumer->period_ns);
+	if (cpu->running && cpu->period_ns != shortest_ns)
 		stop_cpu(cpu);
-	if (wanted && !cpu->running)
-		start_cpu(cpu);
+	for_each_registered(sampler_consumer, consumer)
+		set_tap(this_cpu_ptr(consumer->tap), wants_this_cpu(consumer), consumer->period_ns);
+	if (!cpu->running && shortest_ns != U64_MAX)
+		start_cpu(cpu, shortest_ns);
 }
 
 static void update_cpus(void)
@@ -201,10 +236,20 @@ void sampler_select(struct sample_consumer *consumer, u64 cpus)
 	update_cpus();
 }
 
-void sampler_set_period(u64 ns)
+int sampler_set_period(struct output *out, struct sample_consumer *chosen, const char *microseconds,
+		       const char *usage)
 {
-	period_ns = ns;
+	struct sample_consumer *consumer;
+	u64 us;
+
+	if (!parse_number(microseconds, &us) || us < SHORTEST_PERIOD_US || us > LONGEST_PERIOD_US)
+		return fail(out, "the period is %d to %d microseconds, not '%.200s'%s",
+			    SHORTEST_PERIOD_US, LONGEST_PERIOD_US, microseconds, usage);
+	for_each_registered(sampler_consumer, consumer)
+		if (!chosen || consumer == chosen)
+			consumer->period_ns = us * NSEC_PER_USEC;
 	update_cpus();
+	return 0;
 }
 
 /* Facilities start in the order of their names, and the consumers need this one first. */

@@ -6,9 +6,6 @@
 #include <lego/report.h>
 #include <lib/format.h>
 
-#define SHORTEST_PERIOD_US 10
-#define LONGEST_PERIOD_US 1000000
-
 /* The samples that a consumer was not given, and the periods of those that it was. */
 struct sample_counts {
 	u64 idle;   /* fell due while the CPU was idle */
@@ -19,6 +16,8 @@ struct sample_counts {
 /* A consumer's share of one CPU. The sampler writes it, on that CPU. */
 struct sample_tap {
 	bool open;
+	u64 period_ns;
+	u64 waited_ns; /* the timer's periods since this consumer's last turn */
 	struct sample_counts counts;
 };
 
@@ -26,6 +25,7 @@ struct sample_consumer {
 	/* Runs on the sampled CPU, in an NMI or an interrupt. It must not lock, fault or print. */
 	void (*take)(const struct pt_regs *regs);
 	struct sample_tap *tap; /* a per-CPU variable */
+	u64 period_ns;		/* change it with sampler_set_period */
 	u64 cpus;		/* change it with sampler_select */
 };
 
@@ -33,8 +33,11 @@ struct sample_consumer {
 
 /* These two are for kpctl verbs. Once they return, no CPU is still in a sample of the old kind. */
 void sampler_select(struct sample_consumer *consumer, u64 cpus);
-void sampler_set_period(u64 ns);
+/* Of one consumer, or of all if that is NULL. An error ends with `usage`. */
+int sampler_set_period(struct output *out, struct sample_consumer *chosen, const char *microseconds,
+		       const char *usage);
 
+/* Of this CPU's timer, which runs at the rate of its fastest consumer. */
 u64 sampler_period_ns(void);
 u64 sampler_nmi_cpus(void);
 u64 sampler_interrupts(int cpu);

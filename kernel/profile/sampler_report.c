@@ -31,7 +31,7 @@ struct sample_counts sampler_counts(const struct sample_consumer *consumer, u64 
 		sum.longest_ns = max(sum.longest_ns, one.longest_ns);
 	}
 	if (!sum.longest_ns)
-		sum.shortest_ns = sum.longest_ns = sampler_period_ns();
+		sum.shortest_ns = sum.longest_ns = consumer->period_ns;
 	return sum;
 }
 

@@ -22,6 +22,9 @@ STEPS = {
     "paused": [kpctl("pause"), kpctl("startclr"), "load split 10"],
     "mixed": [kpctl("resume"), "load split 5", kpctl("optimer period 200"), "load split 5",
               kpctl("stop")],
+    "slower": [kpctl("optimer period 40"), kpctl("heatmap period 100"), kpctl("optimer all on"),
+               kpctl("opstart"), kpctl("startclr"), "load split 100", kpctl("stop"),
+               kpctl("opstop")],
 }
 
 
@@ -103,6 +106,22 @@ def test_an_idle_cpus_interrupt_handlers_are_seen(heatmaps):
 
 def test_a_change_of_period_is_pointed_out(heatmaps):
     assert any("Mixed periods, from 50 to 200 us" in note for note in heatmaps["mixed"].notes)
+
+
+def test_beside_a_faster_profiler_the_heatmap_keeps_its_own_period(run, heatmaps):
+    table = heatmaps["slower"]
+    assert busy(table) + int(table.facts["idle"]) == pytest.approx(2000, rel=0.04)
+    assert_share(table.column("nr")["load_thirty"], 1000, 0.3)
+    assert any("One sample every 100 us" in note for note in table.notes)
+    stacks = sum(read_run(run.out).table("stacks").column("nr").values())
+    assert stacks == pytest.approx(2.5 * busy(table), rel=0.04)
+
+
+@pytest.mark.parametrize("words, reason", [("period 9", "10 to 1000000 microseconds, not '9'"),
+                                           ("rate 100", "unknown setting 'rate'")])
+def test_a_bad_setting_is_refused(boot, words, reason):
+    error = boot(*DETERMINISTIC, *commands(kpctl(f"heatmap {words}")), status=1).error
+    assert reason in error and "usage: heatmap period USEC" in error
 
 
 def test_without_nmis_the_reports_say_that_they_are_blind(boot):

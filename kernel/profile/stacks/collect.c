@@ -53,8 +53,8 @@ static void profile_drain_thread(void *unused)
 {
 	for (;;) {
 		wait_event(&recording_starts, READ_ONCE(profile_stacks_recording));
-		sleep_ns(clamp(PERIODS_PER_DRAIN * sampler_period_ns(), SHORTEST_DRAIN_NS,
-			       LONGEST_DRAIN_NS));
+		sleep_ns(clamp(PERIODS_PER_DRAIN * profile_stack_consumer.period_ns,
+			       SHORTEST_DRAIN_NS, LONGEST_DRAIN_NS));
 		mutex_lock(&profile_stacks.mutex);
 		profile_rings_drain(consume, NULL);
 		profile_stream_flush();

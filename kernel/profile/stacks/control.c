@@ -16,24 +16,13 @@ u64 profile_stacks_chosen_cpus(void)
 	return chosen_cpus;
 }
 
-static int set_period(struct output *out, const char *text)
-{
-	u64 us;
-
-	if (!parse_number(text, &us) || us < SHORTEST_PERIOD_US || us > LONGEST_PERIOD_US)
-		return fail(out, "the period is %d to %d microseconds, not '%.200s'" USAGE,
-			    SHORTEST_PERIOD_US, LONGEST_PERIOD_US, text);
-	sampler_set_period(us * NSEC_PER_USEC);
-	return 0;
-}
-
 static int optimer_verb(struct output *out, int argc, const char **argv)
 {
 	bool on = !strcmp(argv[1], "on");
 	u64 cpus = online_cpus, cpu;
 
 	if (!strcmp(argv[0], "period"))
-		return set_period(out, argv[1]);
+		return sampler_set_period(out, NULL, argv[1], USAGE);
 	if (strcmp(argv[0], "all")) {
 		if (!parse_number(argv[0], &cpu) || cpu >= (u64)num_online_cpus())
 			return fail(out, "this node has CPUs 0 to %d, not '%.200s'" USAGE,
@@ -69,9 +58,9 @@ static int show_timers(struct output *out, const char *unused)
 
 		format(name, sizeof(name), "cpu%d", cpu);
 		table_row(&report, name, chosen_cpus >> cpu & 1,
-			  sampler_period_ns() / NSEC_PER_USEC, sampler_nmi_cpus() >> cpu & 1,
-			  sampler_interrupts(cpu), stacks.taken, stacks.lost, counts.idle,
-			  counts.missed);
+			  profile_stack_consumer.period_ns / NSEC_PER_USEC,
+			  sampler_nmi_cpus() >> cpu & 1, sampler_interrupts(cpu), stacks.taken,
+			  stacks.lost, counts.idle, counts.missed);
 		report.lost += stacks.lost;
 	}
 	table_rule(&report);

@@ -76,8 +76,9 @@ static void record(enum stack_source source, const struct backtrace *trace, int 
 					 .cpu = smp_processor_id(),
 					 .cut = trace->cut,
 					 .thread = current->id,
-					 .period_ns =
-						 source == SOURCE_TIMER ? sampler_period_ns() : 0,
+					 .period_ns = source == SOURCE_TIMER ?
+							      profile_stack_consumer.period_ns :
+							      0,
 					 .time = clock_ticks() };
 	memcpy(sample->thread_name, current->name, THREAD_NAME_SIZE);
 	for (int i = first_frame; i < trace->depth; i++)
@@ -97,7 +98,8 @@ static void profile_take_stack(const struct pt_regs *regs)
 	record(SOURCE_TIMER, &trace, 0);
 }
 
-struct sample_consumer profile_stack_consumer = { profile_take_stack, &profile_stack_tap, 0 };
+struct sample_consumer profile_stack_consumer = { profile_take_stack, &profile_stack_tap,
+						  NSEC_PER_MSEC, 0 };
 REGISTER_SAMPLE_CONSUMER(profile_stack_consumer);
 
 noinline void profile_trace_me(void)

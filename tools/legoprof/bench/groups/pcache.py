@@ -14,9 +14,12 @@ _PASS = re.compile(r"^pass (\d+): \d+ pages, (\d+) ns a page$", re.MULTILINE)
 _MISS_HEAVY = "run scan 16M 8"
 
 
+def _on_both(*verbs: str) -> list[str]:
+    return [f"on {node} echo {verb} > /prof/kpctl" for node in (0, 1) for verb in verbs]
+
+
 def _switch(points: str, heatmap: str) -> list[str]:
-    return [f"on {node} echo {verb} > /prof/kpctl" for node in (0, 1)
-            for verb in (f"point all {points}", heatmap)]
+    return _on_both(f"point all {points}", heatmap)
 
 
 _OFF, _ON = _switch("off", "stop"), _switch("on", "start")
@@ -54,12 +57,19 @@ def _against_working_set(bench: Bench) -> Iterator[Figure]:
 
 
 def _under_profilers(bench: Bench) -> Iterator[Figure]:
-    pair = [*_ON, _MISS_HEAVY, *_OFF, _MISS_HEAVY]
-    _, costs = _scans(bench, pair * bench.repeats(25))
-    yield paired_ratio("scan with points and heatmap / without", zip(costs[0::2], costs[1::2]),
-                       at_most=1.05)
-    _, costs = _scans(bench, pair, RunOptions(deterministic=True))
-    yield paired_ratio("the same in instructions", [(costs[0], costs[1])], "instructions")
+    for name, switch, target in (
+            ("scan with points and heatmap / without", _ON, 1.05),
+            ("with points alone", _switch("on", "stop"), None),
+            ("with the heatmap alone", _switch("off", "start"), None),
+            ("with the heatmap alone, at 1 kHz",
+             [*_on_both("heatmap period 1000"), *_switch("off", "start")], None)):
+        _, costs = _scans(bench, [*switch, _MISS_HEAVY, *_OFF, _MISS_HEAVY]
+                          * bench.repeats(25 if target else 12))
+        yield paired_ratio(name, zip(costs[0::2], costs[1::2]), at_most=target)
+    _, costs = _scans(bench, [*_ON, _MISS_HEAVY, *_OFF, _MISS_HEAVY],
+                      RunOptions(deterministic=True))
+    yield paired_ratio("with points and heatmap, in instructions", [(costs[0], costs[1])],
+                       "instructions")
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
