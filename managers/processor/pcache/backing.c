@@ -89,10 +89,20 @@ bool backing_start_read(struct backing_call *call, int node, unsigned long addre
 	return true;
 }
 
+/* Takes the copy's cache and TLB misses now, while the reply is still on its way. */
+static __always_inline void warm_up(char *page)
+{
+#pragma GCC unroll 16
+	for (unsigned long offset = 0; offset < PAGE_SIZE; offset += CACHE_LINE)
+		WRITE_ONCE(page[offset], 0);
+}
+
 bool backing_finish_read(struct backing_call *call, int node, void *data)
 {
-	int result = wait(call);
+	int result;
 
+	warm_up(data);
+	result = wait(call);
 	if (likely(result == PAGE_SIZE))
 		memcpy(data, call->rpc.reply, PAGE_SIZE);
 	else if (result >= 0)

@@ -134,7 +134,7 @@ bool pcache_close(void)
 	pcache_profile_close();
 	for (struct pcache_set *set = pcache.sets; set < pcache.sets + pcache.nr_sets; set++) {
 		spin_lock(&set->lock);
-		set->used = set->busy = set->fills = set->hand = 0;
+		set->used = set->claimed = set->mapped = set->fills = set->hand = 0;
 		spin_unlock(&set->lock);
 	}
 	mm_destroy(&pcache.mm);

@@ -9,7 +9,8 @@
 
 /*
  * A page's state lives in bits of its page table entry that the CPU ignores, and is guarded by the
- * lock of the page's set. An entry of 0 is a page of zeros that exists nowhere.
+ * lock of the page's set, but for a page in transit, which belongs to the thread that moves it. An
+ * entry of 0 is a page of zeros that exists nowhere.
  */
 #define PTE_CACHED 0x200ULL	/* it has a line, even if PROT_NONE keeps it from being present */
 #define PTE_IN_TRANSIT 0x400ULL /* a thread is fetching it or writing it back; others wait */
@@ -30,7 +31,9 @@ struct pcache_line {
 struct pcache_set {
 	spinlock_t lock; /* guards the rest, and the lines that are not busy */
 	u32 hand;	 /* for the policy */
-	u64 used, busy;	 /* masks of ways; a busy line belongs to the thread that is filling it */
+	u64 used;	 /* a mask of ways */
+	u64 claimed;	 /* a way's bit flips when a fill begins */
+	u64 mapped;	 /* and here, atomically and with no lock, when it ends */
 	u64 fills;
 	u64 evictions;
 	struct pcache_line *lines;
@@ -70,6 +73,12 @@ static inline struct pcache_set *pcache_set_of(unsigned long address)
 	return &pcache.sets[address / PAGE_SIZE % pcache.nr_sets];
 }
 
+/* A busy line belongs to the thread that is filling it. The set is locked. */
+static inline u64 pcache_busy_ways(const struct pcache_set *set)
+{
+	return set->claimed ^ __atomic_load_n(&set->mapped, __ATOMIC_ACQUIRE);
+}
+
 static inline int pte_node(pte_t entry)
 {
 	return (entry & PTE_NODE) >> PTE_NODE_SHIFT;
@@ -93,10 +102,10 @@ struct eviction {
 	pte_t old;    /* the entry as it was when unmapped */
 	struct backing_call write_back;
 	bool writing;
-	u64 started_at, write_started_at;
+	u64 write_started_at;
 };
 
-/* The four steps, in order. The first and the last need the set locked; the others, unlocked. */
+/* The four steps, in order. The first needs the set locked; the others, unlocked. */
 void evict_unmap(struct eviction *eviction, struct pcache_line *line);
 bool evict_start_write_back(struct eviction *eviction, const void *data);
 bool evict_wait(struct eviction *eviction);

@@ -92,7 +92,7 @@ static void look_at_lines(bool forget)
 		int way;
 
 		spin_lock(&set->lock);
-		for_each_set_bit(way, set->used & ~set->busy) {
+		for_each_set_bit(way, set->used & ~pcache_busy_ways(set)) {
 			pcache_profile_line_seen(&set->lines[way],
 						 READ_ONCE(*set->lines[way].entry));
 			set->lines[way].prefetched &= !forget;
