@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import NoReturn
 
-from legoprof import commands
+from legoprof import commands, layout
 from legoprof.errors import LegoprofError, UsageError
 
 
@@ -38,12 +38,22 @@ def _load(name: str) -> ModuleType:
     return importlib.import_module(f"{commands.__name__}.{name.replace('-', '_')}")
 
 
+def parser_of(name: str) -> argparse.ArgumentParser:
+    """The man pages and the shell completion are made from this too."""
+    module = _load(name)
+    # No abbreviations: a new option would change what a user's script means.
+    parser = _Parser(prog=f"legoprof {name}", description=module.SUMMARY, allow_abbrev=False)
+    module.add_arguments(parser)
+    return parser
+
+
 def _overview() -> str:
     names = command_names()
     width = max(map(len, names), default=0)
     rows = "".join(f"  {name:{width}}  {_load(name).SUMMARY}\n" for name in names)
     return (f"usage: legoprof COMMAND [options]\n\ncommands:\n{rows}\n"
-            "`legoprof COMMAND --help` lists a command's options.")
+            "`legoprof COMMAND --help` lists a command's options; "
+            "`legoprof --version` says which legoprof this is.")
 
 
 def _dispatch(argv: Sequence[str]) -> int:
@@ -54,11 +64,10 @@ def _dispatch(argv: Sequence[str]) -> int:
             return _dispatch([argv[1], "--help"])
         print(_overview())
         return 0
-    module = _load(argv[0])
-    # No abbreviations: a new option would change what a user's script means.
-    parser = _Parser(prog=f"legoprof {argv[0]}", description=module.SUMMARY, allow_abbrev=False)
-    module.add_arguments(parser)
-    return int(module.main(parser.parse_args(argv[1:])))
+    if argv[0] == "--version":
+        print(layout.version())
+        return 0
+    return int(_load(argv[0]).main(parser_of(argv[0]).parse_args(argv[1:])))
 
 
 def _complain(text: str) -> None:
@@ -102,7 +111,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         _discard(1)
         return 1
     except ModuleNotFoundError as error:
-        _complain(f"the Python module {error.name} is not installed; run scripts/bootstrap")
+        module = str(error.name).partition(".")[0]
+        _complain(f"the Python module {module} is not installed; "
+                  + layout.how_to_get(f"python3-{module}", "compare"))
         return 1
     except KeyboardInterrupt:
         _complain("interrupted")

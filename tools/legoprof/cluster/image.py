@@ -1,10 +1,12 @@
 """Finds and checks a kernel image, and reads the configuration that is built into it."""
 
+import os
 import re
 import struct
 from dataclasses import dataclass
 from pathlib import Path
 
+from legoprof import layout
 from legoprof.cluster.host import read_input
 from legoprof.errors import UsageError
 
@@ -29,11 +31,12 @@ class Image:
 
 
 def default_path() -> Path:
-    """build/vmImage under the current folder, or else under the source tree."""
-    for folder in (Path(), Path(__file__).resolve().parents[3]):
-        if (folder / "build/vmImage").exists():
-            return folder / "build/vmImage"
-    raise UsageError("there is no build/vmImage; run `make`, or name an image with --kernel")
+    """build/vmImage under the current folder, or else the image that goes with this legoprof."""
+    for path in (Path("build/vmImage"), layout.BUILT / "vmImage"):
+        if os.path.exists(path):
+            return path
+    way_out = "install legoprof again" if layout.INSTALLED else f"run `make` in {layout.ROOT}"
+    raise UsageError(f"there is no {path}; {way_out}, or name an image with --kernel")
 
 
 def _segments(data: bytes) -> list[tuple[int, bytes]]:

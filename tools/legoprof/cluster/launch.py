@@ -49,13 +49,13 @@ class RunResult:
         return self
 
 
-def _pack_work(options: RunOptions) -> bytes:
+def _pack_work(options: RunOptions, kernel: Path) -> bytes:
     files, commands = [*options.files], [*options.commands]
     if options.trace is not None:
         commands[:0] = [f"echo trace {shlex.quote(options.trace)} on > /prof/kpctl",
                         "echo opstart > /prof/kpctl"]
     if options.program:
-        path = programs.locate(options.program[0])
+        path = programs.locate(options.program[0], kernel)
         commands.append(programs.command(path, options.program[1:], files))
         files.append(path)
     return initrd.build(files, commands, redirected_input() if options.deterministic else None)
@@ -73,7 +73,7 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = ()) -> Ru
         raise UsageError(f"--trace: {kernel.path} was built without CONFIG_PROFILING_TRACE; "
                          "turn it on with `make menuconfig`")
     plan = make_plan(options, kernel)
-    archive = _pack_work(options)
+    archive = _pack_work(options, kernel.path)
     program = qemu.find()
 
     terminal = Terminal(options.quiet)

@@ -7,6 +7,7 @@ import struct
 from collections.abc import Sequence
 from pathlib import Path
 
+from legoprof import layout
 from legoprof.cluster.host import read_input
 from legoprof.cluster.initrd import MAX_TOTAL_BYTES
 from legoprof.errors import UsageError
@@ -32,12 +33,25 @@ def _refusal(data: bytes) -> str | None:
     return None
 
 
-def locate(name: str) -> Path:
-    """A path, a file in this folder, or a command on PATH."""
-    path = Path(name if os.sep in name or os.path.exists(name) else shutil.which(name) or name)
+def _checked(path: Path) -> Path:
     if refusal := _refusal(read_input("the program", path, MAX_TOTAL_BYTES)):
         raise UsageError(f"{path} {refusal}")
     return path
+
+
+def locate(name: str, kernel: Path) -> Path:
+    """A path, a file in this folder, a command on PATH, or one of the sample programs."""
+    if os.sep in name or os.path.isfile(name):
+        return _checked(Path(name))
+    samples = (folder / "usr" / name for folder in (kernel.parent, layout.BUILT))
+    sample = next(filter(os.path.isfile, samples), None)
+    if found := shutil.which(name):
+        try:
+            return _checked(Path(found))
+        except UsageError:  # Debian has a `scan` and a `random` of its own
+            if not sample:
+                raise
+    return _checked(sample or Path(name))
 
 
 def command(path: Path, arguments: Sequence[str], files: Sequence[Path]) -> str:

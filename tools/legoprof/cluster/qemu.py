@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from legoprof import layout
 from legoprof.cluster.machine import Machine
 from legoprof.errors import RunError
 
@@ -24,8 +25,7 @@ def find() -> str:
     name = os.environ.get("LEGOPROF_QEMU") or "qemu-system-x86_64"
     path = shutil.which(name)
     if path is None:
-        raise RunError(f"{name} is not installed; install the package qemu-system-x86, "
-                       "or run `scripts/bootstrap run`")
+        raise RunError(f"{name} is not installed; {layout.how_to_get('qemu-system-x86', 'run')}")
     return path
 
 

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("groups", nargs="*", metavar="GROUP",
                         help=f"any of {', '.join(_GROUPS)} (default: all)")
     parser.add_argument("--kernel", type=Path, metavar="IMAGE",
-                        help="the kernel (default: build/vmImage)")
+                        help="the kernel (default: build/vmImage, or else the installed one)")
     parser.add_argument("--accel", choices=("auto", "tcg", "kvm"), default="auto")
     parser.add_argument("--quick", action="store_true", help="fewer repeats; not for quoting")
 

@@ -18,7 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--new", metavar="REV|FILE.config",
                         help="side B, in the same way (default: the working tree)")
     parser.add_argument("--source", type=Path, metavar="TREE",
-                        help="the source tree (default: the one that holds this command)")
+                        help="the source tree (default: the one that holds this command; "
+                             "for an installed one, the current folder)")
     parser.add_argument("--config", type=Path, metavar="FILE",
                         help="the .config that both sides start from; it is only read "
                              "(default, or if FILE is not there yet: defconfig)")

@@ -20,7 +20,8 @@ def _path(text: str) -> Path:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("machines").add_argument
-    add("--kernel", type=_path, metavar="IMAGE", help="the kernel (default: build/vmImage)")
+    add("--kernel", type=_path, metavar="IMAGE",
+        help="the kernel (default: build/vmImage, or else the installed one)")
     add("--cpus", type=int, metavar="N",
         help=f"the processor's CPUs, 1 to {defaults.MAX_CPUS} (default: {defaults.DEFAULT_CPUS})")
     add("--memory-nodes", type=int, metavar="N",
@@ -60,7 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-c", dest="commands", action="append", default=[], metavar="COMMAND",
         help="run a console command after the boot; may be repeated")
     add("program", nargs="*", metavar="-- PROGRAM ARG",
-        help="then run this static Linux x86-64 program on the processor")
+        help="then run this static Linux x86-64 program, or a sample such as scan")
     add("--trace", metavar="EVENTS",
         help="trace these events on all nodes from the start: all, or a list such as pcache,rpc")
     add("--interactive", action="store_true",

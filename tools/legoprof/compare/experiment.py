@@ -18,6 +18,7 @@ from pathlib import Path
 from types import FrameType
 from typing import NoReturn
 
+from legoprof import layout
 from legoprof.commands import run
 from legoprof.compare import builds, judge, options
 from legoprof.compare.model import Side
@@ -27,10 +28,9 @@ from legoprof.logs import read_boots
 
 MAX_BOOTS = 200
 SIDES = ("a", "b")
-_TOOLS = Path(__file__).resolve().parents[2]
 _MARK = ".legoprof-compare"
 _GIT_BISECT_SKIP = 125
-_RUN: Sequence[str | Path] = (sys.executable, _TOOLS / "legoprof/__main__.py", "run", "--quiet")
+_RUN = (sys.executable, str(layout.TOOLS / "legoprof/__main__.py"), "run", "--quiet")
 
 
 class _Untestable(RunError):
@@ -125,7 +125,7 @@ def main(args: argparse.Namespace) -> int:
     boots = args.boots if args.boots is not None else 1 if counted else options.DEFAULT_BOOTS
     if not 1 <= boots <= MAX_BOOTS:
         raise UsageError(f"--boots {boots} is out of range; give 1 to {MAX_BOOTS}")
-    tree = args.source or _TOOLS.parent
+    tree = args.source or layout.source_tree("compare-builds", ", or name one with --source")
     if not (tree / "Kconfig").is_file():
         raise UsageError(f"{tree} is not legoprof's source; name it with --source")
     if args.output and not args.output.parent.is_dir():

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from legoprof import layout
 from legoprof.cluster.initrd import pack
 from legoprof.errors import RunError
 from legoprof.softroce.kernel import Linux
@@ -31,7 +32,7 @@ while read -r line; do eval "$line" </dev/null; echo "{PROMPT} $?"; done
 
 def _host_file(path: str | Path | None, what: str) -> Path:
     if not path:
-        raise RunError(f"the Linux guest needs {what}; run `scripts/bootstrap interop`")
+        raise RunError(f"the Linux guest needs {what}; {layout.how_to_get(what, 'interop')}")
     return Path(path)
 
 

@@ -1,7 +1,8 @@
 """Finds a run's trace files, and runs the C tool on them, building it first if need be.
 
 The tool is kept in the user's cache under a hash of its sources, so it always matches this copy of
-legoprof, wherever the kernel was built. LEGOPROF_TRACE_TOOL names a ready one instead.
+legoprof, wherever the kernel was built. LEGOPROF_TRACE_TOOL names a ready one instead, and an
+installed legoprof comes with one.
 """
 
 import hashlib
@@ -15,12 +16,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
 
+from legoprof import layout
 from legoprof.cluster.options import MAX_MEMORY_NODES
 from legoprof.errors import RunError, UsageError
 
 Facts = dict[str, Any]  # the tool's JSON; Documentation/trace-format.md lists its keys
 
-_ROOT = Path(__file__).resolve().parents[3]
+_ROOT = layout.ROOT
 _LIBRARY = ("format", "math", "text", "trace_format")
 _FLAGS = ("-std=gnu11", "-O2", "-fno-strict-aliasing")
 _BUILD_SECONDS = 300
@@ -51,6 +53,8 @@ def build(program: Path, flags: Sequence[str] = ()) -> None:
 def locate() -> Path:
     if ready := os.environ.get("LEGOPROF_TRACE_TOOL"):
         return Path(ready)
+    if layout.INSTALLED:
+        return layout.BUILT / layout.TRACE_TOOL
     digest = hashlib.sha256(os.uname().machine.encode())
     for path in (*sources(), *sorted(_ROOT.glob("tools/trace/*.h")),
                  *sorted(_ROOT.glob("include/lib/*.h"))):

@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from legoprof import layout
 from legoprof.bench.frame import Bench, Figure, paired_ratio, series
 from legoprof.cluster import image
 from legoprof.cluster.options import RunOptions
@@ -75,8 +76,8 @@ def _build(bench: Bench, locks: str) -> Path:
     (bench.scratch / "locks.config").write_text(
         "".join(f"CONFIG_{name}={value}\n" for name, value in config.items()))
     return builds.build(builds.Recipe(f"PROFILING_LOCKS={locks}", None, None),
-                        Path(__file__).resolve().parents[4], bench.scratch / "locks.config",
-                        bench.scratch / f"locks-{locks}")
+                        layout.source_tree("counting the cost of the option"),
+                        bench.scratch / "locks.config", bench.scratch / f"locks-{locks}")
 
 
 def _counted(bench: Bench) -> Iterator[Figure]:

@@ -1,0 +1,40 @@
+"""Where this copy of legoprof has its files: in a source tree, or in PREFIX/lib/legoprof.
+
+Both keep this package in tools/. An installed copy has beside it what a source tree has in build/.
+"""
+
+from pathlib import Path
+
+from legoprof import __version__
+from legoprof.errors import UsageError
+
+TOOLS = Path(__file__).resolve().parents[1]
+ROOT = TOOLS.parent
+REVISION_FILE = "revision"
+TRACE_TOOL = "lego-trace"
+
+INSTALLED = (ROOT / REVISION_FILE).is_file() and not (ROOT / "Kconfig").exists()
+BUILT = ROOT if INSTALLED else ROOT / "build"
+
+
+def version() -> str:
+    if not INSTALLED:
+        return f"legoprof {__version__} (source in {ROOT})"
+    revision = (ROOT / REVISION_FILE).read_text(encoding="utf-8").strip()
+    return f"legoprof {__version__} (revision {revision}, installed in {ROOT})"
+
+
+def source_tree(what: str, way_out: str = "") -> Path:
+    """The tree that `what` builds kernels from. An installed copy takes the current folder."""
+    if not INSTALLED:
+        return ROOT
+    if Path("tools/legoprof").is_dir() and Path("Kconfig").is_file():
+        return Path.cwd()
+    raise UsageError(f"{what} builds kernels, and an installed legoprof has no source; "
+                     f"run it in the top folder of a clone{way_out}")
+
+
+def how_to_get(package: str, goal: str) -> str:
+    """The way out when a Debian package is missing. Only a source tree has scripts/bootstrap."""
+    return (f"install the package {package}"
+            + ("" if INSTALLED else f", or run `scripts/bootstrap {goal}`"))
