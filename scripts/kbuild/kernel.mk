@@ -21,9 +21,7 @@ cflags += $(if $(cc-is-clang),,-fno-shrink-wrap -fno-reorder-blocks-and-partitio
 	-fno-partial-inlining)
 cflags += -Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes -Wundef
 
-# Keep the builder's paths out of the image. Compilers take their folder's name from $PWD.
-obj/%.o: export PWD := /proc/self/cwd
-debug-flags := -g -ffile-prefix-map=$(srctree)/= -ffile-prefix-map=/proc/self/cwd=.
+debug-flags := -g $(no-paths)
 
 # $(call add-object,FOLDER,NAME.o)
 define add-object

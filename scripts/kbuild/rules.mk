@@ -4,6 +4,10 @@
 tool-versions := $(shell for tool in $(call quote,$(CC)) $(call quote,$(LD)) \
 	$(call quote,$(HOSTCC)); do $$tool --version 2>/dev/null | head -n 1; done)
 
+# Keeps the builder's paths out of what is built. Compilers take their folder's name from $PWD.
+obj/%.o: export PWD := /proc/self/cwd
+no-paths := -ffile-prefix-map=$(srctree)/= -ffile-prefix-map=/proc/self/cwd=.
+
 state = obj/$(patsubst obj/%,%,$@)
 inputs = $(filter-out FORCE,$^)
 signature = $(cmd_$1) [$(tool-versions)]
@@ -30,7 +34,7 @@ if_changed_dep = $(call if_changed,$1,$2,\
 # $(eval $(call program,OUTPUT,SOURCES,CFLAGS,LIBS[,GROUP])): a Linux program, built with
 # $(HOSTCC). SOURCES are .c files, named from the top of the source. Programs of one GROUP have
 # the same CFLAGS and share their objects.
-cmd_hostcc = $(HOSTCC) $(program-flags) $(depflags) -c -o $@ $<
+cmd_hostcc = $(HOSTCC) $(no-paths) $(program-flags) $(depflags) -c -o $@ $<
 cmd_hostld = $(HOSTCC) $(program-flags) -o $@ $(inputs) $(program-libs)
 program-folder = obj/programs/$(or $5,$1.objects)
 program-objects = $(patsubst %.c,$(program-folder)/%.o,$2)
