@@ -30,11 +30,22 @@ int bench_floor_row(struct report *report, const char *name, struct bench_case *
 	return status;
 }
 
-static void bench_answer_ipi(struct pt_regs *regs)
+static __always_inline void answer(void)
 {
 	__atomic_fetch_add(&ipi_answers.count, 1, __ATOMIC_SEQ_CST);
 	if (READ_ONCE(ipi_answers.waiter_naps))
 		apic_send_ipi(0, VECTOR_END_NAP);
+}
+
+static void bench_answer_ipi(struct pt_regs *regs)
+{
+	answer();
+}
+
+static void bench_flush_and_answer(struct pt_regs *regs)
+{
+	invlpg(FAULT_ADDRESS);
+	answer();
 }
 
 static void stay_awake(void *unused)
@@ -56,7 +67,7 @@ static u64 time_ipi(const struct bench_case *one)
 
 static int measure_ipi(struct report *report)
 {
-	static int vector;
+	static int vector, flush_vector;
 	struct bench_partner partner;
 	int status;
 
@@ -65,10 +76,14 @@ static int measure_ipi(struct report *report)
 		return 0;
 	}
 	vector = vector ?: irq_allocate(bench_answer_ipi);
+	flush_vector = flush_vector ?: irq_allocate(bench_flush_and_answer);
 	if (bench_partner_start(report->out, &partner, &kernel_mm))
 		return -1;
-	status = bench_floor_row(report, "ipi",
-				 &(struct bench_case){ time_ipi, vector, &partner, { 0 } });
+	status =
+		bench_floor_row(report, "ipi", &(struct bench_case){ time_ipi, vector, &partner, { 0 } }) ?:
+			bench_floor_row(
+				report, "ipi_invlpg",
+				&(struct bench_case){ time_ipi, flush_vector, &partner, { 0 } });
 	bench_partner_stop(&partner);
 	return status;
 }

@@ -56,7 +56,8 @@ def test_the_tables_have_every_case(timed):
         *(f"s{send}-r{reply}-t{threads}" for send in (32, 4200) for reply in (4, 4096)
           for threads in (1, 2, 4)), "pcache_miss", "pcache_flush"]
     assert {"clock_pair", "point_on", "point_off"} <= logs.table("overhead").rows.keys()
-    assert set(logs.table("floor").rows) == {"ipi", "page_fault", "shm_small", "shm_page"}
+    assert set(logs.table("floor").rows) == {"ipi", "ipi_invlpg", "page_fault", "shm_small",
+                                             "shm_page"}
     for row in logs.table("rpc").rows.values():
         assert 0 < row.values["p50"] <= row.values["p99"]
 

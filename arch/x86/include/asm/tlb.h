@@ -9,6 +9,11 @@
 /* A flush of more pages than this drops the whole TLB. */
 extern u64 tlb_flush_ceiling;
 
+static __always_inline void invlpg(unsigned long address)
+{
+	asm volatile("invlpg (%0)" : : "r"(address) : "memory");
+}
+
 void flush_tlb_local(unsigned long start, unsigned long pages);
 
 /* Flushes the CPUs in the mask, this one too if it is among them, and waits for them. */
