@@ -50,7 +50,8 @@ def boot_order(boots: int, seed: int) -> list[tuple[str, int]]:
 
 def _run_options(args: argparse.Namespace) -> tuple[list[str], bool]:
     """The options for each boot, checked before any time is spent, and whether it is counted."""
-    words = [*args.run_options, *["--deterministic"] * args.deterministic]
+    # First, or it would be an argument of the program.
+    words = [*["--deterministic"] * args.deterministic, *args.run_options]
     parser = _RunParser(allow_abbrev=False, add_help=False)
     run.add_arguments(parser)
     given = parser.parse_args(words)
