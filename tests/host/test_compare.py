@@ -41,6 +41,15 @@ def test_a_slower_table_is_found_and_no_other(compare, make, count):
     assert json.loads(result.out)["rows"][:count] == slower
 
 
+def test_text_has_only_the_counts_that_moved_most(compare):
+    a, b = ([made.ours(unit="instructions") + made.generic(
+        "odd", ["nr"], {f"row{i}": [100 + step * i] for i in range(1, 31)}, "instructions")]
+        for step in (0, 1))
+    text = compare(a, b).out
+    assert " row11 " in text and " row10 " not in text and "Not shown: 10 more" in text
+    assert ",row1," in compare(a, b, "--format", "csv").out
+
+
 def test_pairs_see_through_a_host_that_drifts(compare):
     a, b = ([made.ours(made.noisy(first + i, 0.005, 0.005, tlb=1.05**i, rpc=rpc * 1.05**i))
              for i in range(DEFAULT_BOOTS)] for first, rpc in ((0, 1), (100, 1.1)))

@@ -10,9 +10,21 @@ from legoprof.compare.model import Comparison, Line, Side, Verdict
 from legoprof.report import output, words
 
 JSON_VERSION = 1
+MAX_COUNTS_IN_TEXT = 20
 _FIELDS = ("node", "table", "case", "metric", "unit", "a_median", "a_low", "a_high", "a_boots",
            "b_median", "b_low", "b_high", "b_boots", "change_percent", "change_low", "change_high",
            "p", "verdict")
+
+
+def _clearest(comparison: Comparison, counts: Sequence[Line]) -> list[str]:
+    """A program's run moves hundreds of counts, which would push the verdicts off the screen."""
+    def is_clear(line: Line) -> bool:
+        return line.interval is not None and not line.interval[0] <= 0 <= line.interval[1]
+
+    shown = sorted(counts, key=is_clear, reverse=True)[:MAX_COUNTS_IN_TEXT]
+    more = len(counts) - len(shown)
+    return [*output.columns(*wording.grid(comparison, shown)),
+            *[f"Not shown: {more} more. Every other --format has them all."] * bool(more)]
 
 
 def as_text(comparison: Comparison) -> str:
@@ -25,7 +37,7 @@ def as_text(comparison: Comparison) -> str:
                       + wording.footnotes(comparison))
     changed, title = wording.counts(comparison)
     if changed:
-        blocks.append([f"{title}:", *output.columns(*wording.grid(comparison, changed))])
+        blocks.append([f"{title}:", *_clearest(comparison, changed)])
     blocks.append(list(wording.lone_rows(comparison)))
     blocks.append([f"Warning: {text}" for text in comparison.warnings])
     blocks.append(wording.summary(comparison))

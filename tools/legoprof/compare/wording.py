@@ -11,7 +11,7 @@ from legoprof.report import words
 def percent(fraction: float | None) -> str:
     if fraction is None:
         return "from 0"
-    if fraction == 0:
+    if abs(fraction) < 1e-12:  # a ratio of equal numbers, by way of logarithms
         return "0%"
     return f"{100 * fraction:+.1f}%" if abs(fraction) >= 0.0095 else f"{100 * fraction:+.2g}%"
 
