@@ -5,6 +5,7 @@ import struct
 import made_logs as made
 
 TEXT = 0xffffffff80200000
+PROGRAM = 0x400000
 
 
 def record(kind, small=0, words=(), text=""):
@@ -14,15 +15,15 @@ def record(kind, small=0, words=(), text=""):
 
 
 def sample_file(stacks, lost=0):
-    """`stacks` has a count for each "thread;outermost;...;innermost"."""
+    """`stacks` has a count for each "thread;outermost;...;innermost". `user:` marks a program's."""
     data = b"LEGOSMP1" + record(2, words=(TEXT, TEXT + (1 << 20)))
     starts = {}
     for stack, count in stacks.items():
         thread, *names = stack.split(";")
         for name in names:
             if name not in starts:
-                starts[name] = TEXT + 64 * len(starts)
-                data += record(3, words=(starts[name], 64), text=name)
+                starts[name] = (PROGRAM if name.startswith("user:") else TEXT) + 64 * len(starts)
+                data += record(3, words=(starts[name], 64), text=name.removeprefix("user:"))
         for time in range(count):
             data += struct.pack(f"<HHHBBIIQ24s{len(names)}Q", 0, 48 + 8 * len(names), 0, len(names),
                                 0, 7, 1_000_000, time, thread.encode(),

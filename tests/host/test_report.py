@@ -39,6 +39,18 @@ def test_json_has_every_number(save):
     assert found == pytest.approx(made.numbers(made.read(made.ours())))
 
 
+def test_only_some_tables(save):
+    log = save(made.ours())
+    rows = legoprof("report", log, "--table", "tlb_[cp]*", "--table", "rpc", "--format", "csv").out
+    assert {row["table"] for row in csv.DictReader(io.StringIO(rows))} \
+        == {"tlb_cpus", "tlb_pages", "rpc"}
+    text = legoprof("report", log, "--table", "heatmap").out
+    assert "load_sixty" in text and "emulator's" in text and "build id" not in text
+    misspelt = legoprof("report", log, "--table", "heatmap", "--table", "point")
+    assert (misspelt.status, misspelt.out) == (2, "") and "rpc, points" in misspelt.err
+    assert "drop --table" in legoprof("report", log, "--table", "rpc", "--format", "html").err
+
+
 def test_text(save):
     result = legoprof("report", save(made.ours() + made.generic("odd", ["nr"], {"a": [1]}, lost=3)))
     assert (result.status, result.err) == (0, "")

@@ -76,6 +76,26 @@ def test_our_log(show, tmp_path):
     assert "ceiling (33)" in "".join(ElementTree.parse(saved).getroot().itertext())
 
 
+def test_a_program_is_summed_up_first_and_its_pcache_tables_stand_together(show):
+    summary = {"run": [1500000, "-"], "remote_wait": [750000, "50.00"]}
+    log = made.ours() + made.generic("summary", ["time(ns)", "share(%)"], summary)
+    for name in ("pcache", "pcache_sets", "odd_name"):
+        log += made.generic(name, ["nr"], {"one": [1]})
+    page = show("report", [log])
+    assert texts(page, "h2") == ["Summary", "TLB shootdown", "RPC", "Profile points", "Heatmap",
+                                 "The pcache", "Overhead", "Odd name", "Set-up"]
+    assert texts(page, "#section-1 dd")[1:] == ["1.5 ms", "50.00%"]
+    assert len(texts(page, "#section-6 table")) == 2
+
+
+@pytest.mark.parametrize("missed, warnings", [(30, []), (302, ["missed 50% of its samples"])])
+def test_a_busy_host_is_pointed_out(show, missed, warnings):
+    *rows, end = made.heatmap("ns")
+    note = f"# Missed: {missed} samples fell due while the host ran something else."
+    page = show("report", [[*made.header(), *rows, note, f"{end} samples=302"]])
+    assert re.findall(r"missed \S+ of its samples", " ".join(texts(page, ".serious"))) == warnings
+
+
 def test_a_cut_legoos_log(show):
     page = show("report", [made.legoos()[:-3]], status=2)
     assert texts(page, "h2") == ["TLB shootdown", "RPC", "Profile points"]
@@ -146,6 +166,17 @@ def test_a_flame_graph_zooms_and_searches(browser, tmp_path):
     browser.find_element(By.CSS_SELECTOR, ".flame input").send_keys("lex")
     assert texts(browser, ".flame output") == ["Matches span 30.00%"]
     assert browser.get_log("browser") == [] and not browser.execute_script("return window.ran")
+
+
+def test_a_name_that_a_program_and_the_kernel_share_gets_the_colour_of_each(browser, tmp_path):
+    run = made_samples.save_run(tmp_path / "run", {"t;user:main;user:memset": 1,
+                                                   "t;user:main;fault;memset": 2})
+    assert legoprof("report", run, "-o", tmp_path / "page.html").status == 0
+    browser.get((tmp_path / "page.html").as_uri())
+    blue = {box.find_element(By.TAG_NAME, "title").get_attribute("textContent").split()[1]:
+            int(box.find_element(By.TAG_NAME, "rect").get_attribute("fill")[4:].split(",")[0]) > 180
+            for box in browser.find_elements(By.CSS_SELECTOR, "[data-name=memset]")}
+    assert blue == {"1": True, "2": False}
 
 
 def test_a_differential_flame_graph_compares_shares(browser, tmp_path):

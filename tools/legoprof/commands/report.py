@@ -4,6 +4,8 @@ Tables that are whole are always written. If any other is cut short or damaged, 
 """
 
 import argparse
+from collections.abc import Callable
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from legoprof.errors import UsageError
@@ -19,8 +21,9 @@ def _as_html(boots: list[Boot]) -> str:
     return html_report.render(boots)
 
 
-_FORMATS = {"text": formats.as_text, "csv": formats.as_csv, "json": formats.as_json,
-            "html": _as_html, "benchstat": formats.as_benchstat}
+_FORMATS: dict[str, Callable[[list[Boot]], str]] = {
+    "text": formats.as_text, "csv": formats.as_csv, "json": formats.as_json,
+    "html": _as_html, "benchstat": formats.as_benchstat}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
                         help="default: standard output")
     parser.add_argument("--boot", metavar="N|all",
                         help="if RUN has several boots (default: the last; all for benchstat)")
+    parser.add_argument("--table", action="append", default=[], metavar="PATTERN",
+                        help="only these tables, such as heatmap or 'tlb*'; may be repeated")
 
 
 def _choose(boots: list[Boot], asked: str | None, run: str) -> list[Boot]:
@@ -48,8 +53,21 @@ def _choose(boots: list[Boot], asked: str | None, run: str) -> list[Boot]:
     return [boots[int(asked) - 1]]
 
 
+def _keep_tables(boots: list[Boot], patterns: list[str]) -> None:
+    nodes = [node for boot in boots for node in boot.nodes.values()]
+    names = dict.fromkeys(name for node in nodes for name in node.printings)
+    for pattern in patterns:
+        if not any(fnmatchcase(name, pattern) for name in names):
+            raise UsageError(f"no table matches {pattern!r}; choose from {', '.join(names)}")
+    for node in nodes:
+        node.printings = {name: tables for name, tables in node.printings.items()
+                          if any(fnmatchcase(name, pattern) for pattern in patterns)}
+
+
 def main(args: argparse.Namespace) -> int:
     name = output.pick_format(args.format, args.output, _FORMATS)
+    if args.table and name == "html":
+        raise UsageError("an HTML page has every table; drop --table")
     skipped: list[str] = []
     found = read_boots(args.run, skipped)
     for what in skipped:
@@ -59,8 +77,12 @@ def main(args: argparse.Namespace) -> int:
     for boot in found:
         if not any(boot is chosen for chosen in boots) and boot.problems:
             output.warn(f"in another boot: {boot.problems[0]}")
+    write = _FORMATS[name]
+    if args.table:
+        _keep_tables(boots, args.table)
+        write = formats.as_bare_text if name == "text" else write
     if any(any(boot.whole_tables()) for boot in boots):
-        output.write(_FORMATS[name](boots), args.output, found)
+        output.write(write(boots), args.output, found)
     if problems:
         for problem in problems[1:]:
             output.warn(str(problem))

@@ -23,9 +23,9 @@ def _table_lines(node: NodeLog, table: Table) -> Iterator[str]:
     yield from (f"  {remark}" for remark in words.remarks(node, table))
 
 
-def _node_lines(node: NodeLog) -> Iterator[str]:
+def _node_lines(node: NodeLog, headers: bool) -> Iterator[str]:
     yield f"== {node.name} =="
-    if node.header:
+    if headers and node.header:
         yield from output.columns(list(node.header.items()), left=(0, 1))
     if notice := words.notice(node):
         yield notice
@@ -35,14 +35,19 @@ def _node_lines(node: NodeLog) -> Iterator[str]:
     yield ""
 
 
-def as_text(boots: Sequence[Boot]) -> str:
+def as_text(boots: Sequence[Boot], headers: bool = True) -> str:
     lines = []
     for number, boot in enumerate(boots, 1):
         if len(boots) > 1:
             lines += [f"==== boot {number} of {len(boots)}: {boot.source} ====", ""]
         for node in boot.nodes.values():
-            lines += _node_lines(node)
+            if headers or node.tables or node.errors:
+                lines += _node_lines(node, headers)
     return "\n".join(lines)
+
+
+def as_bare_text(boots: Sequence[Boot]) -> str:
+    return as_text(boots, headers=False)
 
 
 def as_csv(boots: Sequence[Boot]) -> str:

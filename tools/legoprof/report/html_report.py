@@ -1,5 +1,6 @@
 """The HTML report: what was run, then for each node the sections of legoprof.report.sections."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from legoprof.errors import UsageError
@@ -8,6 +9,8 @@ from legoprof.report import page, sections, words
 
 MAX_TABLES = 200
 _KEY_FACTS = ("revision", "accelerator", "cpus", "host cores", "transport", "unit")
+_MISSED = re.compile(r"Missed: ([0-9]{1,18}) samples fell due while the host")
+_BUSY_HOST, _FEWEST_MISSED = 0.25, 20
 
 
 def _setup(node: NodeLog) -> Iterator[page.Section]:
@@ -22,15 +25,27 @@ def _setup(node: NodeLog) -> Iterator[page.Section]:
         yield page.Section("Set-up", body)
 
 
+def _share_not_running(node: NodeLog) -> float:
+    """How much of their busy time the node's CPUs went without a core, by the heatmap."""
+    table = node.whole_tables.get("heatmap")
+    missed = _MISSED.search("\n".join(table.notes)) if table else None
+    if not table or not missed or int(missed[1]) < _FEWEST_MISSED:
+        return 0
+    return int(missed[1]) / (int(missed[1]) + int(table.facts.get("samples", 0)))
+
+
 def _lead(boots: Sequence[Boot]) -> Iterator[page.Html]:
     header = boots[0].node().header
     if len(boots) == 1 and header:
-        yield page.tag("dl", *(page.tag("div", page.tag("dt", key), page.tag("dd", header[key]))
-                               for key in _KEY_FACTS if key in header), class_="facts")
+        yield page.facts((key, header[key]) for key in _KEY_FACTS if key in header)
     nodes = [node for boot in boots for node in boot.nodes.values()]
     for notice in dict.fromkeys(filter(None, map(words.notice, nodes))):
         yield page.banner(notice)
     for node in nodes:
+        if (share := _share_not_running(node)) >= _BUSY_HOST:
+            yield page.banner(f"The host was busy: {node.name} missed {share:.0%} of its samples "
+                              "while the host ran something else. Its times include such waits.",
+                              serious=True)
         for problem in node.problems:
             yield page.banner(f"Left out: {problem}", serious=True)
         for error in node.errors:

@@ -60,6 +60,12 @@ def note(text: str) -> Html:
     return tag("p", text, class_="note")
 
 
+def facts(pairs: Iterable[tuple[str, str]]) -> Html:
+    """A row of labelled values."""
+    return tag("dl", *(tag("div", tag("dt", label), tag("dd", value)) for label, value in pairs),
+               class_="facts")
+
+
 def side_by_side(figures: Iterable[Html]) -> Html:
     return tag("div", *figures, class_="figures")
 

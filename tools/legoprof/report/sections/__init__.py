@@ -10,12 +10,18 @@ rest get a plain section. For a run folder, `boot.source` is the folder.
 from legoprof.logs.model import NodeLog, Table
 from legoprof.report import page, words
 
+_FACTS_IN_NOTES = ("heatmap", "stacks")
 
-def numbers(node: NodeLog, table: Table, remarks: bool = True) -> page.Html:
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def numbers(node: NodeLog, table: Table, remarks: bool = True, shut: bool = False) -> page.Html:
     """A table's numbers, folded away if they are many, and its remarks, which never are."""
     headings, *rows = words.cells(table, separator=",")
     grid = page.grid(headings, rows)
     summary = f"Table {table.name} ({words.plural(len(table.rows), 'row')})"
-    return page.join([page.folded(summary, grid, shut=len(table.rows) > 16 or not table.rows
-                                  or table.name.startswith("tlb_")),
-                      *(map(page.note, words.remarks(node, table)) if remarks else ())])
+    shut = shut or not 0 < len(table.rows) <= 16 or table.name.startswith("tlb_")
+    notes = words.remarks(node, table, facts=table.name not in _FACTS_IN_NOTES) if remarks else []
+    return page.join([page.folded(summary, grid, shut=shut), *map(page.note, notes)])

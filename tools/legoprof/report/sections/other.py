@@ -11,7 +11,7 @@ ORDER = 1000
 def render(boot: Boot, node: NodeLog, tables: dict[str, Table]) -> Iterator[page.Section]:
     for table in tables.values():
         name, _, about = table.title.partition(": ")
-        body = [page.tag("p", about[:1].upper() + about[1:])] if about else []
+        body = [page.tag("p", sections.sentence(about))] if about else []
         metric = next((m for m, unit in table.units.items() if unit in TIME_UNITS), "")
         if metric == "from":  # a histogram, whose times only name its buckets
             metric = ""
@@ -19,4 +19,5 @@ def render(boot: Boot, node: NodeLog, tables: dict[str, Table]) -> Iterator[page
         if len(rows) > 1:
             body.append(figures.finish(figures.bars(rows, metric, metric, table.unit),
                                        f"{table.name}: {metric} of each case.{cut}"))
-        yield page.Section(name[:1].upper() + name[1:], [*body, sections.numbers(node, table)])
+        yield page.Section(sections.sentence(name.replace("_", " ")),
+                           [*body, sections.numbers(node, table)])

@@ -12,17 +12,28 @@ ORDER = 410
 _TITLES = {stream.TIMER: "Flame graph", stream.TRACE_ME: "TRACE_ME"}
 
 
+def _program_boxes(box: flame.Box, in_programs: set[str]) -> Iterator[int]:
+    """Both may have a `memset`, but the kernel never calls a program's."""
+    for child in box.children.values():
+        if child.name in in_programs or child.name == "[cut]":
+            yield id(child)
+            yield from _program_boxes(child, in_programs)
+
+
 def _figure(loaded: profile.Profile, source: int) -> page.Html:
     root = flame.merge([loaded.folded(source)])
     in_programs = {frame.name for stack in loaded.stacks for frame in stack.frames
                    if 0 < frame.address < stream.KERNEL_HALF}
     threads = {id(box) for box in (root, *root.children.values())}
+    programs = {box for thread in root.children.values()
+                for box in _program_boxes(thread, in_programs)}
 
     def colour(box: flame.Box) -> str:
         if id(box) in threads:
             return "#d5dae1"
         shade = zlib.crc32(box.name.encode()) % 20
-        return f"hsl({(190 if box.name in in_programs else 22) + shade},80%,{64 + shade // 2}%)"
+        hue = 190 if id(box) in programs and box.name in in_programs else 22
+        return f"hsl({hue + shade},80%,{64 + shade // 2}%)"
 
     def describe(box: flame.Box) -> str:
         return f"{box.counts[0]} samples, {flame.shares(box, root)[0]:.2%}"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from legoprof.errors import LegoprofError
 from legoprof.logs.model import Boot, NodeLog, Table
-from legoprof.report import figures, page
+from legoprof.report import figures, page, sections
 from legoprof.trace import tool, wording
 from legoprof.trace.tool import Facts
 
@@ -42,7 +42,9 @@ def _breakdown(facts: Facts) -> Iterator[page.Html]:
     usual = {name: columns.pop(name) for name in ("p50", "p99", "mean")}
     yield _stacked_bars(facts, usual, f"The parts of {misses['remote']:,} remote misses.")
     yield _stacked_bars(facts, columns, "The slowest misses, one by one.")
-    yield _table(wording.miss_rows(facts))
+    headings, *rows = wording.miss_rows(facts)
+    yield page.grid(headings, ([name, *(f"{int(cell):,}" for cell in cells)]
+                               for name, *cells in rows))
     yield page.folded("Where the slowest are in the trace", _table(wording.slowest_rows(misses)))
     yield from map(page.note, (*wording.miss_notes(facts), *wording.clocks(facts)))
 
@@ -56,7 +58,7 @@ def render(boot: Boot, node: NodeLog, tables: dict[str, Table]) -> Iterator[page
     except LegoprofError as error:
         yield page.Section(_TITLE, [page.banner(f"Left out: {error}", serious=True)])
         return
-    body = [page.banner(text, serious=True)
+    body = [page.banner(sections.sentence(text), serious=True)
             for text in (*wording.damage(facts), *wording.warnings(facts))]
     if facts["misses"]["remote"]:
         body += _breakdown(facts)
