@@ -8,7 +8,6 @@
 #define EPERM 1
 #define ENOENT 2
 #define ESRCH 3
-#define EINTR 4
 #define EIO 5
 #define E2BIG 7
 #define EBADF 9
@@ -24,7 +23,6 @@
 #define EINVAL 22
 #define EMFILE 24
 #define ENOTTY 25
-#define ENOSPC 28
 #define ESPIPE 29
 #define EROFS 30
 #define ERANGE 34

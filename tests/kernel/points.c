@@ -27,6 +27,15 @@ static __maybe_unused void nest_the_old_way(void)
 	profile_point_leave(test_outer);
 }
 
+KTEST(profile_clock_counts_nanoseconds)
+{
+	u64 ticks = clock_ticks(), began = profile_clock(), took;
+
+	ndelay(NSEC_PER_MSEC);
+	took = profile_clock() - began;
+	EXPECT_BETWEEN(took, NSEC_PER_MSEC - 2, ticks_to_ns(clock_ticks() - ticks) + 2);
+}
+
 #ifdef CONFIG_PROFILING_POINTS
 #include "../../kernel/profile/point.h"
 

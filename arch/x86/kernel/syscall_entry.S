@@ -15,7 +15,7 @@ function syscall_entry
 	push $USER_CS
 	push %rcx
 	push $0
-	push $0x100
+	push $0x100 /* a vector that no interrupt has */
 	save_registers
 	call handle_syscall
 	jmp return_to_user

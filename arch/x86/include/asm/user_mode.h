@@ -4,7 +4,6 @@
 
 #include <asm/traps.h>
 
-#define VECTOR_SYSCALL 0x100 /* in pt_regs only */
 #define FPU_STATE_SIZE 4096
 
 /* The registers that entry code does not save, because the kernel never touches them. */
