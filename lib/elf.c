@@ -77,6 +77,13 @@ static const char *check_header(const struct elf_program *program)
 	return NULL;
 }
 
+static bool in_program_addresses(const struct elf_program *program, u64 address, u64 size)
+{
+	return address < ELF_ADDRESS_LIMIT && size < ELF_ADDRESS_LIMIT &&
+	       address + program->bias >= ELF_LOWEST_ADDRESS &&
+	       address + program->bias + size <= ELF_ADDRESS_LIMIT;
+}
+
 static const char *add_segment(struct elf_program *program, const struct program_header *header)
 {
 	const struct elf_segment *last = &program->segments[max(program->nr_segments, 1) - 1];
@@ -87,8 +94,7 @@ static const char *add_segment(struct elf_program *program, const struct program
 	if (header->file_size > header->memory_size ||
 	    (header->file_size && !part_of(program, header->offset, header->file_size)))
 		return DAMAGED;
-	if (header->address >= ELF_ADDRESS_LIMIT || header->memory_size >= ELF_ADDRESS_LIMIT ||
-	    address < ELF_LOWEST_ADDRESS || address + header->memory_size > ELF_ADDRESS_LIMIT)
+	if (!in_program_addresses(program, header->address, header->memory_size))
 		return "loads outside a program's addresses" REBUILD;
 	if (address < last->address + last->memory_size)
 		return DAMAGED;
@@ -196,7 +202,8 @@ size_t elf_functions(const struct elf_program *program, struct symbol *functions
 
 		if ((type != SYMBOL_FUNCTION && type != SYMBOL_INDIRECT_FUNCTION) ||
 		    !entry->section || !entry->size || entry->name >= strings->size ||
-		    !names[entry->name])
+		    !names[entry->name] ||
+		    !in_program_addresses(program, entry->value, entry->size))
 			continue;
 		if (functions)
 			functions[count] =

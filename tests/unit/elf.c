@@ -74,6 +74,16 @@ static void reads_segments_and_functions(void **state)
 	assert_int_equal(program.entry, ELF_PIE_BASE + CODE + 16);
 }
 
+/* Profiles keep the program's number in the upper bits of a function's address. */
+static void drops_functions_outside_the_program(void **state)
+{
+	make_image();
+	image.symbols[0].st_value |= 1ULL << 48;
+	image.symbols[1].st_size = U64_MAX;
+	assert_null(parse());
+	assert_int_equal(elf_functions(&program, NULL), 1);
+}
+
 #define assert_refused(change, reason) \
 	(make_image(), image.change, assert_non_null(strstr(parse() ?: "", reason)))
 
@@ -121,5 +131,5 @@ static void stays_inside_a_damaged_file(void **state)
 	assert_in_range(accepted, 10000, 45000);
 }
 
-UNIT_MAIN(CASE(reads_segments_and_functions), CASE(refuses_with_a_reason),
-	  CASE(stays_inside_a_damaged_file))
+UNIT_MAIN(CASE(reads_segments_and_functions), CASE(drops_functions_outside_the_program),
+	  CASE(refuses_with_a_reason), CASE(stays_inside_a_damaged_file))
