@@ -154,6 +154,14 @@ def test_a_marker_stays_text(tmp_path, legoprof):
         text + "??", "...end?"]
 
 
+def test_the_names_in_a_description_stay_text(tmp_path, legoprof):
+    save(tmp_path, [[(1, 200, 0x80, 0, 1, 0x1000, 0)]],
+         more_lines=['event 200 =a,"b\x1b[2J =sum\r:p', "symbol 1000 10 red\x1b[31m"])
+    (event,) = legoprof.events(tmp_path)
+    assert event[5:] == ("thread", "?a??b??2J", {"'": "sum?=red?[31m"})
+    assert " 1 -   ?a??b??2J =sum?=red?[31m\n" in legoprof("trace", tmp_path).stdout
+
+
 def test_filters(tmp_path, legoprof):
     save(tmp_path, [[record(10, "tick"), record(40, "lock_wait", thread=2)],
                     [record(20, "rpc_send"), record(50, "rpc_return")]])

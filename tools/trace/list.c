@@ -2,6 +2,7 @@
 #include "views.h"
 
 #define SECOND 1000000000
+#define IN_THREAD(record) (!((record)->context & (TRACE_IN_IRQ | TRACE_IN_NMI)))
 
 /* False for a piece of a text that has more to come. */
 static bool add_values(struct trace_line *line, const struct event *event)
@@ -64,7 +65,7 @@ void text_event(const struct event *event)
 	add_column(&line, event->cpu, 3, ' ', " ");
 	add_column(&line, record->thread, 6, ' ', " ");
 	trace_line_text(&line, trace_context_name(record->context), WHOLE_TEXT);
-	trace_line_text(&line, record->context ? " " : "   ", WHOLE_TEXT);
+	trace_line_text(&line, IN_THREAD(record) ? "   " : " ", WHOLE_TEXT);
 	trace_line_text(&line, event->type->name, WHOLE_TEXT);
 	if (!add_values(&line, event))
 		return;
@@ -77,9 +78,14 @@ void csv_begin(void)
 	puts("time_ns,ticks,node,cpu,thread,context,event,values");
 }
 
+/* The apostrophe keeps a spreadsheet from taking it for a formula. */
 static void csv_text(const char *text)
 {
+	char first = text[strspn(text, " ")];
+
 	putchar_unlocked('"');
+	if (first && strchr("=+-@", first))
+		putchar_unlocked('\'');
 	for (; *text; text++) {
 		if (*text == '"')
 			putchar_unlocked('"');
@@ -97,7 +103,7 @@ void csv_event(const struct event *event)
 	if (!values)
 		return;
 	printf("%lld,%llu,%d,%d,%u,%s,%s,", event->time, record->ticks, event->node->id, event->cpu,
-	       record->thread, record->context ? trace_context_name(record->context) : "thread",
+	       record->thread, IN_THREAD(record) ? "thread" : trace_context_name(record->context),
 	       event->type->name);
 	csv_text(values);
 	putchar_unlocked('\n');

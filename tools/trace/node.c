@@ -1,4 +1,6 @@
 /* Reads the lines with which a trace describes its node, its events and its symbols. */
+#include <ctype.h>
+
 #include <lib/sort.h>
 
 #include "node.h"
@@ -14,6 +16,8 @@ static void add_type(struct node *node, unsigned int id, const char *name, const
 
 	*type = (struct event_type){ .is_span = colon && colon[1] == 'd' };
 	snprintf(type->name, sizeof(type->name), "%s", name);
+	for (char *at = type->name; *at; at++)
+		*at = isalnum((u8)*at) || *at == '_' ? *at : '?';
 	snprintf(type->fields, sizeof(type->fields), "%s", fields);
 	for (size_t kind = 0; kind < ARRAY_SIZE(known); kind++)
 		if (!strcmp(name, known[kind]))
@@ -57,6 +61,9 @@ static void read_about(struct node *node, const struct trace_chunk *chunk)
 {
 	char *text = memcpy(zeroed(chunk->size + 1), chunk + 1, chunk->size);
 
+	/* Names reach the user's terminal, which they must not steer. */
+	for (char *at = text; *at; at++)
+		*at = iscntrl((u8)*at) && *at != '\n' ? '?' : *at;
 	for (char *line = strtok(text, "\n"); line; line = strtok(NULL, "\n"))
 		read_line(node, line);
 	free(text);
