@@ -1,6 +1,6 @@
 # The goals of RPC over RDMA.
 
-.PHONY: rdma-tools rdma-tools-if-possible interop fuzz
+.PHONY: rdma-tools rdma-tools-if-possible interop
 
 has-verbs = echo '\#include <infiniband/verbs.h>' | $(HOSTCC) -E - >/dev/null 2>&1
 
@@ -18,10 +18,3 @@ rdma-tools-if-possible:
 ## interop: Test the kernel against Debian's Linux with Soft-RoCE; ARGS go to pytest
 interop:
 	$(Q)$(PYTHON) -B -m pytest -v tests/interop $(ARGS)
-
-# Older sanitizers crash at random unless addresses are fixed, where that is allowed.
-## fuzz: Fuzz the packet and request parsers for a minute each; ARGS go to libFuzzer
-fuzz:
-	+$(Q)$(build) fuzzers
-	$(Q)cd $(out)/obj/tests/fuzz && for name in packets requests; do mkdir -p $$name.corpus && \
-		$$(setarch -R echo setarch -R) ./$$name -max_total_time=60 $(ARGS) $$name.corpus || exit; done

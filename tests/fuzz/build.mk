@@ -1,17 +1,35 @@
 # The libFuzzer targets, under ASan and UBSan. Only clang has libFuzzer.
 
 fuzz-cflags := -std=gnu11 -O1 -g -Wall -Wextra -Wno-unused-parameter -fno-strict-aliasing \
-	-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -D_GNU_SOURCE \
-	-I$(srctree)/include -I$(srctree)/tools/rdma
+	-fsanitize=fuzzer,address,undefined,float-cast-overflow -fno-sanitize-recover=all \
+	-D_GNU_SOURCE -I$(srctree)/include -I$(srctree)/tools/rdma
 
-$(eval $(call program,obj/tests/fuzz/packets,tests/fuzz/packets.c $(addprefix lib/,crc32.c ether.c \
-	link_faults.c roce_packet.c roce_qp.c roce_requester.c roce_responder.c roce_rpc.c),\
-	$(fuzz-cflags),,fuzz))
-$(eval $(call program,obj/tests/fuzz/requests,tests/fuzz/requests.c managers/memory/store.c \
-	tools/rdma/serve.c tools/rdma/tool.c \
-	$(addprefix lib/,echo.c ether.c format.c histogram.c math.c roce_rpc.c text.c),$(fuzz-cflags),,fuzz))
+# The kernel's own files, with its headers. The linker script gathers what they register.
+fuzz-kernel-cflags := $(fuzz-cflags) -I$(srctree)/arch/x86/include -fno-pie \
+	-include $(srctree)/include/lego/kconfig.h -DCONFIG_NR_CPUS=1 -DCONFIG_COMP_PROCESSOR=1 \
+	-fsanitize-ignorelist=$(srctree)/tests/fuzz/registry.ignore
+fuzz-kernel-libs := -no-pie -T $(srctree)/tests/fuzz/registry.lds
+
+# $(call fuzzer,NAME,SOURCES,CFLAGS,LIBS,GROUP)
+fuzzer = $(eval fuzzer-programs += obj/tests/fuzz/$1)\
+	$(eval $(call program,obj/tests/fuzz/$1,tests/fuzz/$1.c $2,$3,$4,$5))
+
+$(call fuzzer,packets,$(addprefix lib/,crc32.c ether.c link_faults.c roce_packet.c roce_qp.c \
+	roce_requester.c roce_responder.c roce_rpc.c),$(fuzz-cflags),,fuzz)
+$(call fuzzer,requests,managers/memory/store.c tools/rdma/serve.c tools/rdma/tool.c \
+	$(addprefix lib/,echo.c ether.c format.c histogram.c math.c roce_rpc.c text.c),\
+	$(fuzz-cflags),,fuzz)
+$(call fuzzer,loader,tests/fuzz/kernel_stubs.c kernel/output.c lib/elf.c lib/format.c lib/sort.c \
+	managers/processor/user/exec.c managers/processor/user/vma.c,\
+	$(fuzz-kernel-cflags),$(fuzz-kernel-libs),fuzz-kernel)
+$(call fuzzer,console,tests/fuzz/kernel_stubs.c kernel/output.c lib/cpio.c lib/format.c lib/text.c \
+	$(addprefix kernel/console/,command.c control.c editor.c files.c param.c shell.c),\
+	$(fuzz-kernel-cflags),$(fuzz-kernel-libs),fuzz-kernel)
+$(call fuzzer,traces,$(patsubst $(srctree)/%,%,$(sort $(wildcard $(srctree)/tools/trace/*.c))) \
+	$(addprefix lib/,format.c math.c text.c trace_format.c),\
+	$(fuzz-cflags) -include $(srctree)/tests/fuzz/restartable.h,-lm,fuzz-traces)
 
 .PHONY: fuzzers
 fuzzers: HOSTCC := clang
-fuzzers: obj/tests/fuzz/packets obj/tests/fuzz/requests
+fuzzers: $(fuzzer-programs)
 	@:

@@ -3,9 +3,14 @@
 import re
 
 import harness
+import pytest
 
 
-def test_parsers_survive_a_seeded_run(tmp_path):
-    output = harness.make(tmp_path, "WERROR=1", "fuzz", "ARGS=-seed=1 -runs=30000 -max_len=256")
-    reached = [int(edges) for edges in re.findall(r"DONE +cov: (\d+)", output)]
-    assert len(reached) == 2 and min(reached) > 150, output[-3000:]
+# The floor on edges fails if the inputs stop getting past a parser's first checks.
+@pytest.mark.parametrize("name, arguments, least_edges", [
+    ("packets", "-runs=30000 -max_len=256", 150), ("requests", "-runs=30000 -max_len=256", 150),
+    ("loader", "-runs=20000", 180), ("console", "-runs=1500", 350), ("traces", "-runs=2000", 650)])
+def test_it_survives_a_seeded_run(shared_folder, name, arguments, least_edges):
+    output = harness.make(shared_folder / "fuzzers", "WERROR=1", "fuzz", f"FUZZERS={name}",
+                          f"ARGS=-seed=1 {arguments}")
+    assert int(re.search(r"DONE +cov: (\d+)", output)[1]) > least_edges, output[-3000:]
