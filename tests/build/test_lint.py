@@ -29,19 +29,53 @@ def test_planted_fault_is_found(tree, check, name, content):
     assert name in output and f"FAILED {check}\nlint: 0 passed, 1 failed" in output
 
 
-def test_layers(tree):
-    for name in ("kernel/profile/private.h", "include/lego/rpc.h", "include/lego/profile.h",
-                 "managers/memory/store.h"):
-        tree.write(name, "")
-    tree.write("mm/good.c", "#include <lego/profile.h>\n#include <stdarg.h>\n")
-    tree.write("managers/memory/good.c", '#include <lego/rpc.h>\n#include "store.h"\n')
+def check_layers(tree, good, bad):
+    """The tree passes with the `good` files; then each of the `bad` ones must be named."""
+    for name, content in good.items():
+        tree.write(name, content)
     tree.make("lint", "ARGS=layers")
-
-    faults = {"lib/bad.c": "#include <lego/profile.h>\n",
-              "mm/bad.c": '#include "../kernel/profile/private.h"\n',
-              "include/lego/bad.h": "#include <lego/rpc.h>\n",
-              "managers/processor/bad.c": '#include "../memory/store.h"\n'}
-    for name, content in faults.items():
+    for name, content in bad.items():
         tree.write(name, content)
     output = tree.make_fails("lint", "ARGS=layers")
-    assert {line.split(":1: ")[0] for line in output.splitlines() if ":1: " in line} == {*faults}
+    assert {line.split(":1: ")[0] for line in output.splitlines() if ":1: " in line} == {*bad}
+    return output
+
+
+def test_includes_point_down(tree):
+    output = check_layers(tree, {
+        "kernel/profile/private.h": "", "managers/memory/store.h": "",
+        "include/lego/wire.h": "__printf(1, 2) int wire_send(const char *fmt, ...);\n",
+        "include/lego/state.h": "/* Not wire_send(); */\nextern bool (*on_miss)(void);\n",
+        "include/lego/inline.h": "#include <lego/wire.h>\n",
+        "include/lego/profile.h": "DECLARE_PER_CPU(int, hits);\n",
+        "include/lego/mutex.h": "void mutex_lock(void);\n",
+        "include/lego/panic.h": "#include <lego/mutex.h>\nvoid panic(void);\n",
+        "kernel/good.c": "void mutex_lock(void)\n{\n}\nvoid panic(void)\n{\n}\n",
+        "kernel/profile/good.c": "DEFINE_PER_CPU(int, hits);\n",
+        "net/good.c": "int wire_send(const char *fmt, ...)\n{\n}\n",
+        "mm/good.c": "#include <lego/profile.h>\n#include <lego/mutex.h>\n#include <stdarg.h>\n",
+        "managers/memory/good.c": '#include <lego/inline.h>\n#include "store.h"\n'
+                                  "bool (*on_miss)(void);\nstatic void panic(void)\n{\n}\n",
+    }, {
+        "lib/bad.c": "#include <lego/profile.h>\n",
+        "arch/x86/bad.c": "#include <lego/mutex.h>\n",
+        "arch/x86/through.c": "#include <lego/panic.h>\n",
+        "mm/bad.c": '#include "../kernel/profile/private.h"\n',
+        "kernel/bad.c": "#include <lego/wire.h>\n",
+        "kernel/inline.c": "#include <lego/inline.h>\n",
+        "net/bad.c": "#include <lego/state.h>\n",
+        "include/lego/bad.h": "#include <lego/wire.h>\nvoid mutex_lock(void);\n",
+        "managers/processor/bad.c": '#include "../memory/store.h"\n',
+        "tools/some/bad.c": "#include <lego/mutex.h>\n"})
+    assert "layer 1 includes include/lego/mutex.h, of layer 2, through panic.h" in output
+
+
+def test_imports_point_down(tree):
+    check_layers(tree, {
+        "tools/legoprof/report/good.py": "from legoprof import errors, logs\nfrom . import page\n",
+        "tools/legoprof/novel/good.py": "import os, legoprof.compare.judge\n",
+    }, {
+        "tools/legoprof/logs/bad.py": "from legoprof.report import page\n",
+        "tools/legoprof/logs/relative.py": "from ..commands import run\n",
+        "tools/legoprof/export/beside.py": "import legoprof.compare\n",
+        "tools/legoprof/cluster/late.py": "def f(): from legoprof import novel\n"})

@@ -6,8 +6,11 @@
 
 import argparse
 from pathlib import Path
+from typing import NoReturn
 
+from legoprof.commands import run
 from legoprof.compare import options
+from legoprof.errors import UsageError
 
 SUMMARY = "build two kernels, boot them in turn and compare their tables"
 
@@ -38,7 +41,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
                         help="passed to `legoprof run` for every boot, such as -- --cpus 2")
 
 
+class _RunParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"after --: {message}; see `legoprof run --help`")
+
+
+def _run_options(args: argparse.Namespace) -> tuple[list[str], bool]:
+    """The options for each boot, checked before any time is spent, and whether it is counted."""
+    # First, or it would be an argument of the program.
+    words = [*["--deterministic"] * args.deterministic, *args.run_options]
+    parser = _RunParser(allow_abbrev=False, add_help=False)
+    run.add_arguments(parser)
+    given = parser.parse_args(words)
+    for name in ("kernel", "out", "interactive", "gdb"):
+        if getattr(given, name):
+            raise UsageError(f"--{name} cannot be passed to the boots of a comparison; drop it")
+    return words, given.deterministic
+
+
 def main(args: argparse.Namespace) -> int:
     from legoprof.compare import experiment
 
-    return experiment.main(args)
+    return experiment.main(args, *_run_options(args))

@@ -16,10 +16,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
-from typing import NoReturn
 
 from legoprof import layout
-from legoprof.commands import run
 from legoprof.compare import builds, judge, options
 from legoprof.compare.model import Side
 from legoprof.compare.progress import Progress
@@ -37,28 +35,10 @@ class _Untestable(RunError):
     status = _GIT_BISECT_SKIP
 
 
-class _RunParser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"after --: {message}; see `legoprof run --help`")
-
-
 def boot_order(boots: int, seed: int) -> list[tuple[str, int]]:
     """(side, number) of each boot. A coin orders each pair, so that drift hits both sides alike."""
     coin = random.Random(seed)
     return [(side, number) for number in range(1, boots + 1) for side in coin.sample(SIDES, 2)]
-
-
-def _run_options(args: argparse.Namespace) -> tuple[list[str], bool]:
-    """The options for each boot, checked before any time is spent, and whether it is counted."""
-    # First, or it would be an argument of the program.
-    words = [*["--deterministic"] * args.deterministic, *args.run_options]
-    parser = _RunParser(allow_abbrev=False, add_help=False)
-    run.add_arguments(parser)
-    given = parser.parse_args(words)
-    for name in ("kernel", "out", "interactive", "gdb"):
-        if getattr(given, name):
-            raise UsageError(f"--{name} cannot be passed to the boots of a comparison; drop it")
-    return words, given.deterministic
 
 
 @contextmanager
@@ -120,9 +100,9 @@ def _blame(side: str, bisect: bool) -> Iterator[None]:
         raise _Untestable(str(error)) if bisect and side == "b" else error
 
 
-def main(args: argparse.Namespace) -> int:
+def main(args: argparse.Namespace, words: Sequence[str], counted: bool) -> int:
+    """`words` are the options of each boot; `counted` says that they make it deterministic."""
     args.check |= args.bisect
-    words, counted = _run_options(args)
     boots = args.boots if args.boots is not None else 1 if counted else options.DEFAULT_BOOTS
     if not 1 <= boots <= MAX_BOOTS:
         raise UsageError(f"--boots {boots} is out of range; give 1 to {MAX_BOOTS}")
