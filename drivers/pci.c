@@ -151,7 +151,7 @@ bool pci_route_msix(const struct pci_device *device, u32 entry, int cpu, irq_han
 	volatile u32 *message;
 	char *bar;
 
-	if (!capability || entry > (control >> 16 & 0x7ff))
+	if (!capability || entry > (control >> 16 & 0x7ff) || cpu_apic_id[cpu] > LAST_XAPIC_ID)
 		return false;
 	bar = pci_map_bar(device, place & 7, NULL);
 	if (!bar)

@@ -53,9 +53,12 @@ static int parse_command_line(struct output *out)
 		return fail(out, "the kernel command line has at most %d bytes",
 			    COMMAND_LINE_SIZE - 1);
 	nr_words = command_split(out, memcpy(line, boot_info.command_line, sizeof(line)), words);
-	for (int i = 0; i < nr_words; i++)
+	for (int i = 0; i < nr_words; i++) {
 		if (!command_in(words[i]) && param_set(out, words[i], true))
 			return -1;
+		/* An error in a later word goes to the port that this one may have chosen. */
+		serial_init();
+	}
 	return min(nr_words, 0);
 }
 
@@ -108,7 +111,10 @@ static void init_thread(void *unused)
 	tsc_check_cpus();
 	node_print_header();
 	pci_scan();
-	require(virtio_ports_init(&log_output));
+	/* Any other machine's virtio ports are there for someone else. */
+	if (boot_info.loader == LOADER_PVH)
+		require(virtio_ports_init(&log_output));
+	console_init();
 	echo_init();
 	require(profile_init(&log_output));
 	require(node_start_managers(&log_output));
@@ -127,19 +133,23 @@ static void init_thread(void *unused)
 
 void start_kernel(u32 magic, u32 address)
 {
+	int status;
+
 	serial_init();
 	cpu_init(0);
 	format_symbol_lookup = symbol_lookup;
 	boot_info_read(magic, address);
-	require(parse_command_line(&log_output));
+	status = parse_command_line(&log_output);
 	page_alloc_init();
 	paging_init();
 	apic_init_cpu();
 	acpi_init();
+	/* Only now do we know how to power off. */
+	require(status);
 	ioapic_init();
 	require(node_configure(&log_output));
 	require(check_initrd(&log_output));
-	tsc_init();
+	require(tsc_init(&log_output));
 	if (probe_only)
 		probe_accelerator();
 	timer_init();

@@ -1,5 +1,4 @@
 /* The lines that open every log: what a reader needs to trust it, and to compare it. */
-#include <asm/acpi.h>
 #include <asm/setup.h>
 #include <lego/clock.h>
 #include <lego/node.h>
@@ -79,9 +78,7 @@ void node_print_header(void)
 	header("command line: %s\n", boot_info.command_line);
 
 	pr_info("x86: Booted up 1 node, %d CPUs\n", num_online_cpus());
-	if (acpi.cpus_found > num_online_cpus())
-		pr_warn("x86: %d more CPUs stay off: CONFIG_NR_CPUS is %d\n",
-			acpi.cpus_found - num_online_cpus(), CONFIG_NR_CPUS);
+	machine_describe();
 	if (this_node.accelerator == ACCELERATOR_TCG && !clock_counts_instructions())
 		pr_info("Times in this log are those of QEMU's emulator (TCG), not of hardware.\n");
 }

@@ -1,6 +1,7 @@
 /* A buddy allocator over all RAM but the first megabyte, the image and the initrd. */
 #include <asm/setup.h>
 #include <lego/panic.h>
+#include <lego/printk.h>
 #include <lego/profile.h>
 #include <lego/spinlock.h>
 #include <lib/string.h>
@@ -89,66 +90,70 @@ u64 nr_total_pages(void)
 	return total_pages;
 }
 
-/* Takes [start, end) out of the RAM ranges. */
-static void reserve(u64 start, u64 end)
+static void reserve(struct memory_map *unused_ram, u64 start, u64 end)
 {
-	start = ALIGN_DOWN(start, PAGE_SIZE);
-	end = ALIGN(end, PAGE_SIZE);
-	for (int i = 0; i < boot_info.nr_ranges; i++) {
-		struct memory_range *range = &boot_info.ram[i];
-
-		if (end <= range->start || start >= range->end)
-			continue;
-		if (end < range->end && boot_info.nr_ranges < MAX_MEMORY_RANGES)
-			boot_info.ram[boot_info.nr_ranges++] =
-				(struct memory_range){ end, range->end };
-		range->end = max(range->start, start);
-	}
+	memory_map_remove(unused_ram, ALIGN_DOWN(start, PAGE_SIZE), ALIGN(end, PAGE_SIZE));
 }
 
-static void *take_early(u64 size)
+/* One record for each page up to the last, holes included, in memory that is mapped already. */
+static void place_page_array(struct memory_map *unused_ram)
 {
-	for (int i = 0; i < boot_info.nr_ranges; i++) {
-		u64 start = ALIGN(boot_info.ram[i].start, PAGE_SIZE);
+	u64 start = 0, room = 0, size, beyond;
 
-		if (start + size <= min(boot_info.ram[i].end, BOOT_MAPPED)) {
-			reserve(start, start + size);
-			return memset(phys_to_virt(start), 0, size);
+	for_each_memory_range(range, unused_ram) {
+		u64 low = ALIGN(range->start, PAGE_SIZE), high = min(range->end, BOOT_MAPPED);
+
+		if (high > low + room) {
+			start = low;
+			room = high - low;
 		}
 	}
-	panic("no %llu KiB of contiguous memory for the page records", size / 1024);
+	/* A quarter stays, for the page tables that map the rest. */
+	for_each_memory_range(range, unused_ram) {
+		u64 most_frames = room / 4 * 3 / sizeof(struct page);
+
+		if (range->start / PAGE_SIZE < most_frames)
+			nr_frames = min(range->end / PAGE_SIZE, most_frames);
+	}
+	if (!nr_frames)
+		panic("there is no free RAM below 4 GiB");
+	beyond = memory_map_bytes(unused_ram, (nr_frames + 1) * PAGE_SIZE, U64_MAX);
+	if (beyond)
+		pr_warn("mm: %llu MiB of RAM from %#llx up are not used: their records do not fit below 4 GiB\n",
+			beyond >> 20, nr_frames * PAGE_SIZE);
+	size = nr_frames * sizeof(struct page);
+	reserve(unused_ram, start, start + size);
+	page_array = memset(phys_to_virt(start), 0, size);
 }
 
-static void release_ram_between(u64 low, u64 high)
+static void release_ram(u64 start, u64 stop)
 {
-	for (int i = 0; i < boot_info.nr_ranges; i++) {
-		u64 frame = DIV_ROUND_UP(max(boot_info.ram[i].start, low), PAGE_SIZE);
-		u64 end = min(boot_info.ram[i].end, high) / PAGE_SIZE;
+	u64 frame = DIV_ROUND_UP(start, PAGE_SIZE), end = min(stop / PAGE_SIZE, nr_frames);
 
-		if (frame < end)
-			map_physical(frame * PAGE_SIZE, (end - frame) * PAGE_SIZE);
-		while (frame < end) {
-			int order = min(__builtin_ctzll(frame | 1 << MAX_ORDER),
-					63 - __builtin_clzll(end - frame));
+	if (frame < end)
+		map_physical(frame * PAGE_SIZE, (end - frame) * PAGE_SIZE);
+	while (frame < end) {
+		int order = min(__builtin_ctzll(frame | 1 << MAX_ORDER),
+				63 - __builtin_clzll(end - frame));
 
-			release_block(frame, order);
-			frame += 1UL << order;
-			total_pages += 1UL << order;
-		}
+		release_block(frame, order);
+		frame += 1UL << order;
+		total_pages += 1UL << order;
 	}
 }
 
 void page_alloc_init(void)
 {
-	for (int i = 0; i < boot_info.nr_ranges; i++)
-		nr_frames = max(nr_frames, boot_info.ram[i].end / PAGE_SIZE);
-	reserve(0, virt_to_phys(_end));
+	struct memory_map unused_ram = boot_info.ram;
+
+	reserve(&unused_ram, 0, virt_to_phys(_end));
 	if (boot_info.initrd_size)
-		reserve(boot_info.initrd_start, boot_info.initrd_start + boot_info.initrd_size);
-	page_array = take_early(nr_frames * sizeof(struct page));
+		reserve(&unused_ram, boot_info.initrd_start,
+			boot_info.initrd_start + boot_info.initrd_size);
+	place_page_array(&unused_ram);
 	for (int order = 0; order <= MAX_ORDER; order++)
 		list_init(&free_lists[order]);
-	/* Low memory first: it supplies the page tables that map the rest. */
-	release_ram_between(0, BOOT_MAPPED);
-	release_ram_between(BOOT_MAPPED, U64_MAX);
+	/* In rising order: low memory supplies the page tables that map the rest. */
+	for_each_memory_range(range, &unused_ram)
+		release_ram(range->start, range->end);
 }

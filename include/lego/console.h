@@ -4,6 +4,9 @@
 
 #include <lib/types.h>
 
+/* Routes the serial ports' interrupts. Call it before the profilers start. */
+void console_init(void);
+
 /* Runs a line as if it were typed. A failure counts towards the node's exit status. */
 void console_run(const char *line, size_t length);
 

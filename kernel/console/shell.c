@@ -40,6 +40,8 @@ void console_interact(void)
 {
 	static char line[COMMAND_MAX];
 
+	if (!serial_present(SERIAL_CONSOLE))
+		return;
 	this_node.interactive = true;
 	pr_info("Type `help` for the commands, and `poweroff` or Ctrl-D to end.\n");
 	while (editor_read_line(line))

@@ -3,6 +3,7 @@
 #include <asm/pgtable.h>
 #include <asm/processor.h>
 #include <asm/traps.h>
+#include <lego/param.h>
 
 enum {
 	REG_ID = 0x20,
@@ -22,7 +23,6 @@ enum {
 
 #define X2APIC_MSR(reg) (0x800 + (reg) / 16)
 #define CPUID_X2APIC (1 << 21)
-#define BASE_BOOT_CPU 0x100
 #define BASE_ENABLE 0x800
 #define BASE_X2APIC 0x400
 #define SOFTWARE_ENABLE 0x100
@@ -35,6 +35,10 @@ enum {
 u32 cpu_apic_id[CONFIG_NR_CPUS];
 
 static volatile u32 *registers; /* NULL in x2APIC mode */
+static u64 prefer_x2apic = 1;
+
+DEFINE_BOOT_PARAM(x2apic, "x2apic", &prefer_x2apic, 0, 1,
+		  "turn x2APIC mode on where the firmware has not");
 
 static inline u32 apic_read(int reg)
 {
@@ -63,16 +67,19 @@ void apic_init_cpu(void)
 {
 	u64 base = rdmsr(MSR_APIC_BASE) | BASE_ENABLE;
 
-	/* Before LINT0 is masked: after that, QEMU cannot withdraw a tick that is pending. */
-	if (base & BASE_BOOT_CPU) {
+	if (smp_processor_id() == 0) {
+		/* Before LINT0 is masked: after that, QEMU cannot withdraw a tick that is pending. */
 		park_8259(0x20, FIRST_INTERRUPT_VECTOR, 4);
 		park_8259(0xa0, FIRST_INTERRUPT_VECTOR + 8, 2);
+		/* Firmware that has turned x2APIC mode on may have locked it. */
+		if (!(base & BASE_X2APIC) && !(prefer_x2apic && cpuid(1, 0).ecx & CPUID_X2APIC))
+			registers = map_physical(base & PTE_ADDRESS, PAGE_SIZE);
 	}
 	wrmsr(MSR_APIC_BASE, base);
-	if (cpuid(1, 0).ecx & CPUID_X2APIC)
+	if (!registers)
 		wrmsr(MSR_APIC_BASE, base | BASE_X2APIC);
-	else
-		registers = phys_to_virt(base & PTE_ADDRESS);
+	if (smp_processor_id() == 0)
+		cpu_apic_id[0] = apic_read(REG_ID) >> (registers ? 24 : 0);
 	apic_write(REG_TASK_PRIORITY, 0);
 	apic_write(REG_SPURIOUS, SOFTWARE_ENABLE | VECTOR_SPURIOUS);
 	apic_write(REG_LINT0, MASKED);
@@ -81,9 +88,9 @@ void apic_init_cpu(void)
 	apic_timer_set_vector(VECTOR_TIMER);
 }
 
-u32 apic_read_id(void)
+bool apic_is_x2apic(void)
 {
-	return apic_read(REG_ID) >> (registers ? 24 : 0);
+	return !registers;
 }
 
 void apic_eoi(void)

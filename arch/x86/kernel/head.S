@@ -2,7 +2,8 @@
 #include <asm/layout.h>
 
 #define PHYSICAL(symbol) ((symbol) - KERNEL_MAP)
-#define LOW(symbol) ((symbol) - trampoline_start + TRAMPOLINE_ADDRESS)
+#define MULTIBOOT2_HEADER_MAGIC 0xe85250d6
+#define MULTIBOOT2_HEADER_SIZE 24
 #define TABLE_FLAGS 0x003
 #define HUGE_FLAGS 0x0e3
 
@@ -38,10 +39,23 @@
 
 	.section .text.head, "ax"
 	.code32
+/* GRUB looks for the header, which asks for nothing, in the first 32 KiB of the file. */
+	.globl multiboot_entry
+	.type multiboot_entry, @function
+multiboot_entry:
+	mov %eax, %ebp
+	jmp .Lenter_long_mode
+	.balign 8
+	.long MULTIBOOT2_HEADER_MAGIC, 0, MULTIBOOT2_HEADER_SIZE
+	.long 0x100000000 - MULTIBOOT2_HEADER_MAGIC - MULTIBOOT2_HEADER_SIZE
+	.long 0, 8
+	.size multiboot_entry, . - multiboot_entry
+
 	.globl pvh_entry
 	.type pvh_entry, @function
 pvh_entry:
 	mov $BOOT_MAGIC_PVH, %ebp
+.Lenter_long_mode:
 	cld
 	mov $PHYSICAL(bss_start), %edi
 	mov $PHYSICAL(bss_end), %ecx
@@ -81,14 +95,16 @@ pvh_entry:
 
 	.type secondary_entry, @function
 secondary_entry:
-	load_data_segments
+	mov $1f, %rax
+	jmp *%rax
+1:	load_data_segments
 	mov secondary_stack_top, %rsp
 	xor %ebp, %ebp
 	push $0
 	jmp start_secondary
 	.size secondary_entry, . - secondary_entry
 
-/* Runs from a copy at TRAMPOLINE_ADDRESS. */
+/* Runs from a copy, at the start of any page of low memory. */
 	.section .rodata
 	.balign 16
 	.code16
@@ -96,14 +112,11 @@ secondary_entry:
 trampoline_start:
 	cli
 	cld
-	xor %ax, %ax
+	mov %cs, %ax
 	mov %ax, %ds
-	lgdtl LOW(boot_gdt_pointer)
+	lgdtl boot_gdt_pointer - trampoline_start
 	enable_long_mode
-	ljmpl $KERNEL_CS, $LOW(1f)
-	.code64
-1:	mov $secondary_entry, %rax
-	jmp *%rax
+	ljmpl $KERNEL_CS, $PHYSICAL(secondary_entry)
 
 	.balign 8
 boot_gdt:

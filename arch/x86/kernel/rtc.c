@@ -4,6 +4,7 @@
 
 #define STATUS_B 0x0b
 #define COUNTS_IN_BINARY 0x04
+#define NO_CLOCK 0xff
 #define MAX_TRIES 100
 
 enum {
@@ -42,6 +43,8 @@ u64 rtc_read_seconds(void)
 {
 	u64 seconds = read_once(), again;
 
+	if (read_cmos(STATUS_B) == NO_CLOCK)
+		return 0;
 	/* The clock may tick between two fields. */
 	for (int tries = 0; tries < MAX_TRIES && (again = read_once()) != seconds; tries++)
 		seconds = again;

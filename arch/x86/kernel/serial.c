@@ -1,6 +1,8 @@
 #include <asm/apic.h>
 #include <asm/processor.h>
 #include <asm/serial.h>
+#include <asm/setup.h>
+#include <lego/param.h>
 
 enum {
 	DATA,
@@ -11,32 +13,60 @@ enum {
 	LINE_STATUS
 };
 
-#define STATUS_INPUT 0x01
-#define STATUS_OUTPUT_EMPTY 0x20
+#define COM1 0x3f8
+#define COM2 0x2f8
+#define NO_IRQ (-1)
+#define FULL_BAUD 115200
+#define INTERRUPT_ON_INPUT 0x01
+#define INTERRUPT_ON_ROOM 0x02
+#define FIFO_WORKS 0xc0
 #define FIFO_SIZE 16
+#define LINE_DIVISOR 0x80
+#define LINE_8N1 0x03
+#define STATUS_INPUT 0x01
+#define STATUS_ROOM 0x20
+#define STATUS_ALL_SENT 0x40
+#define STATUS_NO_PORT 0xff
 #define OUTPUT_DEADLINE_TICKS (1ULL << 35) /* about ten seconds; the clock may not be calibrated */
 
-static struct {
-	u16 base;
-	int irq;
+static struct uart {
+	u16 base, divisor;
+	u8 fifo_size, room;
+	char last_sent;
 	bool present, stuck;
-} ports[NR_SERIAL_PORTS] = { { .base = 0x3f8, .irq = 4 }, { .base = 0x2f8, .irq = 3 } };
+} ports[NR_SERIAL_PORTS];
+
+static u64 console_base = COM1, baud_choice;
+
+DEFINE_BOOT_PARAM(serial_port, "serial.port", &console_base, 0x100, 0xfff8,
+		  "the console's I/O port: 0x3f8 is COM1, and 0x2f8 COM2");
+DEFINE_BOOT_CHOICE(serial_baud, "serial.baud", &baud_choice, "the serial ports' speed", "115200",
+		   "57600", "38400", "19200", "9600");
+
+static void set_up(struct uart *uart, u16 base, u16 divisor)
+{
+	if (uart->base == base && uart->divisor == divisor)
+		return;
+	*uart = (struct uart){ .base = base, .divisor = divisor };
+	if (!base)
+		return;
+	outb(LINE_DIVISOR, base + LINE_CONTROL);
+	outb(divisor, base + DATA);
+	outb(0, base + INTERRUPT_ENABLE);
+	outb(LINE_8N1, base + LINE_CONTROL);
+	outb(0, base + INTERRUPT_ENABLE);
+	outb(0x07, base + FIFO_CONTROL);
+	outb(0x0b, base + MODEM_CONTROL);
+	uart->present = inb(base + LINE_CONTROL) == LINE_8N1;
+	uart->fifo_size = (inb(base + FIFO_CONTROL) & FIFO_WORKS) == FIFO_WORKS ? FIFO_SIZE : 1;
+}
 
 void serial_init(void)
 {
-	for (int port = 0; port < NR_SERIAL_PORTS; port++) {
-		u16 base = ports[port].base;
+	static const u8 divisors[] = { 1, 2, 3, 6, 12 };
 
-		outb(0, base + INTERRUPT_ENABLE);
-		/* 115200 baud, 8N1 */
-		outb(0x80, base + LINE_CONTROL);
-		outb(1, base + DATA);
-		outb(0, base + INTERRUPT_ENABLE);
-		outb(0x03, base + LINE_CONTROL);
-		outb(0x07, base + FIFO_CONTROL);
-		outb(0x0b, base + MODEM_CONTROL);
-		ports[port].present = inb(base + LINE_CONTROL) == 0x03;
-	}
+	set_up(&ports[SERIAL_CONSOLE], console_base, divisors[baud_choice]);
+	set_up(&ports[SERIAL_CONTROL], console_base == COM1 ? COM2 : 0, divisors[baud_choice]);
 }
 
 bool serial_present(enum serial_port port)
@@ -45,37 +75,70 @@ bool serial_present(enum serial_port port)
 }
 
 /* A port that nobody drains costs one long wait, and then drops output until it moves again. */
-static bool wait_for_room(enum serial_port port)
+static bool wait_for(struct uart *uart, u8 status)
 {
 	u64 start = rdtsc();
 
-	while (!(inb(ports[port].base + LINE_STATUS) & STATUS_OUTPUT_EMPTY)) {
-		ports[port].stuck |= rdtsc() - start > OUTPUT_DEADLINE_TICKS;
-		if (ports[port].stuck)
+	while (!(inb(uart->base + LINE_STATUS) & status)) {
+		uart->stuck |= rdtsc() - start > OUTPUT_DEADLINE_TICKS;
+		if (uart->stuck)
 			return false;
 	}
-	ports[port].stuck = false;
+	uart->stuck = false;
 	return true;
+}
+
+static void send(struct uart *uart, char byte)
+{
+	if (!uart->room && !wait_for(uart, STATUS_ROOM))
+		return;
+	uart->room = (uart->room ?: uart->fifo_size) - 1;
+	outb(byte, uart->base + DATA);
+	uart->last_sent = byte;
 }
 
 void serial_write(enum serial_port port, const char *bytes, size_t size)
 {
-	for (size_t i = 0; i < size; i++) {
-		if (i % FIFO_SIZE == 0 && !wait_for_room(port))
-			return;
-		outb(bytes[i], ports[port].base + DATA);
+	struct uart *uart = &ports[port];
+	/* Behind a boot loader is a terminal, with the cursor anywhere, and not the launcher. */
+	bool terminal = port == SERIAL_CONSOLE && boot_info.loader != LOADER_PVH;
+
+	if (!uart->present)
+		return;
+	if (terminal && !uart->last_sent) {
+		send(uart, '\r');
+		send(uart, '\n');
 	}
+	for (size_t i = 0; i < size; i++) {
+		if (terminal && bytes[i] == '\n' && uart->last_sent != '\r')
+			send(uart, '\r');
+		send(uart, bytes[i]);
+	}
+}
+
+void serial_flush(enum serial_port port)
+{
+	if (ports[port].present)
+		wait_for(&ports[port], STATUS_ALL_SENT);
 }
 
 int serial_poll(enum serial_port port)
 {
 	u16 base = ports[port].base;
+	u8 status = ports[port].present ? inb(base + LINE_STATUS) : STATUS_NO_PORT;
 
-	return inb(base + LINE_STATUS) & STATUS_INPUT ? inb(base + DATA) : -1;
+	return status != STATUS_NO_PORT && status & STATUS_INPUT ? inb(base + DATA) : -1;
 }
 
 void serial_route_input(enum serial_port port, int vector)
 {
-	ioapic_route_isa(ports[port].irq, 0, APIC_FIXED | vector);
-	outb(1, ports[port].base + INTERRUPT_ENABLE);
+	u16 base = ports[port].base;
+	int irq = base == COM1 ? 4 : base == COM2 ? 3 : NO_IRQ;
+
+	if (!ports[port].present || irq == NO_IRQ || !ioapic_route_isa(irq, 0, APIC_FIXED | vector))
+		return;
+	wait_for(&ports[port], STATUS_ROOM);
+	outb(INTERRUPT_ON_INPUT | INTERRUPT_ON_ROOM, base + INTERRUPT_ENABLE);
+	inb(base + LINE_STATUS);
+	outb(INTERRUPT_ON_INPUT, base + INTERRUPT_ENABLE);
 }

@@ -1,107 +1,106 @@
 /* Measures the rates of the TSC and the APIC timer, and checks that the CPUs' TSCs agree. */
 #include <asm/acpi.h>
 #include <asm/apic.h>
-#include <asm/pgtable.h>
+#include <asm/hpet.h>
+#include <asm/pit.h>
 #include <asm/setup.h>
 #include <lego/clock.h>
-#include <lego/panic.h>
+#include <lego/param.h>
 #include <lego/smp.h>
+#include <lib/calibrate.h>
 
 #define PM_TIMER_HZ 3579545
-#define FEMTOSECONDS 1000000000000000ULL
-#define CALIBRATION_MS 40
-#define CALIBRATION_LIMIT_TICKS (1ULL << 35)
+#define PM_TIMER_MASK 0xffffff
+#define CPUID_CRYSTAL 0x15
+#define CPUID_SPEEDS 0x16
+#define APIC_SPAN_MS 20
+#define MAX_APIC_SPANS 5
 #define CHECK_ROUNDS 8
 
-struct reference {
-	u32 (*read)(void);
-	u32 mask;
-	u64 hz;
-};
+static u64 given_khz;
 
-struct reading {
-	u64 tsc;
-	u32 count;
-};
+DEFINE_BOOT_PARAM(tsc_khz, "tsc.khz", &given_khz, 0, 20000000,
+		  "the TSC's rate in kHz; 0 to measure it");
 
-static volatile u32 *hpet;
+static u64 read_tsc(void)
+{
+	return clock_ticks_in_order();
+}
 
 static u32 read_hpet(void)
 {
-	return hpet[0xf0 / 4];
+	return hpet->counter_low;
 }
 
 static u32 read_pm_timer(void)
 {
-	return inl(acpi.pm_timer_port);
+	return acpi_read(&acpi.pm_timer, 4);
 }
 
-static struct reference find_reference(void)
+static u64 measure_tsc(void)
 {
-	if (acpi.hpet_address) {
-		hpet = map_physical(acpi.hpet_address, PAGE_SIZE);
-		hpet[0x10 / 4] |= 1;
-		clock_info.reference = "hpet";
-		return (struct reference){ read_hpet, U32_MAX, scale(FEMTOSECONDS, 1, hpet[1]) };
-	}
-	if (!acpi.pm_timer_port)
-		panic("there is no HPET and no ACPI timer to calibrate the TSC against");
-	clock_info.reference = "acpi_pm";
-	return (struct reference){ read_pm_timer, 0xffffff, PM_TIMER_HZ };
+	struct cpuid crystal = cpuid_or_zeros(CPUID_CRYSTAL);
+	struct clock_sources sources = {
+		.read_tsc = read_tsc,
+		.hpet = { "hpet", read_hpet, U32_MAX, hpet_hz },
+		.pm_timer = { "acpi_pm", read_pm_timer, PM_TIMER_MASK,
+			      acpi.pm_timer.address ? PM_TIMER_HZ : 0 },
+		.pit = { "pit", pit_read, PIT_MAX_COUNT, PIT_HZ },
+		.crystal_hz = crystal.ecx,
+		.ratio_numerator = crystal.ebx,
+		.ratio_denominator = crystal.eax,
+		.base_mhz = cpuid_or_zeros(CPUID_SPEEDS).eax & 0xffff,
+	};
+
+	return find_tsc_rate(&sources, &clock_info.reference);
 }
 
-/* A host can stop us anywhere, so keep the try whose two TSC reads lie closest. */
-static struct reading read_with_tsc(u32 (*read)(void))
+static struct counter_reading start_apic_span(void)
 {
-	struct reading best = { 0 };
-	u64 narrowest = U64_MAX;
-
-	for (int try = 0; try < 32; try++) {
-		u64 before = rdtsc();
-		u32 count = read();
-		u64 width = rdtsc() - before;
-
-		if (width < narrowest) {
-			narrowest = width;
-			best = (struct reading){ before + width / 2, count };
-		}
-	}
-	return best;
-}
-
-static void calibrate(void)
-{
-	struct reference reference = find_reference();
-	struct reading start, end, apic_start, apic_end;
-
 	apic_timer_start(U32_MAX);
-	apic_start = read_with_tsc(apic_timer_remaining);
-	start = read_with_tsc(reference.read);
-	while (((reference.read() - start.count) & reference.mask) <
-	       reference.hz * CALIBRATION_MS / 1000)
-		if (rdtsc() - start.tsc > CALIBRATION_LIMIT_TICKS)
-			panic("the %s timer does not run", clock_info.reference);
-	end = read_with_tsc(reference.read);
-	apic_end = read_with_tsc(apic_timer_remaining);
-	apic_timer_start(0);
-
-	clock_info.khz = scale(end.tsc - start.tsc, reference.hz,
-			       1000ULL * ((end.count - start.count) & reference.mask));
-	clock_info.timer_khz = scale(apic_start.count - apic_end.count, clock_info.khz,
-				     apic_end.tsc - apic_start.tsc);
-	if (!clock_info.khz || !clock_info.timer_khz)
-		panic("the TSC or the APIC timer does not run");
+	return read_with_tsc(apic_timer_remaining, read_tsc);
 }
 
-void tsc_init(void)
+/* 0 if the timer does not run, or has run out. */
+static u64 end_apic_span(struct counter_reading start)
 {
-	if (clock_counts_instructions()) {
-		/* With -icount shift=0, both advance by one for each instruction. */
+	struct counter_reading end;
+
+	while (!clock_passed(start.tsc + APIC_SPAN_MS * clock_info.khz))
+		barrier();
+	end = read_with_tsc(apic_timer_remaining, read_tsc);
+	apic_timer_start(0);
+	return end.count ? scale(start.count - end.count, clock_info.khz, end.tsc - start.tsc) : 0;
+}
+
+static int calibrate(struct output *out)
+{
+	struct counter_reading apic_start = start_apic_span();
+
+	clock_info.reference = "tsc.khz";
+	clock_info.khz = given_khz ?: measure_tsc();
+	if (!clock_info.khz)
+		return fail(
+			out,
+			"no HPET, ACPI timer, PIT or CPUID leaf tells the TSC's rate; give it as tsc.khz=N");
+	clock_info.timer_khz = end_apic_span(apic_start);
+	for (int span = 1; !clock_info.timer_khz && span < MAX_APIC_SPANS; span++)
+		clock_info.timer_khz = end_apic_span(start_apic_span());
+	return clock_info.timer_khz ? 0 : fail(out, "the local APIC's timer does not run");
+}
+
+int tsc_init(struct output *out)
+{
+	hpet_init();
+	/* Also ends the firmware's 18 Hz tick, which would keep an emulator busy. */
+	pit_start(1);
+	/* With -icount shift=0, both advance by one for each instruction. */
+	if (clock_counts_instructions())
 		clock_info.khz = clock_info.timer_khz = NSEC_PER_MSEC;
-	} else {
-		calibrate();
-	}
+	else if (calibrate(out))
+		return -1;
 	clock_info.boot_ticks = rdtsc();
+	return 0;
 }
 
 static void read_tsc_in_order(void *result)

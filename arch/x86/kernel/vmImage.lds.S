@@ -1,7 +1,7 @@
 #include <asm/layout.h>
 
 OUTPUT_FORMAT("elf64-x86-64")
-ENTRY(pvh_entry_physical)
+ENTRY(multiboot_entry)
 
 PHDRS
 {
@@ -62,8 +62,6 @@ SECTIONS
 	/* Last, so that its size moves no symbol. */
 	.ksyms : LOADED(.ksyms) { *(.ksyms) } :symbols
 	_end = .;
-
-	pvh_entry_physical = pvh_entry - KERNEL_MAP;
 
 	/DISCARD/ : { *(.comment) *(.eh_frame) *(.note.GNU-stack) *(.note.gnu.property) }
 }

@@ -2,30 +2,15 @@
 #ifndef ASM_ACPI_H
 #define ASM_ACPI_H
 
-#include <lib/types.h>
-
-#define MAX_IOAPICS 8
-#define NR_ISA_IRQS 16
-
-struct acpi_info {
-	int cpus_found; /* may exceed CONFIG_NR_CPUS */
-	int nr_ioapics;
-	struct {
-		u32 address, first_line;
-	} ioapics[MAX_IOAPICS];
-	struct {
-		u32 line;
-		u16 flags;
-	} isa[NR_ISA_IRQS];
-	u64 hpet_address; /* 0 where absent, as are the next two */
-	u16 pm_timer_port;
-	u16 pm1_control_port;
-	int sleep_type_off;
-};
+#include <lib/acpi_tables.h>
 
 extern struct acpi_info acpi;
 
-/* Also fills cpu_apic_id[], with the boot CPU first. */
+/* A machine without tables gets the defaults: no other CPU, and no device. */
 void acpi_init(void);
+
+/* `size` is 1 or 2 bytes, or 4 for a read. */
+u32 acpi_read(const struct acpi_register *reg, int size);
+void acpi_write(const struct acpi_register *reg, int size, u16 value);
 
 #endif

@@ -10,10 +10,13 @@
 #define APIC_INIT 0x500
 #define APIC_STARTUP 0x600
 
+/* Also the last that a device's interrupt can name, since nothing here remaps interrupts. */
+#define LAST_XAPIC_ID 254
+
 extern u32 cpu_apic_id[CONFIG_NR_CPUS];
 
 void apic_init_cpu(void);
-u32 apic_read_id(void);
+bool apic_is_x2apic(void);
 void apic_eoi(void);
 
 /* Safe from any context, an NMI handler included. */
@@ -30,7 +33,12 @@ u32 apic_timer_remaining(void);
 
 void ioapic_init(void);
 
-/* False if no I/O APIC has the line. */
+bool ioapic_reaches(int isa_irq, int cpu);
+
+/*
+ * False where it does not reach. These two take no lock: the boot routes what it needs before the
+ * profilers start, and from then on only the PIT's NMI timer may call them.
+ */
 bool ioapic_route_isa(int isa_irq, int cpu, u32 delivery);
 void ioapic_mask_isa(int isa_irq);
 

@@ -19,7 +19,7 @@
 #define KERNEL_MAP UL(0xffffffff80000000) /* the image */
 
 #define KERNEL_LOAD_ADDRESS UL(0x200000)
-#define TRAMPOLINE_ADDRESS UL(0x8000)
+#define DIRECT_MAP_SIZE (UL(1) << 46)
 #define BOOT_MAPPED (UL(4) << 30)
 #define STACK_SIZE (8 * PAGE_SIZE)
 
@@ -37,5 +37,6 @@
 #define MSR_KERNEL_GS_BASE 0xc0000102
 
 #define BOOT_MAGIC_PVH 0x336ec578
+#define BOOT_MAGIC_MULTIBOOT2 0x36d76289
 
 #endif

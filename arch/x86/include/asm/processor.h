@@ -70,6 +70,12 @@ static inline struct cpuid cpuid(u32 leaf, u32 subleaf)
 	return result;
 }
 
+/* Asked for a leaf that it lacks, a CPU may answer with another. */
+static inline struct cpuid cpuid_or_zeros(u32 leaf)
+{
+	return cpuid(leaf & 0x80000000, 0).eax >= leaf ? cpuid(leaf, 0) : (struct cpuid){ 0 };
+}
+
 static __always_inline void local_irq_disable(void)
 {
 	asm volatile("cli" ::: "memory");

@@ -2,20 +2,25 @@
 #ifndef ASM_SETUP_H
 #define ASM_SETUP_H
 
-#include <lib/types.h>
+#include <lego/output.h>
+#include <lib/acpi_tables.h>
+#include <lib/memory_map.h>
 
-#define MAX_MEMORY_RANGES 128
 #define COMMAND_LINE_SIZE 2048
 
+enum boot_loader {
+	LOADER_PVH,
+	LOADER_MULTIBOOT_BIOS,
+	LOADER_MULTIBOOT_UEFI
+};
+
 struct boot_info {
+	enum boot_loader loader;
 	char command_line[COMMAND_LINE_SIZE];
 	bool command_line_cut;
-	u64 rsdp; /* physical, or 0 */
+	u8 rsdp[RSDP_SIZE]; /* a copy, or zeros */
 	u64 initrd_start, initrd_size;
-	int nr_ranges;
-	struct memory_range {
-		u64 start, end;
-	} ram[MAX_MEMORY_RANGES];
+	struct memory_map ram;
 };
 
 extern struct boot_info boot_info;
@@ -30,11 +35,12 @@ void cpu_set_kernel_stack(unsigned long top);
 /* The bounds of this CPU's NMI or double-fault stack, if address lies in one. */
 bool cpu_exception_stack(unsigned long address, unsigned long *low, unsigned long *high);
 
-void tsc_init(void);
+int tsc_init(struct output *out);
 void tsc_check_cpus(void);
 void smp_start_cpus(void);
+void machine_describe(void);
 
-/* 0 powers off through ACPI. Under QEMU any other status ends it with 2 * status + 1. */
+/* Through ACPI. Under the launcher, a status other than 0 ends QEMU with 2 * status + 1. */
 __noreturn void machine_power_off(int status);
 
 /* Called from head.S. */
