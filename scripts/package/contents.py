@@ -1,0 +1,67 @@
+"""What an installed legoprof consists of. Runs at the top of the source."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import completion
+import man_pages
+from interfaces import RDMA_TOOLS, Sample, commands, tool_help
+from legoprof import layout
+from release import Release
+
+HOME = "lib/legoprof"
+DOCS = "share/doc/legoprof"
+
+
+@dataclass(frozen=True)
+class File:
+    data: bytes
+    mode: int = 0o644
+
+
+@dataclass(frozen=True)
+class Link:
+    target: str
+
+
+Contents = dict[str, File | Link]  # by the path below PREFIX
+
+
+def _sources(folder: str) -> Iterator[Path]:
+    """Without what Python and editors leave there."""
+    return (path for path in Path(folder).rglob("*") if path.is_file()
+            and not re.search(r"/[.#]|/__pycache__/|(~|\.orig|\.rej)$", str(path)))
+
+
+def gather(out: Path, release: Release) -> Contents:
+    """No file names PREFIX, so the tree can be moved."""
+    samples = [Sample.read(source) for source in sorted(Path("usr").glob("*.c"))
+               if (out / "usr" / source.stem).is_file()]
+    copies = {str(path): (path, 0o644) for path in _sources("tools/legoprof")}
+    copies["scripts/legoprof"] = Path("scripts/legoprof"), 0o755
+    copies["vmImage"] = out / "vmImage", 0o644
+    for name in (layout.TRACE_TOOL, *RDMA_TOOLS, *(f"usr/{sample.name}" for sample in samples)):
+        copies[name] = out / name, 0o755
+
+    contents: Contents = {f"{HOME}/{name}": File(path.read_bytes(), mode)
+                          for name, (path, mode) in copies.items()}
+    contents["bin/legoprof"] = Link(f"../{HOME}/scripts/legoprof")
+    for name in RDMA_TOOLS:
+        contents[f"bin/{name}"] = Link(f"../{HOME}/{name}")
+    for path in (Path("README.md"), *_sources("Documentation")):
+        contents[f"{DOCS}/{path}"] = File(path.read_bytes())
+
+    own, tools = commands(), [tool_help(out / name) for name in RDMA_TOOLS]
+    names = [sample.name for sample in samples]
+    texts = {
+        f"{HOME}/{layout.REVISION_FILE}": f"{release.revision}\n",
+        "share/zsh/site-functions/_legoprof": completion.zsh(own, tools, names),
+        "share/bash-completion/completions/legoprof": completion.bash(own, tools, names),
+        **{f"share/man/man{name[-1]}/{name}": text
+           for name, text in man_pages.write(own, tools, samples, release).items()}}
+    contents |= {name: File(text.encode()) for name, text in texts.items()}
+    for name in RDMA_TOOLS:  # bash loads a completion by the command's name
+        contents[f"share/bash-completion/completions/{name}"] = Link("legoprof")
+    return contents
