@@ -35,19 +35,20 @@ def _place(words: list[str]) -> tuple[str, int]:
     return words[0], LAYER_OF["*.*" if (PACKAGE / words[0]).is_dir() else "*"]
 
 
+def _base(path: Path, node: ast.ImportFrom) -> list[str]:
+    return [*(path.parts[1:-node.level] if node.level else ()),
+            *(node.module.split(".") if node.module else ())]
+
+
 def _imports(path: Path) -> Iterator[tuple[int, list[str]]]:
     """Each name below `legoprof.` that the file imports, even inside a function, with the line."""
     for node in ast.walk(ast.parse(path.read_bytes(), path)):
-        if not isinstance(node, (ast.Import, ast.ImportFrom)):
-            continue
-        base: list[str] = []
-        if isinstance(node, ast.ImportFrom):
-            base = [*(path.parts[1:-node.level] if node.level else ()),
-                    *(node.module.split(".") if node.module else ())]
-        for alias in node.names:
-            top, *words = base + alias.name.split(".")
-            if top == PACKAGE.name and words:
-                yield node.lineno, words
+        if isinstance(node, (ast.Import, ast.ImportFrom)):
+            for alias in node.names:
+                top, *words = (_base(path, node) if isinstance(node, ast.ImportFrom) else []) \
+                    + alias.name.split(".")
+                if top == PACKAGE.name and words:
+                    yield node.lineno, words
 
 
 def faults() -> Iterator[str]:
