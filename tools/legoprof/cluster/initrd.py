@@ -43,9 +43,12 @@ def pack(members: Mapping[str, bytes]) -> bytes:
     return b"".join(parts)
 
 
-def build(files: Sequence[Path], commands: Sequence[str],
+def build(files: Sequence[Path], commands: Sequence[str] | None,
           standard_input: bytes | None = None) -> bytes:
-    members = {_SCRIPT: b"".join(encode_command(command) + b"\n" for command in commands)}
+    """Without a script, not even an empty one, the kernel command line alone says what to do."""
+    members = {}
+    if commands is not None:
+        members[_SCRIPT] = b"".join(encode_command(command) + b"\n" for command in commands)
     if standard_input is not None:
         members[_STANDARD_INPUT] = standard_input
     sources: dict[str, Path] = {}
