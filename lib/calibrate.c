@@ -83,6 +83,6 @@ u64 find_tsc_rate(const struct clock_sources *sources, const char **source)
 		      measure(&sources->pit, sources->read_tsc, source);
 	if (khz)
 		return khz;
-	*source = "cpuid_nominal";
+	*source = NOMINAL_SOURCE;
 	return sources->base_mhz * 1000ULL;
 }

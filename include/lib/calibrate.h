@@ -27,6 +27,9 @@ struct counter_reading {
 /* A counter's value, and the TSC's at that moment. */
 struct counter_reading read_with_tsc(u32 (*read)(void), u64 (*read_tsc)(void));
 
+/* The one source that is only roughly right. */
+#define NOMINAL_SOURCE "cpuid_nominal"
+
 /* In kHz, from the best source that works, which *source names. 0 if none does. */
 u64 find_tsc_rate(const struct clock_sources *sources, const char **source);
 

@@ -43,7 +43,8 @@ void sampler_note_limits(struct report *report, const struct sample_counts *coun
 		report_note(report, "Missed: %llu samples fell due while %s%s.", counts->missed,
 			    blind ? "interrupts were off or " : "",
 			    clock_counts_instructions() ? "another CPU had its turn" :
-							  "the host ran something else");
+			    under_hypervisor()		? "the host ran something else" :
+							  "the timer was late");
 	if (counts->shortest_ns != counts->longest_ns)
 		report_note(
 			report,

@@ -10,7 +10,7 @@ all:
 include $(srctree)/scripts/kbuild/common.mk
 include $(srctree)/scripts/kbuild/rules.mk
 
-clean-files := vmImage compile_commands.json legoprof_*_amd64.deb
+clean-files := vmImage compile_commands.json legoprof.iso legoprof_*_amd64.deb
 
 # Goals such as clean and unit-tests need no configuration.
 ifneq ($(wildcard obj/generated/auto.conf),)

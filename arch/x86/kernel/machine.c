@@ -6,7 +6,9 @@
 #include <lego/node.h>
 #include <lego/printk.h>
 #include <lego/smp.h>
+#include <lib/calibrate.h>
 #include <lib/format.h>
+#include <lib/string.h>
 
 #define CPUID_POWER 0x80000007
 #define TSC_IS_INVARIANT (1 << 8)
@@ -48,6 +50,8 @@ void machine_describe(void)
 	if (acpi.bad_checksums)
 		pr_warn("x86: %d ACPI tables have a wrong checksum, and are used all the same\n",
 			acpi.bad_checksums);
+	if (clock_info.reference && !strcmp(clock_info.reference, NOMINAL_SOURCE))
+		pr_warn("x86: No timer could measure the TSC: times rest on the CPU's nominal speed\n");
 	/* Hypervisors hide the flag, so that a guest can migrate. */
 	if (!under_hypervisor() && !(cpuid_or_zeros(CPUID_POWER).edx & TSC_IS_INVARIANT))
 		pr_warn("x86: The TSC is not invariant: times are wrong if the CPU changes speed or sleeps\n");
