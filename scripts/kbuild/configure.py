@@ -8,6 +8,8 @@ one takes its default.
 import argparse
 import difflib
 import os
+import random
+import re
 import shutil
 import sys
 import tempfile
@@ -20,6 +22,7 @@ except ImportError:
              "or run scripts/bootstrap build")
 
 import generate
+import randconfig
 import settings
 from files import write_if_changed
 from settings import ConfigError
@@ -98,6 +101,12 @@ def run(action: str, argument: str, config: Path) -> None:
 
     if action == "defconfig":
         apply_strictly(kconfig, DEFCONFIG)
+    elif action == "randconfig":
+        if not re.fullmatch("[0-9]{0,30}", argument):
+            raise ConfigError(f"SEED={argument} is not a number")
+        seed = int(argument) if argument else random.randrange(10**9)
+        randconfig.apply(kconfig, seed)
+        print(f"Drawn with SEED={seed}")
     elif action == "fragment":
         fragment = find_fragment(argument)
         load(kconfig, config, repair=True)
@@ -126,9 +135,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description="The configuration goals of make.")
     parser.add_argument("--config", type=Path, required=True)
     parser.add_argument("action", choices=["defconfig", "olddefconfig", "savedefconfig",
-                                           "menuconfig", "fragment", "sync"])
+                                           "menuconfig", "randconfig", "fragment", "sync"])
     parser.add_argument("argument", nargs="?", default="",
-                        help="the fragment's name, or the folder that sync writes to")
+                        help="the fragment's name, the seed, or the folder that sync writes to")
     args = parser.parse_args()
 
     # Set for another kernel's build, these would change what Kconfiglib reads.

@@ -1,6 +1,6 @@
 # The goals that make and change .config.
 
-.PHONY: defconfig menuconfig olddefconfig savedefconfig syncconfig
+.PHONY: defconfig menuconfig olddefconfig randconfig savedefconfig syncconfig
 
 ## defconfig: Start again from the default configuration
 ## menuconfig: Change the configuration in a menu
@@ -8,6 +8,10 @@
 ## savedefconfig: Write the settings that differ from Kconfig's defaults to defconfig
 defconfig menuconfig olddefconfig savedefconfig:
 	$(Q)$(configure) $@
+
+## randconfig: Draw a configuration at random, or again from SEED=N
+randconfig:
+	$(Q)$(configure) $@ -- $(call quote,$(if $(filter command,$(origin SEED)),$(value SEED)))
 
 ## NAME.config: Apply a fragment, from this folder, a path or arch/x86/configs
 %.config: FORCE

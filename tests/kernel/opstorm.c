@@ -22,7 +22,7 @@ static void opstorm_load(void *over)
 
 static int opstorm_command(struct output *out, int argc, const char **argv)
 {
-	struct thread *threads[CONFIG_NR_CPUS];
+	struct thread *threads[CONFIG_NR_CPUS] = { 0 };
 	int cpu, status = 0;
 	bool over = false;
 	u64 cycles;
