@@ -19,6 +19,7 @@
 #include <lego/symbols.h>
 #include <lego/timer.h>
 #include <lego/virtio_port.h>
+#include <lego/watchdog.h>
 #include <lib/echo.h>
 #include <lib/string.h>
 
@@ -118,6 +119,7 @@ static void init_thread(void *unused)
 	echo_init();
 	require(profile_init(&log_output));
 	require(node_start_managers(&log_output));
+	watchdog_start();
 	control_start();
 	/* A memory node in a cluster does what the processor asks, and nothing else. */
 	while (this_node.role == ROLE_MEMORY && this_node.memory_nodes) {

@@ -1,4 +1,5 @@
 #include <lego/mutex.h>
+#include <lego/panic.h>
 
 enum {
 	UNLOCKED,
@@ -51,7 +52,7 @@ __lockfunc void mutex_lock(struct mutex *mutex)
 {
 	struct lock_wait wait;
 
-	if (likely(try_acquire(mutex)))
+	if (likely(try_acquire(mutex)) || panic_lets_through())
 		return;
 	wait = (struct lock_wait){ 0 };
 	probe_if(lock_probe_of(waiting) || lock_probe_of(waited),
@@ -63,6 +64,7 @@ __lockfunc void mutex_lock(struct mutex *mutex)
 __lockfunc void mutex_unlock(struct mutex *mutex)
 {
 	mutex_probe(releasing, mutex, LOCK_MUTEX);
-	if (__atomic_exchange_n(&mutex->state, UNLOCKED, __ATOMIC_RELEASE) == LOCKED_WITH_WAITERS)
+	if (__atomic_exchange_n(&mutex->state, UNLOCKED, __ATOMIC_RELEASE) == LOCKED_WITH_WAITERS &&
+	    !panic_in_progress())
 		wake_up_one(&mutex->waiters);
 }

@@ -76,6 +76,7 @@ int node_start_managers(struct output *out)
 	for_each_registered(manager, manager)
 		if (node_has_role(manager->role) && manager->start(out))
 			return -1;
+	this_node.started = true;
 	return 0;
 }
 

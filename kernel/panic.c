@@ -1,6 +1,9 @@
 #include <asm/apic.h>
+#include <asm/layout.h>
 #include <asm/setup.h>
 #include <lego/backtrace.h>
+#include <lego/files.h>
+#include <lego/node.h>
 #include <lego/panic.h>
 #include <lego/printk.h>
 #include <lego/sched.h>
@@ -10,20 +13,45 @@
 #define MAX_FRAMES 32
 #define STOP_DEADLINE_MS 1000
 
-static int panicking;	 /* atomic: a CPU's number + 1 */
+int panicking_cpu;	 /* atomic */
 static u64 stopped_cpus; /* atomic */
 
-bool panic_in_progress(void)
+static unsigned long panicking_gdt;
+static int reports_begun;
+
+/* While it uses another CPU's variables it has that one's number too, but still its own GDT. */
+static bool is_panicking_cpu(void)
 {
-	return READ_ONCE(panicking);
+	if (!READ_ONCE(panicking_gdt))
+		return panicking_cpu == smp_processor_id() + 1;
+	return panicking_gdt == gdt_address();
+}
+
+static void use_variables_of(int cpu)
+{
+	wrmsr(MSR_GS_BASE, per_cpu_offset[cpu]);
+	barrier();
 }
 
 void panic_stop_if_asked(void)
 {
-	if (!panic_in_progress() || panicking == smp_processor_id() + 1)
+	if (!panic_in_progress() || is_panicking_cpu())
 		return;
+	local_irq_disable();
 	__atomic_fetch_or(&stopped_cpus, cpu_bit(smp_processor_id()), __ATOMIC_SEQ_CST);
 	halt_forever();
+}
+
+void panic_on_each_cpu(void (*function)(void *argument), void *argument)
+{
+	int cpu;
+
+	WRITE_ONCE(panicking_gdt, gdt_address());
+	for_each_online_cpu(cpu) {
+		use_variables_of(cpu);
+		function(argument);
+	}
+	use_variables_of(panicking_cpu - 1);
 }
 
 static void stop_other_cpus(void)
@@ -90,32 +118,70 @@ static __always_inline void capture_registers(struct pt_regs *regs)
 		       "=m"(regs->r15), "=r"(regs->flags));
 }
 
-void panic_at(const struct pt_regs *regs, const char *fmt, ...)
+static bool is_first_try(int number)
+{
+	if (number <= reports_begun)
+		return false;
+	reports_begun = number;
+	return true;
+}
+
+/* A report that panics comes back here, and the rest are printed all the same. */
+static __noreturn void print_reports_and_power_off(void)
 {
 	const struct panic_report *report;
+	const struct kernel_file *file;
+	int number = 0;
+
+	for_each_registered(panic_report, report)
+		if (is_first_try(++number))
+			report->print();
+	for (int rank = 1; rank <= LAST_CLOSING_RANK && this_node.started; rank++)
+		for_each_registered(file, file)
+			if (file->closing_rank == rank && is_first_try(++number))
+				show_closing_report(&log_output, file);
+	pr_emerg("Power off: status %d\n", EXIT_PANIC);
+	machine_power_off(EXIT_PANIC);
+}
+
+static void give_up_unless_in_new_report(void)
+{
+	static int failed_report;
+
+	if (failed_report == reports_begun)
+		machine_power_off(EXIT_PANIC);
+	failed_report = reports_begun;
+	use_variables_of(panicking_cpu - 1);
+}
+
+void panic_at(const struct pt_regs *regs, const char *fmt, ...)
+{
 	struct pt_regs here;
 	char cause[256];
 	va_list args;
-	int first = 0;
+	int nobody = 0;
+	bool first;
 
 	capture_registers(&here);
 	local_irq_disable();
-	if (!__atomic_compare_exchange_n(&panicking, &first, smp_processor_id() + 1, false,
-					 __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {
-		panic_stop_if_asked();
-		machine_power_off(EXIT_PANIC);
-	}
-	stop_other_cpus();
+	first = __atomic_compare_exchange_n(&panicking_cpu, &nobody, smp_processor_id() + 1, false,
+					    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+	panic_stop_if_asked();
+	if (first)
+		stop_other_cpus();
+	else
+		give_up_unless_in_new_report();
 	printk_break_lock();
 
 	va_start(args, fmt);
 	format_va(cause, sizeof(cause), fmt, args);
 	va_end(args);
-	pr_emerg("Kernel panic: %s\n", cause);
-	show_registers(regs ?: &here);
-	show_cpu(regs ?: &here);
-	for_each_registered(panic_report, report)
-		report->print();
-	pr_emerg("Power off: status %d\n", EXIT_PANIC);
-	machine_power_off(EXIT_PANIC);
+	if (first) {
+		pr_emerg("Kernel panic: %s\n", cause);
+		show_registers(regs ?: &here);
+		show_cpu(regs ?: &here);
+	} else {
+		pr_emerg("A report is missing or cut short here: %s\n", cause);
+	}
+	print_reports_and_power_off();
 }

@@ -1,6 +1,5 @@
 #include <lego/clock.h>
 #include <lego/mutex.h>
-#include <lego/panic.h>
 #include <lego/printk.h>
 #include <lego/report.h>
 #include <lib/string.h>
@@ -10,16 +9,22 @@
 static const char dashes[] = "----------------------------------------------------------------";
 static DEFINE_MUTEX(log_report_mutex);
 
-static bool takes_turns(const struct report *report)
+void report_wait_for_turn(struct output *out)
 {
-	return report->out->reaches_log && !panic_in_progress();
+	if (out->reaches_log)
+		mutex_lock(&log_report_mutex);
+}
+
+void report_end_turn(struct output *out)
+{
+	if (out->reaches_log)
+		mutex_unlock(&log_report_mutex);
 }
 
 void report_begin(struct report *report, struct output *out, const char *name)
 {
 	*report = (struct report){ .out = out, .name = name };
-	if (takes_turns(report))
-		mutex_lock(&log_report_mutex);
+	report_wait_for_turn(out);
 }
 
 void report_end(struct report *report)
@@ -30,8 +35,7 @@ void report_end(struct report *report)
 	if (!report->failed)
 		report_line(report, "End of %s: rows=%llu lost=%llu unit=%s%s", report->name,
 			    report->rows, report->lost, clock_unit(), report->end_fields);
-	if (takes_turns(report))
-		mutex_unlock(&log_report_mutex);
+	report_end_turn(report->out);
 }
 
 static int column_width(const struct column *column)

@@ -48,6 +48,8 @@ static noinline void wait_for_lock(void *lock, enum lock_type type, const struct
 {
 	struct lock_wait wait = { 0 };
 
+	if (panic_lets_through())
+		return;
 	lock_probe_wait_begin(lock, type, frame, &wait);
 	do {
 		if (!spin_or_nap(&wait.spin))

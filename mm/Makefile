@@ -1,1 +1,1 @@
-obj-y += page_alloc.o slab.o
+obj-y += page_alloc.o panic_alloc.o slab.o

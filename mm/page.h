@@ -22,6 +22,7 @@ struct page {
 };
 
 extern struct page *page_array;
+extern u64 nr_frames;
 
 static inline struct page *virt_to_page(const void *address)
 {
@@ -32,5 +33,7 @@ static inline void *page_address(const struct page *page)
 {
 	return phys_to_virt((u64)(page - page_array) << PAGE_SHIFT);
 }
+
+void *kmalloc_in_panic(unsigned int order);
 
 #endif

@@ -9,7 +9,8 @@
 #include "page.h"
 
 struct page *page_array;
-static u64 nr_frames, total_pages;
+u64 nr_frames;
+static u64 total_pages;
 
 static DEFINE_SPINLOCK(page_lock); /* guards the next two, and the free pages' records */
 static struct list_head free_lists[MAX_ORDER + 1];

@@ -1,4 +1,5 @@
 /* kmalloc: a page of equal objects for each power of two up to 2 KiB, whole pages above that. */
+#include <lego/panic.h>
 #include <lego/profile.h>
 #include <lego/spinlock.h>
 #include <lib/string.h>
@@ -36,9 +37,8 @@ static bool add_slab(struct size_class *class, unsigned int order)
 	return true;
 }
 
-void *kmalloc(size_t size)
+static __always_inline void *allocate(unsigned int order)
 {
-	unsigned int order = 64 - __builtin_clzl(max(size, SMALLEST_OBJECT) - 1);
 	struct size_class *class;
 	unsigned long flags;
 	void *object = NULL;
@@ -62,6 +62,15 @@ void *kmalloc(size_t size)
 	}
 	spin_unlock_irqrestore(&class->lock, flags);
 	return object;
+}
+
+void *kmalloc(size_t size)
+{
+	unsigned int order = 64 - __builtin_clzl(max(size, SMALLEST_OBJECT) - 1);
+
+	if (panic_lets_through())
+		return kmalloc_in_panic(max((int)order - PAGE_SHIFT, 0));
+	return allocate(order);
 }
 
 void *kzalloc(size_t size)
@@ -91,7 +100,7 @@ static void free_object(struct page *slab, void *object)
 
 void kfree(void *object)
 {
-	if (!object)
+	if (!object || unlikely(panic_in_progress()))
 		return;
 	if (virt_to_page(object)->use == PAGE_SLAB)
 		free_object(virt_to_page(object), object);

@@ -11,7 +11,7 @@ struct kernel_file {
 	int (*show)(struct output *out, const char *name_below);
 	command_function_t *write;
 
-	/* Files with a rank are printed at power-off, lowest first, unless they have no news. */
+	/* Power-off and a panic print the files with a rank, lowest first, if they have news. */
 	int closing_rank;
 	bool (*has_news)(void);
 };
@@ -25,6 +25,7 @@ struct kernel_file {
 const struct kernel_file *kernel_file_find(const char *path);
 int kernel_file_show(struct output *out, const char *path);
 int kernel_file_write(struct output *out, const char *path, int argc, const char **argv);
+void show_closing_report(struct output *out, const struct kernel_file *file);
 void show_closing_reports(struct output *out);
 
 /* The path may leave out the leading '/'. */

@@ -28,6 +28,8 @@ struct node {
 	u64 interactive;
 	u64 run_boot_benchmarks;
 	char transport[PARAM_TEXT_MAX];
+
+	bool started; /* its profilers and managers are up */
 };
 
 extern struct node this_node;

@@ -25,6 +25,9 @@ __printf(1, 2) void printk(const char *fmt, ...);
 /* Keeps this text below the log, redrawn after every line, until it is replaced; NULL for none. */
 void console_set_prompt(const char *text);
 
+/* For an NMI or a fault: whether this CPU was in the middle of printing. */
+bool printk_is_interrupted(void);
+
 /* For a panic, once the other CPUs have stopped. */
 void printk_break_lock(void);
 

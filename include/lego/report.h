@@ -27,6 +27,10 @@ struct column {
 void report_begin(struct report *report, struct output *out, const char *name);
 void report_end(struct report *report);
 
+/* Around a listing that has no end line, but whose lines could pass for a table's rows. */
+void report_wait_for_turn(struct output *out);
+void report_end_turn(struct output *out);
+
 #define report_line(report, ...) out_line((report)->out, __VA_ARGS__)
 #define report_row(report, ...) ((report)->rows++, report_line(report, __VA_ARGS__))
 #define report_note(report, ...) report_line(report, "# " __VA_ARGS__)

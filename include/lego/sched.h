@@ -92,6 +92,9 @@ static inline void sleep_ms(u64 ms)
 bool cpu_is_idle(void);
 bool cpu_is_wanted(void);
 
+/* The first of those for any CPU, as it was a moment ago. */
+bool cpu_runs_idle_thread(int cpu);
+
 /* Called at every switch, on the old thread's stack, with interrupts off and the queue locked. */
 struct switch_hook {
 	void (*before_switch)(struct thread *previous, struct thread *next);

@@ -2,6 +2,7 @@
 #ifndef LEGO_SMP_H
 #define LEGO_SMP_H
 
+#include <lego/panic.h>
 #include <lego/preempt.h>
 
 /* CPUs are numbered from 0, with no gaps. */
@@ -35,7 +36,10 @@ void on_each_cpu_mask(u64 cpus, void (*function)(void *argument), void *argument
 
 static inline void on_each_cpu(void (*function)(void *argument), void *argument)
 {
-	on_each_cpu_mask(online_cpus, function, argument);
+	if (panic_lets_through())
+		panic_on_each_cpu(function, argument);
+	else
+		on_each_cpu_mask(online_cpus, function, argument);
 }
 
 #endif

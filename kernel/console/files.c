@@ -68,14 +68,20 @@ int kernel_file_write(struct output *out, const char *path, int argc, const char
 	return file->write(out, argc, argv);
 }
 
+void show_closing_report(struct output *out, const struct kernel_file *file)
+{
+	if (!file->has_news || file->has_news())
+		file->show(out, "");
+}
+
 void show_closing_reports(struct output *out)
 {
 	const struct kernel_file *file;
 
 	for (int rank = 1; rank <= LAST_CLOSING_RANK; rank++)
 		for_each_registered(file, file)
-			if (file->closing_rank == rank && (!file->has_news || file->has_news()))
-				file->show(out, "");
+			if (file->closing_rank == rank)
+				show_closing_report(out, file);
 }
 
 static void show_text(struct output *out, const char *text, size_t size)

@@ -4,6 +4,7 @@
 #include <lego/mm.h>
 #include <lego/mutex.h>
 #include <lego/node.h>
+#include <lego/watchdog.h>
 #include <lib/sort.h>
 #include <lib/string.h>
 
@@ -91,10 +92,12 @@ static int bench_command(struct output *out, int argc, const char **argv)
 		return fail(out, "another benchmark is running on this node");
 	if (pause)
 		profile_pause();
+	watchdog_pause();
 	pinned_before = thread_pin(0);
 	status = command_dispatch(COMMAND_TABLE(bench_entry, "benchmark", "bench "), out, argc,
 				  argv);
 	thread_pin(pinned_before);
+	watchdog_resume();
 	if (pause)
 		profile_resume();
 	mutex_unlock(&bench_mutex);

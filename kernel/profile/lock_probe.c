@@ -1,5 +1,6 @@
 /* Points each lock probe at its one observer, or at a function that calls them all. */
 #include <lego/lock_probe.h>
+#include <lego/panic.h>
 #include <lego/sched.h>
 #include <lego/symbols.h>
 
@@ -61,6 +62,13 @@ void lock_observer_switch(struct lock_observer *switched, bool on)
 	connect(try_failed);
 	connect(acquired);
 }
+
+/* The locks that a panic's reports walk through are not to be in them. */
+static void lock_probes_disconnect(void)
+{
+	profile_lock_calls = (struct lock_calls){ 0 };
+}
+DEFINE_PANIC_REPORT(lock_probes_disconnect);
 
 unsigned long lock_probe_caller(const struct lock_frame *frame)
 {

@@ -4,6 +4,7 @@
 #include <lego/panic.h>
 #include <lego/smp.h>
 #include <lego/timer.h>
+#include <lego/watchdog.h>
 
 #include "sched.h"
 
@@ -29,6 +30,11 @@ static u64 idle_cpus; /* atomic; a hint. Whoever clears a bit gives that CPU wor
 bool cpu_is_idle(void)
 {
 	return current == this_cpu_read(run_queue.idle);
+}
+
+bool cpu_runs_idle_thread(int cpu)
+{
+	return READ_ONCE(per_cpu(current_thread, cpu)) == per_cpu(run_queue, cpu).idle;
 }
 
 bool cpu_is_wanted(void)
@@ -185,7 +191,9 @@ static __lockfunc void switch_to_next(bool preempted)
 
 	if (preempt_count())
 		panic("thread %s sleeps with a spinlock held, or in an interrupt", previous->name);
+	watchdog_count_pass();
 	spin_lock(&queue->lock);
+	watchdog_wake_if_resting();
 	this_cpu_write(need_resched, 0);
 	if (previous != queue->idle)
 		put_away(queue, previous, preempted);

@@ -224,7 +224,7 @@ def overflowed(boot, tests_image):
 
 
 def test_gaps_are_marked_where_events_are_missing(overflowed, legoprof):
-    table = read_run(overflowed.out).table("trace")
+    table, _at_the_panic = read_run(overflowed.out).node().printings["trace"]
     (node,) = legoprof.facts(overflowed.out, "--summary", status=2)["nodes"]
     for cpu, account in enumerate(node["cpus"]):
         row = table.rows[f"cpu{cpu}"].values

@@ -41,4 +41,4 @@ static int fault_command(struct output *out, int argc, const char **argv)
 {
 	return command_dispatch(COMMAND_TABLE(fault, "fault", "fault "), out, argc, argv);
 }
-DEFINE_COMMAND(fault, fault_command, 0, 1, "NAME", "break the kernel on purpose");
+DEFINE_COMMAND(fault, fault_command, 0, 4, "NAME [ARG]...", "break the kernel on purpose");

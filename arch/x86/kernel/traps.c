@@ -6,6 +6,7 @@
 #include <lego/preempt.h>
 #include <lego/printk.h>
 #include <lego/profile.h>
+#include <lego/watchdog.h>
 
 #define OPCODE_HLT 0xf4
 #define OPCODE_STI 0xfb
@@ -116,7 +117,8 @@ void handle_nmi(struct pt_regs *regs)
 	preempt_count_add(PREEMPT_NMI);
 	panic_stop_if_asked();
 	skip_imminent_halt(regs);
-	if (!nmi_handler || !nmi_handler(regs))
+	/* A panic's own printing is not to be sampled. */
+	if (!panic_in_progress() && !watchdog_take_nmi(regs, nmi_handler && nmi_handler(regs)))
 		show_cpu(regs);
 	preempt_count_add(-PREEMPT_NMI);
 	profile_leave_nmi(entered);

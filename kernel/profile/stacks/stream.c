@@ -1,4 +1,5 @@
 /* Sends samples to the host, each after the names that it needs. See Documentation/export.md. */
+#include <lego/panic.h>
 #include <lego/symbols.h>
 #include <lego/user.h>
 #include <lego/virtio_port.h>
@@ -36,7 +37,8 @@ static unsigned int sent_program;
 
 void profile_stream_flush(void)
 {
-	if (used && virtio_port_present(PORT_SAMPLES) && !broken)
+	/* A write sleeps until the host has taken it, which a panic cannot. */
+	if (used && virtio_port_present(PORT_SAMPLES) && !broken && !panic_in_progress())
 		broken = virtio_port_write(PORT_SAMPLES, buffer, used);
 	used = 0;
 }

@@ -7,6 +7,7 @@
 #include <lego/panic.h>
 #include <lego/param.h>
 #include <lego/printk.h>
+#include <lego/report.h>
 #include <lego/smp.h>
 #include <lego/symbols.h>
 
@@ -123,11 +124,13 @@ static void print_latest(struct output *out)
 {
 	int count = copy_latest();
 
+	report_wait_for_turn(out);
 	out_line(out, "flight: begin, the latest %d events, oldest first", count);
 	out_line(out, "flight: %15s %3s %6s %-3s %s", "time(s)", "cpu", "thread", "in", "event");
 	while (count--)
 		print_event(out, &copies[count]);
 	out_line(out, "flight: end");
+	report_end_turn(out);
 }
 
 static int show_flight(struct output *out, const char *unused)

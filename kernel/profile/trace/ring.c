@@ -89,7 +89,7 @@ u64 trace_ring_account(int cpu, struct trace_account *account)
 			(struct trace_account){ emitted, READ_ONCE(ring->lost), ring->overwritten };
 		if (ring->limit == U64_MAX && undrained > size)
 			account->overwritten += undrained - size;
-		if (!busy && emitted == READ_ONCE(ring->emitted))
+		if ((!busy && emitted == READ_ONCE(ring->emitted)) || panic_in_progress())
 			return head - gap_records - account->overwritten;
 	}
 }

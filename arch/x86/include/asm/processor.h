@@ -40,6 +40,17 @@ static __always_inline u64 rdtsc(void)
 	return high << 32 | low;
 }
 
+static inline unsigned long gdt_address(void)
+{
+	struct {
+		u16 limit;
+		unsigned long address;
+	} __packed table;
+
+	asm volatile("sgdt %0" : "=m"(table));
+	return table.address;
+}
+
 static inline u64 rdmsr(u32 msr)
 {
 	u64 low, high;

@@ -1,0 +1,102 @@
+"""The watchdog names a stuck CPU, and no CPU that only looks stuck."""
+
+import os
+import re
+import signal
+import time
+
+import pytest
+
+from harness import commands
+
+from legoprof.logs import read_run
+
+ALONE = ("--no-bench", "--memory-nodes", 0)
+NO_SAMPLER = "echo stop > /prof/kpctl"
+REPORT = re.compile(r"error: watchdog: CPU (\d+) has been stuck for (\d+) ms with (\w+) off, "
+                    r"in (\w+)\+0x")
+
+
+def stall(launch, image, cpus, *lines, words="watchdog.ms=300"):
+    return launch(*ALONE, "--cpus", cpus, "--append", words, *commands(*lines), image=image)
+
+
+@pytest.mark.parametrize("cpus, sampler, how, cpu, off, function", [
+    (3, False, "irqs_off", 0, "interrupts", "stall_irqs_off"),
+    (3, False, "preempt_off", 2, "preemption", "stall_preempt_off"),
+    (3, False, "handler", 2, "interrupts", "spin_in_timer"),
+    (1, False, "preempt_off", 0, "preemption", "stall_preempt_off"),
+    (1, True, "irqs_off", 0, "interrupts", "stall_irqs_off")])
+def test_a_stuck_cpu_is_reported_once_with_its_backtrace(launch, tests_image, cpus, sampler, how,
+                                                         cpu, off, function):
+    # The sleep lets the watchdog come to rest, so it has to be woken.
+    launched = stall(launch, tests_image, cpus, *[NO_SAMPLER] * (not sampler), "sleep 200",
+                     f"fault stall {how} {cpu} 600000")
+    launched.wait_for("Call trace:")
+    time.sleep(0.5)
+    log = launched.log()
+    (report,) = REPORT.findall(log)
+    assert (int(report[0]), *report[2:]) == (cpu, off, function) and int(report[1]) >= 300
+    assert log.count("Call trace:") == 1 and f"] CPU {cpu}, thread " in log
+    frames = re.findall(r"\[<ffffffff8\w+>\] (\w+)", log)
+    assert frames[0] == function
+    assert ("timer_interrupt" if how == "handler" else "fault_stall") in frames
+
+
+def test_a_stall_that_ends_fails_the_run_which_goes_on(launch, tests_image):
+    run = stall(launch, tests_image, 2, "fault stall irqs_off 1 2000", "echo went on",
+                words="watchdog.ms=100").finish().expect(1)
+    assert "watchdog: CPU 1 has been stuck" in run.error
+    assert "] went on" in run.log and "Power off: status 1" in run.log
+
+
+def test_a_stall_can_be_a_panic_with_profiles(launch, tests_image):
+    run = stall(launch, tests_image, 2, "fault stall irqs_off 1 600000",
+                words="watchdog.ms=300 watchdog.panic=1").finish().expect(1)
+    assert "panicked: watchdog: CPU 1 has been stuck" in run.error
+    assert read_run(run.out).value("heatmap", "stall_irqs_off", "nr") > 0
+
+
+@pytest.mark.parametrize("sampler", [True, False])
+def test_no_alarm_for_busy_idle_or_absent_cpus(launch, tests_image, sampler):
+    run = stall(launch, tests_image, 3, *[NO_SAMPLER] * (not sampler), "sleep 300",
+                "fault stall preemptible 2 800", "load irqoff 600",
+                "fault stall absent_peer 0 1200").finish().expect(0)
+    assert "watchdog: " not in run.log and "Call trace" not in run.log
+
+
+def test_no_alarm_when_the_machine_was_stopped_in_a_short_stall(launch, tests_image):
+    launched = stall(launch, tests_image, 2, "fault stall irqs_off 1 1200",
+                     words="watchdog.ms=2500")
+    launched.wait_for("lego> fault stall")
+    time.sleep(0.4)
+    qemu = launched.qemus()["processor"]
+    os.kill(qemu, signal.SIGSTOP)
+    time.sleep(3)
+    os.kill(qemu, signal.SIGCONT)
+    assert "watchdog: " not in launched.finish().expect(0).log
+
+
+@pytest.mark.parametrize("options", [("--append", "watchdog.ms=0"),
+                                     ("--deterministic", "--append", "watchdog.ms=100")])
+def test_it_can_be_off(boot, tests_image, options):
+    run = boot(*ALONE, "--cpus", 1, *options, "-c", "fault stall preempt_off 0 300",
+               image=tests_image)
+    assert "watchdog: " not in run.log
+
+
+@pytest.mark.parametrize("work", ["sleep 1500", "bench tlb"])
+def test_it_rests_on_an_idle_node_and_in_a_benchmark(launch, tests_image, work):
+    """Each of its ticks takes the timer queue's lock, and there would be 160 a second."""
+    run = stall(launch, tests_image, 2, NO_SAMPLER, "echo lockstat on > /prof/kpctl", work,
+                "cat /prof/lockstat",
+                words="watchdog.ms=100 bench.probes=1 tlb.runs=100000 tlb.budget_ms=500")
+    rows = re.findall(r"\] 0x\w+ spin (\d+) .*\[timer_start\+.*\[watchdog_tick\+",
+                      run.finish().expect(0).log.split("End of lockstat")[0])
+    assert sum(map(int, rows)) < 30
+
+
+def test_it_ticks_on_a_busy_node(launch, tests_image):
+    run = stall(launch, tests_image, 2, "echo lockstat on > /prof/kpctl", "load split 300",
+                words="watchdog.ms=100").finish().expect(0)
+    assert re.search(r"\] 0x\w+ spin \d+ .*\[timer_start\+.*\[watchdog_tick\+", run.log)
