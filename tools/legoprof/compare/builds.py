@@ -85,9 +85,6 @@ def build(recipe: Recipe, tree: Path, config: Path | None, folder: Path) -> Path
         if recipe.commit:
             _export(tree, recipe.commit, source)
         stamp.write_bytes(origin)
-    env = {name: value for name, value in os.environ.items() if name not in _MAKE_VARIABLES}
-    if recipe.commit:
-        env["BUILD_REVISION"] = recipe.commit[:12]
     goals = []
     if config and config.exists():
         shutil.copyfile(config, out / ".config")
@@ -95,13 +92,22 @@ def build(recipe: Recipe, tree: Path, config: Path | None, folder: Path) -> Path
         goals.append("defconfig")
     if recipe.fragment:
         goals.append(str(recipe.fragment))
-    status, text = call(["make", "-C", source if recipe.commit else tree, f"O={out}", *goals,
-                         "all"], _BUILD_SECONDS, env)
-    log = folder / "build.log"
+    return make(source if recipe.commit else tree, out, goals, recipe.label, folder / "build.log",
+                recipe.commit)
+
+
+def make(tree: Path, out: Path, goals: Sequence[str], label: str, log: Path,
+         commit: str | None = None) -> Path:
+    """Make the goals, then the image, and return that. What make prints goes to `log`."""
+    env = {name: value for name, value in os.environ.items() if name not in _MAKE_VARIABLES}
+    if commit:
+        env["BUILD_REVISION"] = commit[:12]
+    status, text = call(["make", "-C", tree, f"O={out.absolute()}", *goals, "all"], _BUILD_SECONDS,
+                        env)
     log.write_text(text)
     if status:
         lines = text.splitlines() or ["make failed"]
         cause = next((line for word in ("error", "***") for line in lines if word in line),
                      lines[-1])
-        raise RunError(f"{recipe.label} does not build: {cause[:300]}; the rest is in {log}")
+        raise RunError(f"{label} does not build: {cause[:300]}; the rest is in {log}")
     return out / "vmImage"

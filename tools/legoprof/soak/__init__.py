@@ -1,0 +1,1 @@
+"""The soak test: boots that use every profiler at random, and the checks on what they leave."""
