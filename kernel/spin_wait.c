@@ -12,6 +12,7 @@
 
 u64 spin_clock_mask = 63;
 
+DEFINE_PER_CPU(u64, spins_given_up);
 static DEFINE_PER_CPU(u64, spins_in_vain);
 static DEFINE_PER_CPU(u64, last_spin_in_vain);
 static u64 spin_ns = 60 * NSEC_PER_USEC;
@@ -35,7 +36,10 @@ bool spin_wait_check_clock(struct spin_wait *wait)
 
 	if (!wait->since)
 		wait->since = now;
-	wait->tired = now - wait->since >= spin_ticks;
+	if (!wait->tired && now - wait->since >= spin_ticks) {
+		wait->tired = true;
+		this_cpu_inc(spins_given_up);
+	}
 	return !wait->tired;
 }
 
@@ -57,6 +61,7 @@ bool spin_for_peer_check(struct spin_wait *wait)
 		return true;
 	this_cpu_write(spins_in_vain, recent ? in_vain + 1 : 1);
 	this_cpu_write(last_spin_in_vain, now);
+	this_cpu_inc(spins_given_up);
 	return false;
 }
 

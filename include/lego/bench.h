@@ -92,8 +92,15 @@ struct bench_overhead {
 		clock_ticks() - start__;                                   \
 	})
 
-/* Rows of `bench floor`: the function measures, and passes each result to bench_floor_row. */
+/*
+ * Warns if over a tenth as many waits gave up spinning as there were runs. `stalls` is the rise in
+ * spins_given_up, for rows that expect `busy_cpus` to run side by side.
+ */
 struct report;
+void bench_note_stalls(struct report *report, const char *rows, u64 busy_cpus, u64 stalls,
+		       u64 runs);
+
+/* Rows of `bench floor`: the function measures, and passes each result to bench_floor_row. */
 struct bench_floor {
 	int (*measure)(struct report *report);
 };

@@ -5,6 +5,7 @@
 #ifndef LEGO_SPIN_WAIT_H
 #define LEGO_SPIN_WAIT_H
 
+#include <asm/percpu.h>
 #include <lego/clock.h>
 
 /* No CPU keeps another waiting this long unless the kernel is broken. */
@@ -19,6 +20,9 @@ struct spin_wait {
 
 /* A spin looks at the clock when these bits of its count are zero. */
 extern u64 spin_clock_mask;
+
+/* Waits that outlasted their spin. */
+DECLARE_PER_CPU(u64, spins_given_up);
 
 bool spin_wait_check_clock(struct spin_wait *wait);
 

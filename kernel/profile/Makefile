@@ -1,4 +1,4 @@
-obj-y += bench.o bench_floor.o bench_overhead.o core.o marker.o partner.o
+obj-y += bench.o bench_floor.o bench_overhead.o bench_stalls.o core.o marker.o partner.o
 obj-$(CONFIG_PROFILING_BOOT) += boot.o
 obj-$(CONFIG_PROFILING_KERNEL_HEATMAP) += heatmap.o
 obj-$(CONFIG_PROFILING_LOCK_PROBES) += lock_probe.o

@@ -20,12 +20,15 @@ static pte_t *fault_entry;
 
 int bench_floor_row(struct report *report, const char *name, struct bench_case *one)
 {
+	u64 stalls = this_cpu_read(spins_given_up);
 	int status = bench_measure(report->out, one, 1, RUNS, BUDGET_MS);
 
+	stalls = this_cpu_read(spins_given_up) - stalls;
 	if (!status)
 		table_row(report, name, bench_quantile_ns(&one->samples, 500),
 			  bench_quantile_ns(&one->samples, 0),
 			  bench_quantile_ns(&one->samples, 990), one->samples.count);
+	bench_note_stalls(report, name, 2, stalls, one->samples.count);
 	bench_release(one, 1);
 	return status;
 }

@@ -5,6 +5,7 @@
 #include <lego/node.h>
 #include <lego/report.h>
 #include <lego/smp.h>
+#include <lego/spin_wait.h>
 
 #include "partner.h"
 
@@ -107,6 +108,7 @@ static int sweep_cpus(struct tlb_bench *bench)
 static int sweep_pages(struct tlb_bench *bench)
 {
 	struct report *report = &bench->report;
+	u64 stalls = this_cpu_read(spins_given_up);
 	int status;
 
 	report_line(report, " CPU0 -> CPU%d #ceiling=%llu #nr_pages", BENCH_PARTNER_CPU,
@@ -114,8 +116,10 @@ static int sweep_pages(struct tlb_bench *bench)
 	for (int i = 0; i < PAGE_ROWS; i++)
 		bench->cases[i] = (struct bench_case){ time_flush_pages, i + 1, bench, { 0 } };
 	status = bench_measure(report->out, bench->cases, PAGE_ROWS, runs, budget_ms);
+	stalls = this_cpu_read(spins_given_up) - stalls;
 	for (int i = 0; i < PAGE_ROWS && !status; i++)
 		print_row(report, "nr_pages", &bench->cases[i], 2);
+	bench_note_stalls(report, "nr_pages", 2, stalls, PAGE_ROWS * bench->cases[0].samples.count);
 	bench_release(bench->cases, PAGE_ROWS);
 	return status;
 }

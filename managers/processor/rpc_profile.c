@@ -2,6 +2,7 @@
 #include <lego/mm.h>
 #include <lego/rpc.h>
 #include <lego/smp.h>
+#include <lego/spin_wait.h>
 #include <lib/echo.h>
 #include <lib/string.h>
 
@@ -101,6 +102,7 @@ static void bench_rpc_caller(void *argument)
 		call_once(caller, sequence++, &now);
 	arrive(all);
 	wait_event(&all->start_line, READ_ONCE(all->deadline));
+	caller->stalls = this_cpu_read(spins_given_up);
 	caller->started = clock_ticks();
 	while (caller->samples.count < READ_ONCE(all->target) && !READ_ONCE(all->error)) {
 		bench_samples_add(&caller->samples, call_once(caller, sequence++, &now));
@@ -108,6 +110,7 @@ static void bench_rpc_caller(void *argument)
 			cut_short(all);
 	}
 	caller->ended = now;
+	caller->stalls = this_cpu_read(spins_given_up) - caller->stalls;
 }
 
 static int run_callers(struct output *out, struct rpc_case *all)

@@ -27,7 +27,7 @@ struct rpc_case {
 		struct thread *thread;
 		int cpu;
 		void *request, *reply;
-		u64 started, ended, calls_made;
+		u64 started, ended, calls_made, stalls;
 		struct bench_samples samples;
 	} __aligned(CACHE_LINE) callers[MAX_CALLERS];
 };

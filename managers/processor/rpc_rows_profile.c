@@ -109,4 +109,8 @@ void bench_rpc_print_case(struct report *report, struct rpc_case *all, u64 peer)
 	}
 	if (all->opcode == RPC_ECHO)
 		print_all_threads(report, all);
+	/* Several callers may share a CPU, and then halt for each other. */
+	if (all->nr_callers == 1)
+		bench_note_stalls(report, all->name, 2, all->callers->stalls,
+				  all->callers->calls_made);
 }

@@ -1,5 +1,6 @@
 """The boot benchmarks: their rows, their line formats, and what they leave behind."""
 
+import os
 import re
 
 import pytest
@@ -87,6 +88,20 @@ def test_ceiling_sizes_threads_and_budget_can_be_set(boot):
     row = logs.table("rpc").rows["s65536-r100-t3"]
     assert row.values["n"] / 3 * row.values["avg"] == pytest.approx(2e6, rel=0.5)
     assert row.oversubscribed and not logs.table("rpc").rows["pcache_miss"].oversubscribed
+
+
+def stalled(run, table):
+    return [note for note in read_run(str(run.out)).table(table).notes if "Stalled" in note]
+
+
+def test_rows_say_when_their_cpus_could_not_run_side_by_side(launch):
+    one_core = {min(os.sched_getaffinity(0))}
+    run = launch("--cpus", 2, "--append", f"{SHORT} rpc.threads=1 host_cores=8", "-c",
+                 "bench floor", preexec_fn=lambda: os.sched_setaffinity(0, one_core))
+    run = run.finish().expect(0)
+    for table, rows in ("tlb_pages", "nr_pages"), ("floor", "ipi"), ("rpc", "pcache_miss"):
+        assert any(f" runs of {rows} ended in a halt" in note for note in stalled(run, table))
+    assert not any("page_fault" in note for note in stalled(run, "floor"))
 
 
 def test_one_cpu_has_no_remote_rows(boot):
