@@ -1,5 +1,6 @@
 /* Profile points: the rare cases of recording, tracing, switching and resetting. */
 #include <lego/kpctl.h>
+#include <lego/mutex.h>
 #include <lego/smp.h>
 #include <lib/string.h>
 #include <lib/text.h>
@@ -7,6 +8,9 @@
 #include "point.h"
 
 DEFINE_TRACE_EVENT(point, "took:d name:s", "the span of a profile point has ended");
+
+/* Keeps a reader from adding up counts that are half cleared. */
+static DEFINE_MUTEX(points_reset_mutex);
 
 void profile_point_record_rare(struct profile_point *point, u64 start, u64 ticks)
 {
@@ -31,6 +35,7 @@ void profile_point_sum(const char *name, u64 cpus, struct profile_counts *sum)
 	const struct profile_point *point;
 	int cpu;
 
+	mutex_lock(&points_reset_mutex);
 	for_each_registered(profile_point, point) {
 		if (strcmp(point->name, name))
 			continue;
@@ -42,6 +47,7 @@ void profile_point_sum(const char *name, u64 cpus, struct profile_counts *sum)
 			sum->backwards += counts->backwards;
 		}
 	}
+	mutex_unlock(&points_reset_mutex);
 }
 
 static void open_or_close(struct profile_point *point)
@@ -97,8 +103,11 @@ static int point_verb(struct output *out, int argc, const char **argv)
 	if (!found)
 		return fail(out, "no profile point matches '%.200s'; /prof/points lists them",
 			    pattern);
-	if (reset)
+	if (reset) {
+		mutex_lock(&points_reset_mutex);
 		on_each_cpu(clear_matching, (void *)pattern);
+		mutex_unlock(&points_reset_mutex);
+	}
 	pause_changed();
 	return 0;
 }

@@ -33,6 +33,16 @@ static u64 quantile_ns(const struct profile_counts *counts, unsigned int permill
 	return ticks_to_ns(histogram_quantile(&counts->ticks, permille));
 }
 
+/* A span that ends while the counts are read can be in the total and not yet in the count. */
+static u64 mean_ns(const struct profile_counts *counts, u64 count)
+{
+	u64 mean = scale(ticks_to_ns(counts->ticks.total), 1, count);
+
+	return count ? clamp(mean, ticks_to_ns(histogram_min(&counts->ticks)),
+			     ticks_to_ns(counts->ticks.max)) :
+		       0;
+}
+
 static void note_costs(struct report *report, u64 cut, u64 backwards)
 {
 	u64 outside, inside;
@@ -76,7 +86,7 @@ static int show_points(struct output *out, const char *unused)
 			&report,
 			"%7s  %35s  %6llu.%09llu  %16llu  %16llu  %10llu  %10llu  %10llu  %10llu  %10llu",
 			point->switched_off ? "off" : "on", point->name, total / NSEC_PER_SEC,
-			total % NSEC_PER_SEC, count, scale(total, 1, count),
+			total % NSEC_PER_SEC, count, mean_ns(&sum, count),
 			ticks_to_ns(histogram_min(&sum.ticks)), ticks_to_ns(sum.ticks.max),
 			quantile_ns(&sum, 500), quantile_ns(&sum, 990), quantile_ns(&sum, 999));
 		cut += sum.cut;
@@ -117,7 +127,7 @@ static int show_points_per_cpu(struct output *out, const char *unused)
 			report.lost += sum.cut + sum.backwards;
 			format(name, sizeof(name), "%s/cpu%d", point->name, cpu);
 			if (count)
-				table_row(&report, name, count, total, scale(total, 1, count),
+				table_row(&report, name, count, total, mean_ns(&sum, count),
 					  ticks_to_ns(histogram_min(&sum.ticks)),
 					  ticks_to_ns(sum.ticks.max), quantile_ns(&sum, 500),
 					  quantile_ns(&sum, 990), quantile_ns(&sum, 999));

@@ -14,3 +14,20 @@ def test_the_flight_recorder_does_not_print_into_a_table(boot, tests_image):
     tables = re.findall(r"Kernel Profile Points.*?End of points", run.log, re.DOTALL)
     assert len(tables) == 16 and run.log.count("flight: end") == 15
     assert not any("flight: " in table for table in tables) and not read_run(run.out).problems
+
+
+def test_a_summary_is_of_one_program(boot, tests_image):
+    """A reader waits behind other tables, for long enough that the next program ends."""
+    run = boot("--no-bench", "--transport", "loopback", "--cpus", 2, "--pcache", "128K",
+               "--file", tests_image.parent / "usr/scan", *commands(
+                   "run /scan 4K 1",
+                   "crowd 15 'cat /prof/summary /prof/summary' 'run /scan 128K 1' "
+                   "'cat /prof/points /prof/points' 'cat /prof/points /prof/points'"),
+               image=tests_image)
+    summaries = read_run(run.out).node().printings["summary"]
+    assert len(summaries) > 1
+    for summary in summaries:
+        times, share = summary.column("time"), summary.rows["remote_wait"].values["share"]
+        assert abs(100 * times["remote_wait"] / times["threads_active"] - share) < 0.006
+        assert (times["remote_miss_avg"] * summary.rows["remote_misses"].values["nr"]
+                <= 1.001 * times["remote_wait"])

@@ -1,10 +1,12 @@
 /* Profile points, on spans whose number is known, and whose length a second clock brackets. */
+#include <lego/files.h>
 #include <lego/load.h>
 #include <lego/profile.h>
 #include <lego/sched.h>
 #include <lego/smp.h>
 #include <lego/timer.h>
 #include <lib/string.h>
+#include <lib/text.h>
 
 #include "ktest.h"
 
@@ -56,6 +58,36 @@ static u64 count_of(const char *name)
 static void reset_points(void)
 {
 	ktest_command("echo point test_* reset > /prof/kpctl");
+}
+
+struct row_finder {
+	struct output output;
+	u64 mean, longest;
+};
+
+static void find_outer_row(struct output *out, const char *line)
+{
+	struct row_finder *finder = container_of(out, struct row_finder, output);
+	const char *words[10];
+	char copy[256];
+
+	format(copy, sizeof(copy), "%s", line);
+	if (split_words(copy, words, 10) == 10 && !strcmp(words[1], "test_outer")) {
+		parse_number(words[4], &finder->mean);
+		parse_number(words[6], &finder->longest);
+	}
+}
+
+KTEST(a_span_in_flight_cannot_lift_the_mean_above_the_maximum)
+{
+	struct row_finder finder = { .output.write_line = find_outer_row };
+
+	reset_points();
+	nest_the_old_way();
+	this_cpu_ptr(&profile_counts_test_outer)->ticks.total *= 2;
+	kernel_file_show(&finder.output, "/prof/points");
+	EXPECT(finder.longest);
+	EXPECT_EQ(finder.mean, finder.longest);
 }
 
 KTEST(points_nest)

@@ -1,6 +1,7 @@
 /* Counts misses by kind, and by the sets, code and mappings that they fall on. */
 #include <lego/kpctl.h>
 #include <lego/mm.h>
+#include <lego/mutex.h>
 #include <lego/smp.h>
 #include <lego/symbols.h>
 #include <lib/string.h>
@@ -137,8 +138,10 @@ static void reset_counts(bool new_program)
 
 void pcache_profile_open(void)
 {
+	mutex_lock(&profile_control_mutex);
 	reset_counts(true);
 	nr_mappings = OTHER_MAPPINGS + 1;
+	mutex_unlock(&profile_control_mutex);
 }
 
 void pcache_profile_close(void)

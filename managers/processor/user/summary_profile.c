@@ -1,27 +1,34 @@
 /* /prof/summary: what the last program's time went to, in a few rows. */
 #include <lego/files.h>
+#include <lego/kpctl.h>
+#include <lego/mutex.h>
 #include <lego/report.h>
 
 #include "../pcache/pcache_profile.h"
 #include "process.h"
 
-static struct {
+struct summary {
 	const struct program *program;
 	u64 run_ticks, active_ticks;
 	struct pcache_totals pcache;
-} summary;
+};
+
+/* Guarded by profile_control_mutex, which also keeps `pcache reset` from moving the counts. */
+static struct summary latest;
 
 void summary_profile_record(void)
 {
-	summary.run_ticks = process.ended_at - process.started_at;
-	summary.active_ticks = process.ended_active_ticks;
-	pcache_profile_whole_run(&summary.pcache);
-	summary.program = process.program;
+	mutex_lock(&profile_control_mutex);
+	latest.run_ticks = process.ended_at - process.started_at;
+	latest.active_ticks = process.ended_active_ticks;
+	pcache_profile_whole_run(&latest.pcache);
+	latest.program = process.program;
+	mutex_unlock(&profile_control_mutex);
 }
 
 static bool a_program_has_ended(void)
 {
-	return summary.program;
+	return latest.program;
 }
 
 static void time_row(struct report *report, const char *name, u64 ticks, bool known)
@@ -34,12 +41,19 @@ static int show_summary(struct output *out, const char *unused)
 	static const struct column columns[] = { { "time(ns)", 0 },
 						 { "share(%)", 2 },
 						 { "nr", 0 } };
+	struct summary summary;
 	const struct histogram *latency = &summary.pcache.remote_miss_ticks;
-	u64 waited = summary.pcache.remote_wait_ticks, remote = histogram_count(latency);
 	struct report report;
+	u64 waited, remote;
 
 	if (!a_program_has_ended())
 		return fail(out, "no program has ended yet: use `run`");
+	/* A copy: the next program can end while this is printed. */
+	mutex_lock(&profile_control_mutex);
+	summary = latest;
+	mutex_unlock(&profile_control_mutex);
+	waited = summary.pcache.remote_wait_ticks;
+	remote = histogram_count(latency);
 	table_begin(&report, out, "summary", summary.program->path, 18, columns);
 	time_row(&report, "run", summary.run_ticks, true);
 	time_row(&report, "threads_active", summary.active_ticks, true);
