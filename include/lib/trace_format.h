@@ -83,7 +83,29 @@ void trace_line_text(struct trace_line *line, const char *text, size_t limit);
 void trace_line_decimal(struct trace_line *line, u64 value, int width, char filler);
 void trace_line_address(struct trace_line *line, char type, u64 address, trace_lookup_t *lookup);
 
-/* Adds " name=value" for each field. `text` stands for a field of type 't'. */
+/* Walks through an event's "name:type name:type". Set `rest`; zero the others. */
+struct trace_field {
+	const char *rest, *name;
+	size_t name_length;
+	char type;
+	unsigned int slot, next_slot; /* 0 and 1 are the record's values, and 2 is `small` */
+};
+
+/* False at the end. Passes over the fields of type '-'. */
+bool trace_next_field(struct trace_field *field);
+
+static inline u64 trace_field_value(const struct trace_field *field,
+				    const struct trace_record *record)
+{
+	return field->slot < 2 ? record->values[field->slot] : record->small;
+}
+
+/* The value alone. `text` stands for a field of type 't'. */
+void trace_line_value(struct trace_line *line, const struct trace_field *field,
+		      const struct trace_record *record, const char *text, u64 khz,
+		      trace_lookup_t *lookup);
+
+/* Adds " name=value" for each field. */
 void trace_line_fields(struct trace_line *line, const char *fields,
 		       const struct trace_record *record, const char *text, u64 khz,
 		       trace_lookup_t *lookup);

@@ -1,5 +1,7 @@
 """What `legoprof trace` and the Perfetto export make of traces whose answers are known."""
 
+import random
+
 import pytest
 from legoprof.trace import synthetic
 from made_traces import PAGE_READ, PAGE_WRITE, record, sanitised_legoprof, save
@@ -160,6 +162,20 @@ def test_the_names_in_a_description_stay_text(tmp_path, legoprof):
     (event,) = legoprof.events(tmp_path)
     assert event[5:] == ("thread", "?a??b??2J", {"'": "sum?=red?[31m"})
     assert " 1 -   ?a??b??2J =sum?=red?[31m\n" in legoprof("trace", tmp_path).stdout
+
+
+def test_a_long_listing_names_every_address_and_thread(tmp_path, legoprof):
+    """More of them than the tool keeps formatted, and names too long to keep."""
+    dice = random.Random(3)
+    names = {0x1000 * number: f"f{number}" + "x" * (number % 90) for number in range(1, 1500)}
+    events = [(37_000_001 * turn, dice.choice(list(names)), dice.randrange(1, 20))
+              for turn in range(6000)]
+    save(tmp_path, [[record(time, "lock_wait", lock, lock + 4, 2, thread)
+                     for time, lock, thread in events]],
+         more_lines=[f"symbol {start:x} 10 {name}" for start, name in names.items()])
+    assert legoprof("trace", tmp_path).stdout.splitlines()[1:-1] == [
+        f"{time // 10**9:6}.{time % 10**9:09}    0   0 {thread:6} -   lock_wait "
+        f"lock={names[lock]} caller={names[lock]}+0x4 type=2" for time, lock, thread in events]
 
 
 def test_filters(tmp_path, legoprof):

@@ -5,7 +5,8 @@
 #include "file.h"
 
 #define LARGEST_CHUNK (sizeof(struct trace_chunk) + TRACE_MAX_PAYLOAD)
-#define BUFFER_SIZE (2 * LARGEST_CHUNK)
+#define READ_AHEAD (128 << 10)
+#define BUFFER_SIZE (LARGEST_CHUNK + READ_AHEAD)
 
 void file_open(struct trace_file *file, const char *path)
 {
@@ -32,7 +33,9 @@ static bool have(struct trace_file *file, size_t size)
 	memmove(file->buffer, file->buffer + file->at, file->end);
 	file->at = 0;
 	while (file->end < size) {
-		ssize_t got = read(file->fd, file->buffer + file->end, BUFFER_SIZE - file->end);
+		/* Little more than is asked for: it stays in the cache, and little is left to move. */
+		ssize_t got =
+			read(file->fd, file->buffer + file->end, size - file->end + READ_AHEAD);
 
 		if (got < 0)
 			fatal("cannot read %s: %s", file->path, strerror(errno));

@@ -26,9 +26,9 @@ static void ignore_event(const struct event *event)
 }
 
 static const struct view views[] = {
-	{ "text", text_event, text_begin, NULL, NULL },
-	{ "csv", csv_event, csv_begin, NULL, NULL },
-	{ "binary", binary_event, NULL, binary_flush, NULL },
+	{ "text", text_event, text_begin, list_flush, NULL },
+	{ "csv", csv_event, csv_begin, list_flush, NULL },
+	{ "binary", binary_event, NULL, list_flush, NULL },
 	{ "perfetto", perfetto_event, tracks_begin, tracks_end, NULL },
 	{ "summary", ignore_event, NULL, NULL, NULL },
 	{ "locks", locks_event, NULL, NULL, locks_print },
@@ -150,7 +150,6 @@ int main(int argc, char **argv)
 
 	/* Blocks come and go by the round; handing them back each time would cost page faults. */
 	mallopt(M_TRIM_THRESHOLD, 256 << 20);
-	setvbuf(stdout, output_buffer, _IOFBF, sizeof(output_buffer));
 	setvbuf(stderr, NULL, _IOFBF, BUFSIZ);
 	for (size_t i = 0; i < ARRAY_SIZE(views) && argc > 1; i++)
 		view = strcmp(argv[1], views[i].name) ? view : &views[i];
@@ -171,6 +170,9 @@ int main(int argc, char **argv)
 		if (options.nodes >> id & 1 && !nodes[id].cpus && view->on_event != misses_event)
 			fatal("this run has no trace of node %d; `legoprof trace RUN --summary` lists its nodes",
 			      id);
+	/* The lists gather their own output, and another buffer would only copy it. */
+	setvbuf(stdout, output_buffer, view->end == list_flush ? _IONBF : _IOFBF,
+		sizeof(output_buffer));
 	select_events();
 	align_clocks(&merge);
 	if (view->begin)

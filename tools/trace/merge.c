@@ -3,13 +3,23 @@
 /* A key is a time and a stream's number, so equal times go by node, then by CPU. */
 #define STREAM_BITS 10
 #define NO_KEY S64_MAX
+#define END_OF_BLOCK S64_MIN
 
 struct block {
 	struct block *next;
-	const s64 *keys_end;
-	struct trace_record *records; /* behind the keys */
-	s64 keys[];
+	struct entry {
+		s64 key;
+		struct trace_record record;
+	} entries[]; /* the last has only the key END_OF_BLOCK */
 };
+
+/* One stream's waiting records. The next round of the tournament needs only `following`. */
+struct queue {
+	s64 following; /* the key of the entry after `next` */
+	const struct entry *next;
+	struct block *first, *last;
+	struct stream *stream;
+} __aligned(64);
 
 /*
  * A tournament: leaf N has the key of stream N's next record, and every other entry the smaller of
@@ -17,7 +27,7 @@ struct block {
  */
 static s64 tree[2 << STREAM_BITS];
 static unsigned int nr_leaves;
-static struct stream *streams[1 << STREAM_BITS];
+static struct queue queues[1 << STREAM_BITS];
 
 static bool only_rpcs;
 static u64 held;
@@ -38,8 +48,8 @@ static void plant_tree(const struct merge *merge)
 
 	for (int i = 0; i < merge->nr_nodes; i++) {
 		for (int cpu = 0; cpu < merge->nodes[i]->cpus; cpu++) {
-			streams[count] = &merge->nodes[i]->pass.streams[cpu];
-			streams[count]->number = count;
+			queues[count].stream = &merge->nodes[i]->pass.streams[cpu];
+			queues[count].stream->number = count;
 			count++;
 		}
 	}
@@ -49,62 +59,74 @@ static void plant_tree(const struct merge *merge)
 		tree[at] = NO_KEY;
 }
 
-static void start_block(struct stream *stream, struct block *block)
+/* Returns the block's first key. */
+static s64 start_block(struct queue *queue, struct block *block)
 {
-	static const s64 no_key = NO_KEY;
+	queue->first = block;
+	if (!block)
+		return NO_KEY;
+	queue->next = block->entries;
+	queue->following = block->entries[1].key;
+	return block->entries[0].key;
+}
 
-	stream->first = block;
-	stream->next = block ? block->records : NULL;
-	stream->next_key = block ? block->keys : &no_key;
+/* With no branch, since RPCs' events lie among the others at random. */
+static size_t find_rpcs(const struct node *node, const struct trace_record *records, size_t count,
+			u16 *found)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		found[kept] = i;
+		kept += node->is_rpc_event[records[i].event];
+	}
+	return kept;
 }
 
 void merge_enqueue(struct stream *stream, const struct trace_record *records, size_t count)
 {
-	struct block *block =
-		resize(NULL, sizeof(*block) + count * (sizeof(s64) + sizeof(*records)));
-	struct trace_record *copies = (struct trace_record *)(block->keys + count);
-	const struct node *node = stream->node;
-	size_t kept = 0;
+	static u16 rpcs[TRACE_MAX_PAYLOAD / sizeof(*records)];
+	size_t kept = only_rpcs ? find_rpcs(stream->node, records, count, rpcs) : count;
+	const struct node_clock clock = stream->node->clock;
+	const unsigned int number = stream->number;
+	const u16 *chosen = only_rpcs ? rpcs : NULL;
+	struct queue *queue = &queues[number];
+	struct block *block;
 
-	if (only_rpcs) {
-		for (size_t i = 0; i < count; i++) {
-			enum event_kind kind = node->types[records[i].event].kind;
-
-			copies[kept] = records[i];
-			kept += (kind >= EVENT_rpc_send) & (kind <= EVENT_rpc_return);
-		}
-	} else {
-		memcpy(copies, records, (kept = count) * sizeof(*records));
-	}
-	if (!kept) {
-		free(block);
+	if (!kept)
 		return;
+	block = resize(NULL, sizeof(*block) + (kept + 1) * sizeof(struct entry));
+	block->next = NULL;
+	for (size_t i = 0; i < kept; i++) {
+		const struct trace_record *record = &records[chosen ? chosen[i] : i];
+		struct entry *entry = &block->entries[i];
+
+		entry->key = clock_time(&clock, record->ticks) * (1 << STREAM_BITS) + number;
+		memcpy(&entry->record, record, sizeof(*record));
 	}
-	*block = (struct block){ NULL, block->keys + kept, copies };
-	for (size_t i = 0; i < kept; i++)
-		block->keys[i] =
-			node_time(node, copies[i].ticks) * (1 << STREAM_BITS) + stream->number;
+	block->entries[kept].key = END_OF_BLOCK;
 	held += kept;
-	if (stream->first) {
-		stream->last->next = block;
-	} else {
-		start_block(stream, block);
-		set_leaf(stream->number, block->keys[0]);
-	}
-	stream->last = block;
+	if (queue->first)
+		queue->last->next = block;
+	else
+		set_leaf(number, start_block(queue, block));
+	queue->last = block;
 }
 
 /* Returns the earliest key that is left in any stream. */
-static __always_inline s64 advance(struct stream *stream)
+static __always_inline s64 advance(struct queue *queue, unsigned int number)
 {
-	struct block *block = stream->first;
+	s64 key = queue->following;
 
-	stream->next++;
-	if (unlikely(++stream->next_key == block->keys_end)) {
-		start_block(stream, block->next);
+	if (unlikely(key == END_OF_BLOCK)) {
+		struct block *block = queue->first;
+
+		key = start_block(queue, block->next);
 		free(block);
+	} else {
+		queue->following = (++queue->next)[1].key;
 	}
-	return set_leaf(stream->number, *stream->next_key);
+	return set_leaf(number, key);
 }
 
 /* False for a mark that says nothing new. */
@@ -150,10 +172,16 @@ static __always_inline void guard(struct merge *merge, s64 time)
 
 static void release_before(struct merge *merge, s64 limit, void (*on_event)(const struct event *))
 {
+	s64 end_key =
+		clamp(limit, S64_MIN >> STREAM_BITS, NO_KEY >> STREAM_BITS) * (1 << STREAM_BITS);
+	u64 released = 0;
+
 	merge->most_held = max(merge->most_held, held);
-	for (s64 key = tree[1]; key >> STREAM_BITS < min(limit, NO_KEY >> STREAM_BITS); held--) {
-		struct stream *stream = streams[key & ((1 << STREAM_BITS) - 1)];
-		const struct trace_record *record = stream->next;
+	for (s64 key = tree[1]; key < end_key; released++) {
+		unsigned int number = key & ((1 << STREAM_BITS) - 1);
+		struct queue *queue = &queues[number];
+		struct stream *stream = queue->stream;
+		const struct trace_record *record = &queue->next->record;
 		struct node *node = stream->node;
 		struct event event = { key >> STREAM_BITS, record, &node->types[record->event],
 				       node, stream->cpu };
@@ -170,8 +198,9 @@ static void release_before(struct merge *merge, s64 limit, void (*on_event)(cons
 			merge->events++;
 			on_event(&event);
 		}
-		key = advance(stream);
+		key = advance(queue, number);
 	}
+	held -= released;
 }
 
 /* The file that holds the others up; NULL when all have ended. */

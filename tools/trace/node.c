@@ -22,6 +22,7 @@ static void add_type(struct node *node, unsigned int id, const char *name, const
 	for (size_t kind = 0; kind < ARRAY_SIZE(known); kind++)
 		if (!strcmp(name, known[kind]))
 			type->kind = kind;
+	node->is_rpc_event[id] = type->kind >= EVENT_rpc_send && type->kind <= EVENT_rpc_return;
 }
 
 static void add_symbol(struct node *node, unsigned long start, unsigned long size, const char *name)
@@ -115,8 +116,8 @@ void node_rewind(struct node *node)
 void node_set_clock(struct node *node, struct clock_fit fit)
 {
 	node->fit = fit;
-	node->ns_per_tick = (1 + fit.slope) * 1e6 / node->khz;
-	node->zero_ns = fit.offset + 0.5;
+	node->clock = (struct node_clock){ node->boot_ticks, (1 + fit.slope) * 1e6 / node->khz,
+					   fit.offset + 0.5 };
 }
 
 static bool look_up(char type, unsigned long address, struct symbol *symbol)

@@ -28,17 +28,15 @@ enum event_kind {
 struct event_type {
 	char name[NAME_SIZE], fields[FIELDS_SIZE];
 	enum event_kind kind;
-	bool is_span; /* its first value is the tick at which it began */
+	bool is_span;		     /* its first value is the tick at which it began */
+	struct event_layout *layout; /* values.c makes it for the first event that it shows */
 };
 
 /* One CPU's events, from the file to their release. */
 struct stream {
 	struct node *node;
 	int cpu;
-	unsigned int number;		 /* among all nodes' streams */
-	struct block *first, *last;	 /* waiting */
-	const struct trace_record *next; /* in `first` */
-	const s64 *next_key;
+	unsigned int number;		/* among all nodes' streams */
 	s64 mark;			/* no record still to be read is earlier */
 	u64 mark_ticks;			/* the same, on the node's clock */
 	u64 position;			/* of the next record that the file should bring */
@@ -56,13 +54,17 @@ struct node {
 	u64 khz, boot_ticks;
 	char unit[NAME_SIZE];
 	struct event_type types[TRACE_MAX_EVENTS];
+	bool is_rpc_event[TRACE_MAX_EVENTS];
 	struct symbol *symbols; /* by address */
 	size_t nr_symbols;
 	struct map strings;
 
 	/* Takes this node's uptime to the processor's: */
 	struct clock_fit fit;
-	double ns_per_tick, zero_ns;
+	struct node_clock {
+		u64 boot_ticks;
+		double ns_per_tick, zero_ns;
+	} clock;
 	struct clock_bounds bounds;
 
 	/* Of one pass: */
@@ -84,7 +86,7 @@ bool node_open(struct node *node, const char *path);
 void node_rewind(struct node *node);
 void node_set_clock(struct node *node, struct clock_fit fit);
 
-/* For trace_line_fields(), which has no room for a node. */
+/* For trace_line_value(), which has no room for a node. */
 trace_lookup_t *node_lookup(struct node *node);
 
 /* By the node's own account of its clock's rate. */
@@ -94,12 +96,17 @@ static inline double node_uptime(const struct node *node, u64 ticks)
 }
 
 /* Nanoseconds of the processor's uptime. Never falls as the ticks rise. */
-static inline s64 node_time(const struct node *node, u64 ticks)
+static inline s64 clock_time(const struct node_clock *clock, u64 ticks)
 {
-	double ns = node->zero_ns + (s64)(ticks - node->boot_ticks) * node->ns_per_tick;
+	double ns = clock->zero_ns + (s64)(ticks - clock->boot_ticks) * clock->ns_per_tick;
 
 	ns = ns < LATEST_NS ? ns : LATEST_NS;
 	return ns > -LATEST_NS ? ns : -LATEST_NS;
+}
+
+static inline s64 node_time(const struct node *node, u64 ticks)
+{
+	return clock_time(&node->clock, ticks);
 }
 
 /* Whether, at this point of the order, every selected event of the node is there. */

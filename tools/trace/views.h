@@ -46,19 +46,24 @@ static inline u64 thread_key(const struct event *event)
 	return (u64)event->node->id << 32 | event->record->thread;
 }
 
+void add_event_name(struct trace_line *line, const struct event *event);
+
+/* Adds " name=value" for each field. False for a piece of a text that has more to come. */
+bool add_event_values(struct trace_line *line, const struct event *event);
+
 /* "name=value name=value", in `values`; NULL for a piece of a text that has more to come. */
 const char *event_values(const struct event *event, char values[VALUES_SIZE]);
 
 /* The symbol, or the address in hex. Good until the next call. */
 const char *address_name(struct node *node, char type, u64 address);
 
-/* These write to standard output. */
+/* These write to standard output. All but Perfetto's need list_flush() at the end. */
 void text_begin(void);
 void text_event(const struct event *event);
 void csv_begin(void);
 void csv_event(const struct event *event);
 void binary_event(const struct event *event);
-void binary_flush(void);
+void list_flush(void);
 void perfetto_event(const struct event *event);
 
 /* These write one JSON value at the end. */
