@@ -5,6 +5,7 @@ import hashlib
 import os
 import pickle
 import re
+import shutil
 import subprocess
 import time
 from dataclasses import dataclass
@@ -66,6 +67,19 @@ def build_image(folder, settings, variables=()):
         goals.append(str(folder / "extra.config"))
     make(folder / "build", *variables, *goals, "all")
     return folder / "build/vmImage"
+
+
+def clone(tree):
+    """Make `tree` a git repository whose one commit has the source as it is now."""
+    for name in ("arch", "drivers", "include", "init", "kernel", "lib", "managers", "mm", "net",
+                 "scripts", "tests", "tools", "usr"):
+        shutil.copytree(ROOT / name, tree / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("Kconfig", "Makefile", ".gitignore"):
+        shutil.copy(ROOT / name, tree)
+    git = ["git", "-C", tree, "-c", "user.name=t", "-c", "user.email=t@example.org",
+           "-c", "commit.gpgsign=false"]
+    for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "base"]):
+        subprocess.run([*git, *step], check=True, timeout=BUILD_SECONDS)
 
 
 def commands(*lines):

@@ -2,11 +2,10 @@
 
 import json
 import re
-import shutil
 import subprocess
 
 import pytest
-from harness import BUILD_SECONDS, LEGOPROF, ROOT
+from harness import BUILD_SECONDS, LEGOPROF, clone
 
 from legoprof import logs
 from legoprof.compare import judge
@@ -67,16 +66,7 @@ def test_a_timed_boot_is_read_whole_and_never_compared_with_a_counted_one(boot, 
 
 def test_make_compare_finds_five_instructions_from_one_boot_a_side(tmp_path):
     tree = tmp_path / "tree"
-    tree.mkdir()
-    for name in ("Kconfig", "Makefile", ".gitignore"):
-        shutil.copy(ROOT / name, tree)
-    for name in ("arch drivers include init kernel lib managers mm net scripts tests tools "
-                 "usr").split():
-        shutil.copytree(ROOT / name, tree / name, ignore=shutil.ignore_patterns("__pycache__"))
-    git = ["git", "-C", tree, "-c", "user.name=t", "-c", "user.email=t@example.org",
-           "-c", "commit.gpgsign=false"]
-    for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "base"]):
-        subprocess.run([*git, *step], check=True)
+    clone(tree)
     # In a function this small, the compiler changes nothing else. Both the request and the reply
     # pass through it.
     transport = tree / "net/loopback.c"
@@ -97,5 +87,6 @@ def test_make_compare_finds_five_instructions_from_one_boot_a_side(tmp_path):
     added = {row["case"]: row["b_median"] - row["a_median"] for row in moved
              if row["metric"] == "p50"}
     assert added["s32-r4-t1"] == added["s4200-r4096-t1"] == 2 * 5
-    assert subprocess.check_output([*git, "status", "--porcelain"]) == b" M net/loopback.c\n"
+    assert subprocess.check_output(["git", "-C", tree, "status", "--porcelain"]) \
+        == b" M net/loopback.c\n"
     assert not (tree / ".config").exists()

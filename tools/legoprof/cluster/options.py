@@ -100,7 +100,7 @@ class RunOptions:
     def _validate_deterministic(self) -> None:
         if self.accel == "kvm":
             raise UsageError("--deterministic counts instructions under TCG; drop --accel kvm")
-        if self.transport not in (None, "loopback"):
+        if self.transport and not transports.load(self.transport).ONE_MACHINE:
             raise UsageError("--deterministic runs both managers in one machine; "
                              f"drop --transport {self.transport}")
         if self.interactive:
