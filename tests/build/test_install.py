@@ -194,6 +194,9 @@ def test_what_an_installed_copy_lacks_is_named(user, work):
     assert "an installed legoprof has no source" in error and "--source" in error
     assert f"neither a revision in {user.clone}" in user.legoprof(
         "compare-builds", "--base", "no-such", "--deterministic", status=2, cwd=user.clone)
+    assert "has no source" in user.legoprof("soak", status=2, cwd=work)
+    assert re.search("no program 'sacn'.* samples: .*scan",
+                     user.legoprof("run", "--", "sacn", status=2, cwd=work))
     error = user.legoprof("run", status=1, cwd=work, LEGOPROF_QEMU="no-such")
     assert error.endswith("install the package qemu-system-x86\n")
 

@@ -43,15 +43,18 @@ def locate(name: str, kernel: Path) -> Path:
     """A path, a file in this folder, a command on PATH, or one of the sample programs."""
     if os.sep in name or os.path.isfile(name):
         return _checked(Path(name))
-    samples = (folder / "usr" / name for folder in (kernel.parent, layout.BUILT))
-    sample = next(filter(os.path.isfile, samples), None)
+    samples = {path.name: path for folder in (layout.BUILT, kernel.parent)
+               for path in folder.glob("usr/*") if os.path.isfile(path)}
     if found := shutil.which(name):
         try:
             return _checked(Path(found))
         except UsageError:  # Debian has a `scan` and a `random` of its own
-            if not sample:
+            if name not in samples:
                 raise
-    return _checked(sample or Path(name))
+    if samples and name not in samples and not os.path.lexists(name):
+        raise UsageError(f"there is no program {name!r}, here or on PATH; give a path, or one of "
+                         f"the samples: {', '.join(sorted(samples))}")
+    return _checked(samples.get(name, Path(name)))
 
 
 def command(path: Path, arguments: Sequence[str], files: Sequence[Path]) -> str:
