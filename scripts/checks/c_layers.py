@@ -39,7 +39,9 @@ UPCALLS = (
     # It also makes page tables and first threads, and walks threads' stacks.
     ("mm.h", ("arch/x86/mm/*", "arch/x86/kernel/smpboot.c")),
     ("sched.h", ("arch/x86/kernel/smpboot.c", "arch/x86/kernel/backtrace.c")),
-    ("backtrace.h symbols.h", ("arch/x86/kernel/backtrace.c",)),
+    ("symbols.h", ("arch/x86/kernel/backtrace.c",)),
+    # The NMI's entry offers each NMI to the watchdog, as it does to a panic.
+    ("watchdog.h", ("arch/x86/kernel/traps.c",)),
 )
 # A Linux program has lib/ and its own folder, and what it shares with the kernel on purpose.
 PROGRAMS = ("tools/*", "usr/*")
