@@ -83,6 +83,50 @@ def test_a_replay_adds_nothing_and_undoes_nothing(overwritten):
     assert [t.rows["rpc_call"].values["nr"] for t in boot.node().printings["points"]] == [1000, 7]
 
 
+def counts(text):
+    (boot,) = logs.parse_text(text)
+    assert not boot.problems
+    return [table.rows["p"].values["nr"] for table in boot.node().printings["points"]]
+
+
+def printings(*numbers):
+    return [line for number in numbers for line in made.points("ns", {"p": (number, 1)})]
+
+
+def replay(text, skipped=0):
+    kept = "".join(text.splitlines(True)[skipped:])
+    return f"dmesg: begin, 9 lines, {skipped} overwritten\n{kept}dmesg: end\n"
+
+
+@pytest.mark.parametrize("save, head", [(made.stamped, made.header()), (made.stamped, []),
+                                        (each("{}"), made.header())])
+@pytest.mark.parametrize("skipped", [0, 12, 20])
+def test_a_table_that_is_printed_again_unchanged_counts_again(save, head, skipped):
+    text = save(head + printings(1, 1, 2, 1, 1))
+    assert counts(text) == counts(text * 2) == [1, 1, 2, 1, 1]
+    assert counts(text + replay(text, skipped)) == [1, 1, 2, 1, 1]
+
+
+def test_a_later_copy_of_the_log_may_add_only_a_repeat():
+    lines = made.header() + printings(1)
+    assert counts(made.stamped(lines) + made.stamped(lines + printings(1))) == [1, 1]
+
+
+def test_a_repeat_that_only_dmesg_has_counts():
+    lines = made.header() + printings(1)
+    assert counts(made.stamped(lines) + replay(made.stamped(lines + printings(1)))) == [1, 1]
+
+
+def test_a_replay_of_more_printings_than_are_kept_leaves_the_last_one_last():
+    text = made.stamped(made.header() + printings(*range(1, 71)))
+    assert counts(text + replay(text)) == list(range(7, 71))
+    assert counts(text + replay(text[:len(text) // 20].rpartition("Kernel")[0]))[-1] == 70
+
+
+def test_a_repeat_that_is_cut_short_is_named():
+    assert made.read(made.header() + printings(1, 1)[:-1]).problems
+
+
 @BOTH
 @pytest.mark.parametrize("save", [made.stamped, each("{}")])
 def test_several_boots_in_one_file(make, save):

@@ -12,12 +12,11 @@ from pathlib import Path
 from legoprof.errors import UsageError
 from legoprof.locks import rows
 from legoprof.locks.model import LockLog
-from legoprof.logs import limits, prefix, source
+from legoprof.logs import limits, messages, source
 from legoprof.logs.model import PROCESSOR
 from legoprof.report import output, words
 
 MAX_ROWS = 100_000
-_NODE_FILE = re.compile(r"(processor|memory[0-9]{1,3})\.log(?:\.gz|\.xz|\.bz2)?")
 _END = re.compile(r"End of lockstat: +(rows=[0-9]{1,20} +lost=[0-9]{1,20} +unit=\w+ +mode=\w+ +"
                   r"khz=[0-9]{1,12} +lost_by_lock=[0-9]{1,20} +lost_by_thread=[0-9]{1,20}.*)")
 _HINTS = ("spin", "mutex", "SPIN", "MUTEX", "+0x", rows.TITLE, "End of lockstat", "dmesg: ")
@@ -38,7 +37,11 @@ class _NodeReader:
         self._in_replay = False
         self.open: _Printing | None = None
 
-    def feed(self, text: str, line: int) -> None:
+    @property
+    def in_table(self) -> bool:
+        return self.open is not None
+
+    def feed(self, text: str, stamp: str | None, line: int) -> None:
         if text.startswith("dmesg: "):
             self._in_replay = text.startswith("dmesg: begin") and self._closed is not None
         elif self._in_replay:
@@ -81,19 +84,16 @@ class _NodeReader:
 
 
 def _read_stream(stream: source.Readable, label: str, node: str) -> dict[str, _Printing]:
-    readers = {node: _NodeReader(label)}
-    first, blank = 1, True
-    for block in source.blocks(stream, label):
-        blank = blank and not block.strip()
-        if any(hint in block for hint in _HINTS) or any(r.open for r in readers.values()):
-            for number, line in enumerate(source.lines(block), first):
-                for part in line.split("\r"):
-                    name, _, text = prefix.split(part[:limits.MAX_LINE_CHARS])
-                    if name and name not in readers and len(readers) < limits.MAX_NODES:
-                        readers[name] = _NodeReader(label)
-                    if text and (reader := readers.get(name or node)):
-                        reader.feed(text, number)
-        first += block.count("\n")
+    blank = True
+
+    def blocks() -> Iterator[str]:
+        nonlocal blank
+        for block in source.blocks(stream, label):
+            blank = blank and block.isspace()
+            yield block
+
+    readers = messages.deal(blocks(), node, lambda _: _NodeReader(label), _HINTS,
+                            cut_long_lines=True)
     if blank:  # what /lockstat/log gives when no lock was contended
         return {node: _Printing()}
     return {name: found for name, reader in readers.items() if (found := reader.finish())}
@@ -103,9 +103,9 @@ def _files(path: Path) -> Iterator[tuple[Path, str]]:
     """Each log, and the node whose lines have no prefix in it."""
     is_folder = path.is_dir()
     for file in sorted(path.iterdir()) if is_folder else [path]:
-        match = _NODE_FILE.fullmatch(file.name)
-        if not is_folder or (match and file.stat().st_size):
-            yield file, match[1] if match else PROCESSOR
+        node = messages.node_of(file)
+        if not is_folder or (node and file.stat().st_size):
+            yield file, node or PROCESSOR
 
 
 def _read_all(path: str) -> dict[str, _Printing]:

@@ -45,6 +45,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     lost: int | None = None  # None if the log does not say
     problems: list[Problem] = field(default_factory=list)
+    stamp: float | None = None  # printk's time on its first line, if the log has kept that
 
     @property
     def whole(self) -> bool:

@@ -4,8 +4,10 @@ It owns what lies between tables: the header, where a new boot begins, and which
 dmesg's replay of earlier ones.
 """
 
+import math
 import re
 from collections.abc import Iterable
+from operator import attrgetter
 
 from legoprof.errors import UsageError
 from legoprof.logs import limits, tables
@@ -21,6 +23,8 @@ _END = re.compile(r"End of ([\w.-]{1,64}): +(rows=.*)")
 _END_FIELDS = re.compile(r"rows=[0-9]{1,20} +lost=[0-9]{1,20} +unit=\w+(?: +[\w./-]+=\S+)*")
 _HEADER = re.compile(r"legoprof: ([a-z][a-z ]{0,30}): *(.*)")
 _NODE = re.compile(r"([0-9]{1,3}) +(\S+)")
+_SETTING = re.compile(r'\b(CONFIG_\w+)=("(?:[^"\\]|\\.)*"|\S*)')
+_VALUES = attrgetter("values")
 _REPLAY = re.compile(r"dmesg: begin, \d+ lines, (\d+) overwritten")
 
 
@@ -33,7 +37,8 @@ class Budget:
     def charge(self, kept: Iterable[Table], source: str, sign: int = 1) -> None:
         for table in kept:
             # A row, and a table with its text, cost about as much as this many numbers.
-            self._numbers += sign * (20 + sum(2 + len(row.values) for row in table.rows.values())
+            numbers = sum(map(len, map(_VALUES, table.rows.values())))
+            self._numbers += sign * (20 + 2 * len(table.rows) + numbers
                                      + sum(map(len, table.notes)) // 100)
         if self._numbers > limits.MAX_NUMBERS:
             raise UsageError(f"{source}: the tables hold more than {limits.MAX_NUMBERS} numbers, "
@@ -50,6 +55,10 @@ def _repeats(copy: Table, original: Table) -> bool:
                for case, row in copy.rows.items())
 
 
+def _seconds(stamp: str | None) -> float | None:
+    return float(stamp.replace(",", ".")) if stamp else None
+
+
 def _all_tables(log: NodeLog) -> list[Table]:
     return [table for printings in log.printings.values() for table in printings]
 
@@ -57,7 +66,8 @@ def _all_tables(log: NodeLog) -> list[Table]:
 def _is_part_of(part: NodeLog, log: NodeLog) -> bool:
     """Whether both are one boot's dmesg, saved twice: it must not count as two boots."""
     return part.header == log.header and bool(part.printings) and all(
-        any(_repeats(table, old) for old in log.printings.get(table.name, []))
+        len(part.printings[table.name]) <= len(log.printings.get(table.name, []))
+        and any(_repeats(table, old) for old in log.printings[table.name])
         for table in _all_tables(part))
 
 
@@ -71,28 +81,31 @@ class NodeReader:
         self._last_stamp: float | None = None  # of the last table that was kept
         self._just_closed = ""  # a table in LegoOS's form, which an end line may still follow
         self._in_replay = self._header_may_replay = False
+        self._replay_stamp: float | None = None  # of the replay's own first line
 
     @property
     def in_table(self) -> bool:
         return self._open is not None
 
     def feed(self, text: str, stamp: str | None, line: int) -> None:
-        if text.startswith(_FRAME):
-            self._frame(text, line)
-            return
         reader = self._open
-        if match := _OPENING.match(text):
+        if reader and not reader.closed and text.startswith(reader.ROW_STARTS):
+            pass  # most lines, and neither of the next two
+        elif text.startswith(_FRAME):
+            self._frame(text, stamp, line)
+            return
+        elif match := _OPENING.match(text):
             kind = _READERS[int(str(match.lastgroup)[1:])]
             if type(reader) is not kind or (reader and not reader.continues(text)):
                 self._close()
                 reader = self._open = kind(self._source, line)
                 reader.needs_end_line |= "log format" in self._log.header
-                self._stamp = float(stamp.replace(",", ".")) if stamp else None
+                self._stamp = _seconds(stamp)
                 self._log.line = self._log.line or line
         if reader is None:
             return
         reader.line = line
-        if text.startswith("# "):
+        if text[0] == "#" and text.startswith("# "):
             if len(reader.notes) < limits.MAX_REMARKS:
                 reader.notes.append(text[2:500])
         elif reader.feed(text):
@@ -105,15 +118,16 @@ class NodeReader:
         self._next_boot()
         return self._logs
 
-    def _frame(self, text: str, line: int) -> None:
+    def _frame(self, text: str, stamp: str | None, line: int) -> None:
         log = self._log
-        if match := _END.match(text):
-            self._end_line(match[1], match[2], line)
-        elif match := _HEADER.match(text):
+        if match := _HEADER.match(text):
             self._header(match[1], match[2], line)
+        elif match := _END.match(text):
+            self._end_line(match[1], match[2], line)
         elif match := _REPLAY.match(text):
             self._close()
             self._in_replay, self._header_may_replay = True, match[1] == "0"
+            self._replay_stamp = _seconds(stamp)
         elif text == "dmesg: end":
             self._close()
             self._in_replay = self._header_may_replay = False
@@ -138,7 +152,7 @@ class NodeReader:
         if "log format" not in log.header and key != "log format" or key in ("error", "warning"):
             return
         if key == "config":
-            for name, setting in re.findall(r'\b(CONFIG_\w+)=("(?:[^"\\]|\\.)*"|\S*)', value):
+            for name, setting in _SETTING.findall(value):
                 if len(log.config) < limits.MAX_SETTINGS:
                     log.config[name] = setting
         elif len(log.header) < limits.MAX_SETTINGS:
@@ -178,7 +192,9 @@ class NodeReader:
         if not reader.certain and (self._stamp is None or not ours):
             return
         read = reader.close(end, self._log.header.get("unit", NS))
-        if self._is_replay(read, ours):
+        for table in read:
+            table.stamp = self._stamp
+        if self._is_replay(reader, read):
             return
         if not ours and self._is_another_boot(reader, read):
             self._next_boot()
@@ -189,14 +205,31 @@ class NodeReader:
         for table in read:
             self._keep(table)
 
-    def _is_replay(self, read: list[Table], ours: bool) -> bool:
+    def _is_replay(self, reader: TableReader, read: list[Table]) -> bool:
         if not any(table.rows for table in read) and not read[0].whole:
             return self._in_replay
-        # Outside a marked replay, our kernel may well print again what it printed long before.
-        since = 0 if self._in_replay or not ours else -1
-        return all(any(_repeats(table, old)
-                       for old in self._log.printings.get(table.name, [])[since:])
-                   for table in read if table.rows or table.whole)
+        return all(self._was_seen(table, reader) for table in read if table.rows or table.whole)
+
+    def _was_seen(self, table: Table, reader: TableReader) -> bool:
+        """Equal numbers alone do not show a replay: a kernel may well print them again."""
+        earlier = self._log.printings.get(table.name)
+        if not earlier:
+            return False
+        newest = earlier[-1]
+        if reader.ONCE_A_BOOT and not reader.needs_end_line:
+            may_replay = True
+        elif table.stamp is None or newest.stamp is None:
+            # Our kernel marks its replays. In LegoOS's log there is nothing else to go by.
+            may_replay = self._in_replay or "log format" not in self._log.header
+        elif not self._in_replay:
+            may_replay = table.stamp <= newest.stamp
+        elif table.stamp < newest.stamp and newest.whole:
+            return True  # even if its first printing was damaged, or is no longer kept
+        else:
+            # A replay has its first stamps, unless a logger put its own, or it begins mid-table.
+            may_replay = (table.stamp <= newest.stamp or not table.whole
+                          or table.stamp >= (self._replay_stamp or math.inf))
+        return may_replay and any(_repeats(table, old) for old in reversed(earlier))
 
     def _is_another_boot(self, reader: TableReader, read: list[Table]) -> bool:
         """Without a header, only a table that the boot already has can show a new boot."""

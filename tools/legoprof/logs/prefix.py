@@ -2,6 +2,8 @@
 
 import re
 
+from legoprof.logs import limits
+
 _STAMP = r"\[ *(\d{1,12}[.,]\d{3,9})(?: *< *\d+\.\d+>)?\]"
 _CLOCK = r"\d\d?:\d\d:\d\d(?:[.,]\d+)?"
 _HOST = r"[\w.-]+"
@@ -21,13 +23,15 @@ _PIECES = (
 )
 _PREFIX = re.compile(f" *(?:(?:{'|'.join(_PIECES)}) *){{0,8}}")
 # Our own lines, which are most of what is read, need none of the above.
-_PLAIN = re.compile(r"\[ *(\d{1,12}\.\d{6})\] (?:  +|(?![^:]{0,64} ?kernel:) ?)(?=[\w.#-])")
+_PLAIN = r"\[ *([0-9]{1,12}\.[0-9]{6})\] +(?=[\w.#-])"
+_ONE_PLAIN = re.compile(rf"{_PLAIN}(?:(?<=   )|(?![^:]{{0,64}} ?kernel:))")
+_PLAIN_OR_OTHER = re.compile(rf"{_PLAIN}(.{{1,{limits.MAX_LINE_CHARS // 2}}})\n|(.*)\n")
 _LATE_STAMP = re.compile(r"(?:(memory\d{1,3})\| )?\[ *\d{1,12}\.\d{6}\] ")
 
 
 def split(line: str) -> tuple[str | None, str | None, str]:
     """(node named by the prefix, printk's time stamp, message without surrounding blanks)."""
-    match = _PLAIN.match(line)
+    match = _ONE_PLAIN.match(line)
     if match:
         return None, match[1], line[match.end():].rstrip()
     match = _PREFIX.match(line)
@@ -38,3 +42,10 @@ def split(line: str) -> tuple[str | None, str | None, str]:
         if late:
             match = _PREFIX.match(line, late.start()) or match
     return match[2], match[1], line[match.end():].rstrip()
+
+
+def split_plain_lines(block: str) -> list[tuple[str, str, str]]:
+    """For each line, (stamp, message, "") if it is as the kernel printed it, or ("", "", line)."""
+    if "\r" in block or "kernel:" in block:
+        return [("", "", line) for line in block.split("\n")]
+    return _PLAIN_OR_OTHER.findall(block)

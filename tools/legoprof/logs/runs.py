@@ -8,11 +8,10 @@ from itertools import zip_longest
 from pathlib import Path
 
 from legoprof.errors import UsageError
-from legoprof.logs import limits, prefix, source
+from legoprof.logs import limits, messages, source
 from legoprof.logs.model import PROCESSOR, Boot, NodeLog
 from legoprof.logs.node_reader import HINTS, Budget, NodeReader
 
-_NODE_FILE = re.compile(r"(processor|memory[0-9]{1,3})\.log(?:\.gz|\.xz|\.bz2)?")
 _LOG_FILE = re.compile(r"(?!\.)(?:[^.]+|.*\.(?:log|txt|out|dmesg|gz|xz|bz2|[0-9]+))", re.I)
 
 
@@ -27,23 +26,8 @@ def _boot(label: str, logs: list[NodeLog]) -> Boot:
 
 
 def _read_stream(stream: source.Readable, label: str, node: str, budget: Budget) -> list[Boot]:
-    readers = {node: NodeReader(node, label, budget)}
-    first = 1
-    for block in source.blocks(stream, label):
-        if any(r.in_table for r in readers.values()) or any(hint in block for hint in HINTS):
-            for number, line in enumerate(source.lines(block), first):
-                if len(line) < 2:
-                    continue
-                for part in line.split("\r") if "\r" in line else (line,):
-                    if len(part) > limits.MAX_LINE_CHARS:
-                        continue
-                    name, stamp, text = prefix.split(part)
-                    if name and name not in readers and len(readers) < limits.MAX_NODES:
-                        readers[name] = NodeReader(name, label, budget)
-                    reader = readers.get(name or node)
-                    if reader and text:
-                        reader.feed(text, stamp, number)
-        first += block.count("\n")
+    readers = messages.deal(source.blocks(stream, label), node,
+                            lambda name: NodeReader(name, label, budget), HINTS)
     groups: list[list[NodeLog]] = []
     for log in sorted((log for reader in readers.values() for log in reader.finish()),
                       key=lambda log: log.line):
@@ -54,12 +38,11 @@ def _read_stream(stream: source.Readable, label: str, node: str, budget: Budget)
 
 
 def _read_file(path: Path, budget: Budget) -> list[Boot]:
-    match = _NODE_FILE.fullmatch(path.name)
     try:
         with path.open("rb") as stream:
             if os.fstat(stream.fileno()).st_size > limits.MAX_LOG_BYTES:
                 raise source.too_large(str(path))
-            return _read_stream(stream, str(path), match[1] if match else PROCESSOR, budget)
+            return _read_stream(stream, str(path), messages.node_of(path) or PROCESSOR, budget)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}; give a log file, or a folder "
                          "made by `legoprof run --out DIR`") from None
@@ -76,8 +59,8 @@ def _read_run_folder(folder: Path, budget: Budget) -> list[Boot] | None:
     """None if the folder has no node's log."""
     files: dict[str, Path] = {}
     for path in _entries(folder):
-        if (match := _NODE_FILE.fullmatch(path.name)) and path.is_file():
-            files.setdefault(match[1], path)
+        if (node := messages.node_of(path)) and path.is_file():
+            files.setdefault(node, path)
     if not files:
         return None
     return [_boot(str(folder), [log for part in parts if part for log in part.nodes.values()])

@@ -32,6 +32,7 @@ _SPELLINGS = (("#033[", "\x1b["), ("^[[", "\x1b["), ("#015\n", "\n"), ("^M\n", "
 _LOOKALIKES = (("\0", ""), ("\ufeff", ""), ("\u200b", ""), ("\x1a", ""), ("\t", " "),
                ("\xa0", " "), ("\u202f", " "))
 _CONTROL = re.compile("[\x01-\x09\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
+_HARMLESS_ASCII = b"\r\n" + bytes(range(32, 127))
 
 
 class Readable(Protocol):
@@ -94,10 +95,11 @@ def _tidy(text: str) -> str:
     return _ESCAPE.sub("", text) if "\x1b" in text else text
 
 
-def lines(block: str) -> list[str]:
-    """A block's lines, without the control characters that could steer a terminal."""
-    found = block.split("\n")
-    return found if all(map(str.isprintable, found)) else _CONTROL.sub("", block).split("\n")
+def without_controls(block: str) -> str:
+    """Without the control characters that could steer a terminal."""
+    if block.isascii() and not block.encode().translate(None, _HARMLESS_ASCII):
+        return block
+    return _CONTROL.sub("", block)
 
 
 def blocks(stream: Readable, source: str) -> Iterator[str]:

@@ -5,6 +5,7 @@ surrounding blanks, other messages included. Notes and the end line are handled 
 """
 
 import re
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar
 
@@ -15,7 +16,9 @@ from legoprof.logs.model import (INSTRUCTIONS, NS, PER_GIGA_INSTRUCTION, PER_SEC
 
 NUMBER = r"-?[0-9]{1,20}(?:\.[0-9]{1,12})?"
 _OVERSUBSCRIBED = "[oversubscribed]"
-_FIELD = re.compile(rf"([A-Za-z][\w./]{{0,31}}): *({NUMBER})( ns)?\.?(?: +|$)|.+")
+_FIELD = re.compile(rf"([A-Za-z][\w./]{{0,31}}): *{NUMBER}( ns)?\.?(?: +|$)|.+")
+_VALUE = re.compile(rf": *({NUMBER})")
+_LONGEST_VALUE = f":{'0' * 20}.{'0' * 12}"  # so that a digit left over after it is an error
 _HEADING = re.compile(r"(.+)\(([^()]+)\)")
 _NS_PER = {"s": 1e9, "ms": 1e6, "us": 1e3, "µs": 1e3, NS: 1.0}
 _COUNTED = {NS: INSTRUCTIONS, PER_SECOND: PER_GIGA_INSTRUCTION}
@@ -28,17 +31,36 @@ def unmark(text: str) -> tuple[str, bool]:
     return text, False
 
 
-@lru_cache(maxsize=1024)  # a long log is mostly dmesg's replays
-def fields(text: str) -> tuple[dict[str, float], frozenset[str]] | None:
-    """Each `name: number`, and the names that are times; None if the text has anything else."""
-    values, times = {}, []
-    for name, number, unit in _FIELD.findall(text):
+@dataclass(frozen=True, eq=False, slots=True)
+class Layout:
+    """What the rows of one kind share: all but their numbers."""
+
+    names: tuple[str, ...]
+    times: frozenset[str]
+    oversubscribed: bool
+    is_sentence: bool  # it ends in a full stop
+
+
+@lru_cache(maxsize=256)
+def _layout(*between_numbers: str) -> Layout | None:
+    text, oversubscribed = unmark(_LONGEST_VALUE.join(between_numbers))
+    names, times = [], []
+    for name, unit in _FIELD.findall(text):
         if not name:
             return None
-        values[name] = float(number)
+        names.append(name)
         if unit or name in ("min", "max") or (name[0] == "p" and name[1:2].isdigit()):
             times.append(name)
-    return (values, frozenset(times)) if values else None
+    if not names:
+        return None
+    return Layout(tuple(names), frozenset(times), oversubscribed, text.endswith("."))
+
+
+@lru_cache(maxsize=1024)  # a long log is often mostly dmesg's replays
+def fields(text: str) -> tuple[Layout | None, tuple[float, ...]]:
+    """The names and the numbers in `name: number name: number`; None if there is anything else."""
+    parts = _VALUE.split(text)
+    return _layout(*parts[::2]), (*map(float, parts[1::2]),)
 
 
 def heading(word: str) -> tuple[str, str | None, float]:
@@ -58,6 +80,7 @@ def is_rule(text: str) -> bool:
 class TableReader:
     OPENING: ClassVar[str]  # a pattern for the table's first line, or for a row if that is lost
     HINTS: ClassVar[tuple[str, ...]]  # each opening line holds one; other text is skipped fast
+    ROW_STARTS: ClassVar[tuple[str, ...]] = ()  # such a line goes straight to an unclosed table
     ONCE_A_BOOT: ClassVar[bool] = False  # in LegoOS: to see it again is to see another boot
     name = ""  # as in `End of NAME:`
 
@@ -90,18 +113,19 @@ class TableReader:
 
     def add(self, table: Table, row: Row) -> None:
         """Add a row. Namesakes, such as two static functions, become `name`, `name#2`, ..."""
-        if len(table.rows) >= limits.MAX_TABLE_ROWS or len(table.units) > limits.MAX_COLUMNS:
+        rows = table.rows
+        if len(rows) >= limits.MAX_TABLE_ROWS or len(table.units) > limits.MAX_COLUMNS:
             raise UsageError(f"{self.source}:{self.line}: table {table.name} is past the limit of "
                              f"{limits.MAX_TABLE_ROWS} rows or {limits.MAX_COLUMNS} columns; "
                              "print a smaller one")
-        name, copy = row.case, 1
-        while row.case in table.rows:
-            copy += 1
-            if copy > limits.MAX_REMARKS:
-                self.fail(f"has too many rows called {name!r}")
-                return
+        if rows.setdefault(row.case, row) is row:
+            return
+        name = row.case
+        for copy in range(2, limits.MAX_REMARKS + 1):
             row.case = f"{name}#{copy}"
-        table.rows[row.case] = row
+            if rows.setdefault(row.case, row) is row:
+                return
+        self.fail(f"has too many rows called {name!r}")
 
     def fail(self, what: str, line: int | None = None) -> None:
         if len(self.problems) < limits.MAX_REMARKS:

@@ -1,9 +1,11 @@
 """`legoprof report` on a log of 100 MB: its time, and its peak memory."""
 
+import re
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from itertools import count, repeat
 from pathlib import Path
 
 from legoprof.bench.frame import Bench, Figure
@@ -45,6 +47,14 @@ def _bare_seconds(log: Path) -> float:
     return time.monotonic() - started
 
 
+def _new_printings(text: str) -> Iterator[str]:
+    """The log's tables again and again, as one long boot would print them: later, and different."""
+    tables = re.sub(r"(?m)^.*\] legoprof: .*\n", "", text).replace("{", "{{").replace("}", "}}")
+    tables = re.sub(r"((?:latency|single|Avg|min): +\d*)\d\d\b", r"\1{digits}", tables)
+    tables = re.sub(r"(?m)^\[ *\d+", "[{turn:5}", tables)
+    return (tables.format(turn=turn, digits=10 + turn % 90) for turn in count())
+
+
 def measure(bench: Bench) -> Iterator[Figure]:
     clean = bench.run(RunOptions(append="rpc.runs=300 tlb.runs=20")).logs["processor"]
     expected = _report(clean)[0]
@@ -53,10 +63,11 @@ def measure(bench: Bench) -> Iterator[Figure]:
                       for i in range(10_000))
     size = _BYTES // 10 if bench.quick else _BYTES
     log = bench.scratch / "big.log"
-    for name, filler in (("other messages", chatter), ("nothing but tables", text)):
+    for name, filler in (("other messages", repeat(chatter)), ("nothing but tables", repeat(text)),
+                         ("tables that all differ", _new_printings(text))):
         with log.open("w") as file:
-            for _ in range(size // len(filler)):
-                file.write(filler)
+            while file.tell() < size:
+                file.write(next(filler))
             file.write(text)
         lines, seconds, peak = _report(log)
         if lines != expected:

@@ -6,7 +6,7 @@ from legoprof.logs.model import COUNT, PERCENT, Row
 from legoprof.logs.table_reader import TableReader, is_rule
 
 _TITLE = re.compile(r"Kernel Heatmap +\(top #([0-9]{1,9})\)")
-_ROW = re.compile(r"(?:0x)?[0-9a-f]{16} +(\S(?:.*\S)?) +([0-9]{1,20}) +\d+\.\d\d")
+_ROW = re.compile(r"(?:0x)?[0-9a-f]{16} +(\S+(?: +\S+)*?) +([0-9]{1,20}) +\d+\.\d\d")
 _LIKE_A_ROW = re.compile(r"(?:0x)?[0-9a-f]{16}(?: |$)|ffff[0-9a-f]*$|.*\S  +\d+  +\d+\.\d\d$")
 _TOTAL = re.compile(r"([0-9]{1,20}) +\d+\.\d\d")
 
@@ -15,6 +15,7 @@ class HeatmapReader(TableReader):
     name = "heatmap"
     OPENING = r"Kernel Heatmap +\(top #|Address +Function +NR +%"
     HINTS = ("Kernel Heatmap", " Function ")
+    ROW_STARTS = ("ffff",)
 
     def __init__(self, source: str, line: int) -> None:
         super().__init__(source, line)

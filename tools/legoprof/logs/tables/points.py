@@ -15,6 +15,7 @@ class PointsReader(TableReader):
     name = "points"
     OPENING = _TITLE + r"$|Status +Name +Total\(s\)|(?:on|off) +\S+ +\d+\.\d{9} "
     HINTS = (_TITLE, "Total(s)", "-------  ---")
+    ROW_STARTS = ("on ", "off ")
 
     def __init__(self, source: str, line: int) -> None:
         super().__init__(source, line)
@@ -30,12 +31,13 @@ class PointsReader(TableReader):
     def feed(self, text: str) -> bool:
         if self.closed:
             return False
-        if match := _ROW.fullmatch(unmark(text)[0]):
+        bare, oversubscribed = unmark(text)
+        if match := _ROW.fullmatch(bare):
             if not self._columns:
                 if not self.problems:
                     self.fail("has lost its heading: this row comes first")
                 return True
-            return self._row(match[1], match[2].split(), unmark(text)[1]) or self.damaged(text)
+            return self._row(match[1], match[2].split(), oversubscribed) or self.damaged(text)
         if is_rule(text):
             self._rules += 1
             self.closed = self._rules > 1 or self.rows_read > 0

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from itertools import product
 from statistics import fmean
 
+from legoprof.logs import limits
 from legoprof.logs.model import COUNT, NS, PER_SECOND, Row
-from legoprof.logs.table_reader import TableReader, fields, unmark
+from legoprof.logs.table_reader import Layout, TableReader, fields
 
 _N = r" *([0-9]{1,12})"
 _CASE = re.compile(rf"RPC Profile\. +\[Peer node:{_N}\. +nr_threads:{_N}\. +nr_run/case:{_N}\. "
@@ -37,12 +38,14 @@ class RpcReader(TableReader):
     name = "rpc"
     OPENING = r"RPC benchmark: |RPC Profile\. |CPU *\d+ +Profile: "
     HINTS = ("RPC benchmark: ", "RPC Profile. ", " Profile: ")
+    ROW_STARTS = ("CPU", _ALL)
     ONCE_A_BOOT = True
 
     def __init__(self, source: str, line: int) -> None:
         super().__init__(source, line)
         self._table = self.table("rpc", "RPC round trip")
         self._case: _Case | None = None
+        self._metrics: dict[Layout, list[str]] = {}
         self._seen: dict[tuple[tuple[int, int], int], set[int]] = {}  # sizes, threads: peers
 
     def continues(self, text: str) -> bool:
@@ -76,21 +79,22 @@ class RpcReader(TableReader):
         return True
 
     def _row(self, text: str) -> Row | None:
-        text, oversubscribed = unmark(text)
-        found = fields(text)
-        if not found or not text.endswith("."):
+        layout, numbers = fields(text)
+        if not layout or not layout.is_sentence:
             return None
-        values = dict(found[0])
-        self.needs_end_line |= len(values) > 1
-        units = self._table.units
-        for printed, (name, unit) in _RENAMED.items():
-            if printed in values:
-                values[name] = values.pop(printed)
-                units[name] = unit
-        if not values.keys() <= units.keys():
-            for name in values:
-                units.setdefault(name, NS if name in found[1] else COUNT)
-        return Row("", values, oversubscribed)
+        metrics = self._metrics.get(layout) or self._take_up(layout)
+        return Row("", dict(zip(metrics, numbers)), layout.oversubscribed)
+
+    def _take_up(self, layout: Layout) -> list[str]:
+        self.needs_end_line |= len(layout.names) > 1
+        metrics = []
+        for name in layout.names:
+            metric, unit = _RENAMED.get(name, (name, NS if name in layout.times else COUNT))
+            self._table.units.setdefault(metric, unit)
+            metrics.append(metric)
+        if len(self._metrics) < limits.MAX_REMARKS:
+            self._metrics[layout] = metrics
+        return metrics
 
     def _thread(self, match: re.Match[str]) -> bool:
         row = self._row(match[5])
@@ -123,8 +127,8 @@ class RpcReader(TableReader):
             if not self.problems:
                 self.fail(f"has {len(case.rows)} of the {case.threads} rows of {name}", case.line)
             return
-        values = dict(case.rows[0].values) if case.threads == 1 else {}
-        values["avg"] = fmean(row.values["avg"] for row in case.rows)
+        values = case.rows[0].values if case.threads == 1 else {
+            "avg": fmean([row.values["avg"] for row in case.rows])}
         if case.overall:
             values.update(case.overall.values)
         elif case.threads > 1 and len(case.rows[0].values) > 1 and not self.problems:

@@ -3,10 +3,10 @@
 import re
 
 from legoprof.logs.model import COUNT, NS, Row, Table
-from legoprof.logs.table_reader import TableReader, fields, unmark
+from legoprof.logs.table_reader import Layout, TableReader, fields
 
 _TITLE = r"Profile \(#\d+\) TLB Shootdown"
-_ROW = re.compile(r"(?:\.\.\.|…) +(nr_cpus|nr_pages|sweep_pages): *([0-9]{1,9}) +(.*)")
+_ROW = re.compile(r"(?:\.\.\.|…) +(nr_cpus|nr_pages|sweep_pages): *(?=[0-9]{1,9} )0*([0-9]+) +(.*)")
 _LIKE_A_ROW = re.compile(r"\.\.\. +(?:nr_|sweep_)|.*(?:nr_cpus:|nr_pages:|sweep_pages:)")
 _PAGES_HEADING = re.compile(r"CPU\d+ +-> +CPU\d+ +#ceiling=([0-9]{1,9}) ")
 _BEST = re.compile(r"Best ceiling: ([0-9]{1,9}) pages")
@@ -18,16 +18,25 @@ _PARTS = {  # a row's first word: table, title, the times that each row has
 }
 
 
+def _follows(word: str, previous: str | None, count: int) -> bool:
+    """LegoOS has no end line, so only the steps from row to row show that one is missing."""
+    if word == "nr_cpus":
+        return previous in (None, str(count + 1))
+    return word != "nr_pages" or count == int(previous or 0) + 1
+
+
 class TlbReader(TableReader):
     name = "tlb"
     OPENING = _TITLE + r"|\.\.\. +(?:nr_cpus|nr_pages|sweep_pages):"
     HINTS = ("TLB Shootdown", "nr_cpus:", "nr_pages:", "sweep_pages:")
+    ROW_STARTS = ("... ",)
     ONCE_A_BOOT = True
 
     def __init__(self, source: str, line: int) -> None:
         super().__init__(source, line)
-        self._part("nr_cpus")
-        self._previous: dict[str, int] = {}
+        self._current = self._part("nr_cpus")
+        self._previous: dict[str, str] = {}
+        self._checked: tuple[str, Layout | None] = ("", None)  # of the row before
         self._ceiling: str | None = None
 
     def continues(self, text: str) -> bool:
@@ -41,7 +50,7 @@ class TlbReader(TableReader):
         if match := _ROW.match(text):
             if self.line == self.first_line:
                 self.fail("has lost its start: this row comes first")
-            return self._row(match[1], int(match[2]), match[3]) or self.damaged(text)
+            return self._row(*match.groups()) or self.damaged(text)
         if match := _PAGES_HEADING.match(text):
             self._ceiling = self._part("nr_pages").facts["ceiling"] = match[1]
         elif match := _BEST.match(text):
@@ -54,33 +63,34 @@ class TlbReader(TableReader):
             return self.line == self.first_line or text.startswith("FLUSH_ALL")
         return True
 
-    def _row(self, word: str, count: int, rest: str) -> bool:
-        rest, oversubscribed = unmark(rest)
-        found = fields(rest)
-        previous, self._previous[word] = self._previous.get(word), count
-        # The `ns` after a time shows that it has all its digits.
-        if not found or not _PARTS[word][2] <= found[1]:
+    def _row(self, word: str, case: str, rest: str) -> bool:
+        layout, numbers = fields(rest)
+        previous, self._previous[word] = self._previous.get(word), case
+        if not layout or ((word, layout) != self._checked and not self._take_up(word, layout)):
             return False
-        values, times = found
-        table = self._part(word)
-        self.needs_end_line |= len(values) > 1
-        # LegoOS has no end line, so only the steps from row to row show that one is missing.
-        expected = {"nr_cpus": count if previous is None else previous - 1,
-                    "nr_pages": (previous or 0) + 1}.get(word, count)
-        if str(count) in table.rows or (count != expected and not self.needs_end_line
-                                        and not self.problems):
-            self.fail(f"has a row missing or doubled before {word} {count}")
-        if not values.keys() <= table.units.keys():
-            table.units |= {name: NS if name in times else COUNT for name in values}
-        self.add(table, Row(str(count), dict(values), oversubscribed))
+        if case in self._current.rows or not (self.needs_end_line or self.problems
+                                              or _follows(word, previous, int(case))):
+            self.fail(f"has a row missing or doubled before {word} {case}")
+        self.add(self._current,
+                 Row(case, dict(zip(layout.names, numbers)), layout.oversubscribed))
         self.rows_read += 1
+        return True
+
+    def _take_up(self, word: str, layout: Layout) -> bool:
+        # The `ns` after a time shows that it has all its digits.
+        if not _PARTS[word][2] <= layout.times:
+            return False
+        self._checked, self._current = (word, layout), self._part(word)
+        self.needs_end_line |= len(layout.names) > 1
+        for name in layout.names:
+            self._current.units.setdefault(name, NS if name in layout.times else COUNT)
         return True
 
     def finish(self, declared_rows: int | None) -> None:
         if self._ceiling and "tlb_sweep" in self.tables:
             self.tables["tlb_sweep"].facts["ceiling"] = self._ceiling
         if declared_rows is None and not self.problems:
-            if self._previous.get("nr_cpus") != 0:
+            if self._previous.get("nr_cpus") != "0":
                 self.fail("lacks its row for nr_cpus 0")
             elif self._ceiling and "nr_pages" not in self._previous:
                 self.fail("lacks its nr_pages rows")
