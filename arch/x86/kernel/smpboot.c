@@ -95,7 +95,7 @@ void smp_start_cpus(void)
 	for (const u32 *id = acpi.apic_ids; id < acpi.apic_ids + acpi.nr_cpus; id++) {
 		if (*id == cpu_apic_id[0])
 			continue;
-		if (num_online_cpus() == CONFIG_NR_CPUS)
+		if (num_online_cpus() >= CONFIG_NR_CPUS)
 			too_many++;
 		else if (*id > LAST_XAPIC_ID && !apic_is_x2apic())
 			pr_warn("x86: The CPU with APIC id %u stays off: it needs x2APIC\n", *id);

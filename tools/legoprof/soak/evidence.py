@@ -59,11 +59,13 @@ def _check_samples(out: Path) -> None:
 
 def _check_trace(out: Path, counts: Counter[str]) -> None:
     if files := tool.files_in(out):
-        facts = tool.run("summary", files)
+        facts = tool.run("locks", files)
         for problem in wording.damage(facts):
             raise RunError(problem)
         if facts["late"]:
             raise RunError(f"{facts['late']} trace events came out of order")
+        if broken := sum(lock["broken"] for lock in facts["locks"]):
+            raise RunError(f"{broken} traced lock events cannot follow their lock's state")
         counts["trace events"] += sum(cpu["kept"] for node in facts["nodes"]
                                       for cpu in node["cpus"])
 
