@@ -10,6 +10,7 @@ int command_dispatch(const struct command_table *table, struct output *out, int 
 		     const char **argv)
 {
 	char names[512] = "";
+	const char *choice;
 
 	for (void *const *at = table->first; at < table->end; at++) {
 		const struct command *command = *at;
@@ -22,8 +23,12 @@ int command_dispatch(const struct command_table *table, struct output *out, int 
 				    argv[0], table->prefix, command->name, command->usage);
 		return command->run(out, argc - 1, argv + 1);
 	}
-	return fail(out, "unknown %s '%.200s'; usage: %s%s%s", table->noun, argc ? argv[0] : "",
-		    table->prefix, names[0] ? "one of " : "(this build has none)", names);
+	choice = names[0] ? "one of " : "(this build has none)";
+	if (!argc)
+		return fail(out, "name a %s; usage: %s%s%s", table->noun, table->prefix, choice,
+			    names);
+	return fail(out, "unknown %s '%.200s'; usage: %s%s%s", table->noun, argv[0], table->prefix,
+		    choice, names);
 }
 
 void command_list(const struct command_table *table, struct output *out)

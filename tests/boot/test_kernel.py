@@ -21,7 +21,7 @@ BAD_COMMANDS = {
     "echo 'open": "a quote is not closed",
     "sleep soon": "must be a number",
     "bench nothing": "unknown benchmark 'nothing'",
-    "load": "unknown workload",
+    "load": "name a workload",
     "set rpc.threads=1,0": "numbers from 1 to 64",
     "set node=2": "only at boot",
     "on 2 help": "must be a number from 0 to 1",

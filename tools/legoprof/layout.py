@@ -37,4 +37,4 @@ def source_tree(what: str, way_out: str = "") -> Path:
 def how_to_get(package: str, goal: str) -> str:
     """The way out when a Debian package is missing. Only a source tree has scripts/bootstrap."""
     return (f"install the package {package}"
-            + ("" if INSTALLED else f", or run `scripts/bootstrap {goal}`"))
+            + ("" if INSTALLED else f", or run `scripts/bootstrap --install-only {goal}`"))

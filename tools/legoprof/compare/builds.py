@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from legoprof import layout
 from legoprof.errors import RunError, UsageError
 
 _GIT_SECONDS = 120
@@ -48,7 +49,7 @@ def resolve(name: str | None, tree: Path) -> Recipe:
         raise UsageError(f"there is no config {name}, here or in arch/x86/configs; "
                          "`make help` lists the ready-made ones")
     if not shutil.which("git"):
-        raise RunError("git is not installed; run scripts/bootstrap")
+        raise RunError(f"git is not installed; {layout.how_to_get('git', 'compare')}")
     if not (tree / ".git").exists():
         raise UsageError(f"{tree} is not a git checkout, so it has no revision {name!r}; "
                          "compare with a NAME.config, or use a clone")
