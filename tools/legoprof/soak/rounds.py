@@ -7,6 +7,7 @@ import shlex
 import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from legoprof.cluster.image import Image
@@ -19,7 +20,7 @@ TRANSCRIPT = "commands.txt"
 MOST_SAVED_BYTES = 1 << 30  # a boot ends early once its traces and samples are this large
 
 _COMMAND_SECONDS = 180.0
-_SETTLE_SECONDS = 3.0
+_SETTLE_SECONDS = 2.0
 _BACKTRACE_SECONDS = 2.0
 _ROW = re.compile(r"(\w+) +(\d+)")
 
@@ -36,6 +37,7 @@ class Rounds(Extension):
         self._extra_commands = extra_commands
         self._runs_programs = image.has("COMP_PROCESSOR") and image.has("COMP_MEMORY")
         self._nodes: Sequence[Node] = ()
+        self._stirred: list[Node] = []
         self._started = time.monotonic()
         self._hung = False
 
@@ -46,11 +48,12 @@ class Rounds(Extension):
             await self._soak()
         except RunError as error:
             self.failure = f"round {self.counts['rounds']}: {error}"
-        if not self._hung:
-            try:
-                await self._ask(nodes[0], "poweroff")
-            except RunError:
-                pass  # it never answers this; the supervisor judges how it ended
+        # No node answers `poweroff`; the supervisor judges how they end.
+        last = [*((node, "stir stop") for node in self._stirred), (nodes[0], "poweroff")]
+        for node, command in last:
+            if not self._hung:
+                with suppress(RunError):
+                    await self._ask(node, command)
         if self._hung:
             raise RunError(self.failure or "the cluster did not power off")
 
@@ -58,12 +61,15 @@ class Rounds(Extension):
         await self._ask(self._nodes[0], "echo")
         deadline = time.monotonic() + self._seconds
         # A program and a profiler take some memory for good when they are first used.
-        await self._round([f"run /{name} {'1 1 1 4K' if name == 'churn' else '1 1'}"
-                           for name in PROGRAMS if self._runs_programs] or ["load mixed 1"], ())
+        await self._in_turn(self._nodes[0], [
+            f"run /{name} {'1 1 1 4K' if name == 'churn' else '1 1'}"
+            for name in PROGRAMS if self._runs_programs])
+        await self._start_stirring()
+        await self._stop_stirring()
         baseline = [await self._usage(node) for node in self._nodes]
         while True:
             self.counts["rounds"] += 1
-            await self._round(self._draw_work(), self._extra_commands)
+            await self._round(self._draw_work())
             for node, before in zip(self._nodes, baseline):
                 await self._check_at_rest(node, before)
             if time.monotonic() >= deadline or self._saved_bytes() > MOST_SAVED_BYTES:
@@ -92,19 +98,25 @@ class Rounds(Extension):
             choices.append(["set tlb.runs=3", "bench tlb"])
         return self._random.choice(choices)
 
-    async def _round(self, work: Sequence[str], extra: Sequence[str]) -> None:
-        stirred = self._nodes if self._image.has("KERNEL_TESTS") else ()
-        for node in stirred:
+    async def _start_stirring(self) -> None:
+        for node in self._nodes if self._image.has("KERNEL_TESTS") else ():
             await self._ask(node, f"stir start {self._random.getrandbits(32)}")
+            self._stirred.append(node)
+
+    async def _stop_stirring(self) -> None:
+        while self._stirred:
+            await self._ask(self._stirred.pop(0), "stir stop")
+
+    async def _round(self, work: Sequence[str]) -> None:
+        await self._start_stirring()
         console, side = self._nodes[0], self._random.choice(self._nodes)
         results = await asyncio.gather(
             self._in_turn(console, work), self._in_turn(side, self._draw_side_work()),
-            self._in_turn(console, extra), return_exceptions=True)
+            self._in_turn(console, self._extra_commands), return_exceptions=True)
         for result in results:
             if result:
                 raise result
-        for node in stirred:
-            await self._ask(node, "stir stop")
+        await self._stop_stirring()
         self.counts["programs"] += sum(command.startswith("run ") for command in work)
 
     async def _in_turn(self, node: Node, commands: Sequence[str]) -> None:
