@@ -7,7 +7,8 @@ fuzz-cflags := -std=gnu11 -O1 -g -Wall -Wextra -Wno-unused-parameter -fno-strict
 # The kernel's own files, with its headers. The linker script gathers what they register.
 fuzz-kernel-cflags := $(fuzz-cflags) -I$(srctree)/arch/x86/include -fno-pie \
 	-include $(srctree)/include/lego/kconfig.h -DCONFIG_NR_CPUS=1 -DCONFIG_COMP_PROCESSOR=1 \
-	-fsanitize-ignorelist=$(srctree)/tests/fuzz/registry.ignore
+	-fsanitize-ignorelist=$(srctree)/tests/fuzz/registry.ignore \
+	-fsanitize-coverage-ignorelist=$(srctree)/tests/fuzz/coverage.ignore
 fuzz-kernel-libs := -no-pie -T $(srctree)/tests/fuzz/registry.lds
 
 # $(call fuzzer,NAME,SOURCES,CFLAGS,LIBS,GROUP)
