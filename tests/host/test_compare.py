@@ -50,6 +50,20 @@ def test_text_has_only_the_counts_that_moved_most(compare):
     assert ",row1," in compare(a, b, "--format", "csv").out
 
 
+def test_a_busy_host_gets_a_warning_and_a_few_missed_samples_none(compare):
+    def boot(seed, missed=0, note=""):
+        *rows, _ = made.heatmap("ns")
+        return [*made.header(), *made.rpc("ns", made.noisy(seed))[:-1], *[note] * bool(note),
+                made.rpc("ns")[-1], *rows,
+                f"# Missed: {missed} samples fell due while the host ran something else.",
+                *made.end("heatmap", len(made.HOT), "ns", lost=missed)]
+
+    result = compare([boot(0, 5), boot(1, 30)],
+                     [boot(2, 200), boot(3, note="# Stalled: 9 waits"), boot(4)],
+                     "--format", "json")
+    assert json.loads(result.out)["warnings"] == ["on side B, the host was busy in 2 of 3 boots"]
+
+
 def test_pairs_see_through_a_host_that_drifts(compare):
     a, b = ([made.ours(made.noisy(first + i, 0.005, 0.005, tlb=1.05**i, rpc=rpc * 1.05**i))
              for i in range(DEFAULT_BOOTS)] for first, rpc in ((0, 1), (100, 1.1)))

@@ -47,7 +47,12 @@ def _side_warnings(name: str, side: Side, timed: bool) -> Iterator[str]:
             if node.errors:
                 yield f"{node.source} has a failure: {node.errors[0]}"
             for table in node.whole_tables.values():
-                lost[f"{node.name}'s {table.name}"] += table.lost or 0
+                # Any timed boot misses a few samples. Many are the sign of a busy host, below.
+                lost[f"{node.name}'s {table.name}"] += \
+                    (table.lost or 0) - words.missed_samples(table)
+    if busy := sum(any(map(words.signs_of_a_busy_host, boot.nodes.values()))
+                   for boot in side.boots):
+        yield f"on side {name}, the host was busy in {busy} of {len(side.boots)} boots"
     for what, count in (+lost).items():
         yield f"on side {name}, {what} lost {words.plural(count, 'event')} in all"
     numbers = {hash(tuple((table.name, *row.values.values()) for _, table in boot.whole_tables()

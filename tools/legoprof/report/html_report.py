@@ -1,6 +1,5 @@
 """The HTML report: what was run, then for each node the sections of legoprof.report.sections."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from legoprof.errors import UsageError
@@ -9,8 +8,6 @@ from legoprof.report import page, sections, words
 
 MAX_TABLES = 200
 _KEY_FACTS = ("revision", "accelerator", "cpus", "host cores", "transport", "unit")
-_MISSED = re.compile(r"Missed: ([0-9]{1,18}) samples fell due while the host")
-_BUSY_HOST, _FEWEST_MISSED = 0.25, 20
 
 
 def _setup(node: NodeLog) -> Iterator[page.Section]:
@@ -25,15 +22,6 @@ def _setup(node: NodeLog) -> Iterator[page.Section]:
         yield page.Section("Set-up", body)
 
 
-def _share_not_running(node: NodeLog) -> float:
-    """How much of their busy time the node's CPUs went without a core, by the heatmap."""
-    table = node.whole_tables.get("heatmap")
-    missed = _MISSED.search("\n".join(table.notes)) if table else None
-    if not table or not missed or int(missed[1]) < _FEWEST_MISSED:
-        return 0
-    return int(missed[1]) / (int(missed[1]) + int(table.facts.get("samples", 0)))
-
-
 def _lead(boots: Sequence[Boot]) -> Iterator[page.Html]:
     header = boots[0].node().header
     if len(boots) == 1 and header:
@@ -42,10 +30,9 @@ def _lead(boots: Sequence[Boot]) -> Iterator[page.Html]:
     for notice in dict.fromkeys(filter(None, map(words.notice, nodes))):
         yield page.banner(notice)
     for node in nodes:
-        if (share := _share_not_running(node)) >= _BUSY_HOST:
-            yield page.banner(f"The host was busy: {node.name} missed {share:.0%} of its samples "
-                              "while the host ran something else. Its times include such waits.",
-                              serious=True)
+        if signs := words.signs_of_a_busy_host(node):
+            yield page.banner(f"The host was busy, and the times of {node.name} include that: "
+                              f"{'; '.join(signs)}.", serious=True)
         for problem in node.problems:
             yield page.banner(f"Left out: {problem}", serious=True)
         for error in node.errors:

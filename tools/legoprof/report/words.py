@@ -1,5 +1,7 @@
 """How numbers, units and the facts about a log are worded, the same in every format."""
 
+import re
+
 from legoprof.logs.model import COUNT, INSTRUCTIONS, NS, PERCENT, NodeLog, Table
 
 COUNTED_NOTICE = "Deterministic run: the unit is instructions, not time."
@@ -10,6 +12,8 @@ ACROSS = {"tlb_cpus": "remote CPUs", "tlb_pages": "pages flushed", "tlb_sweep": 
 # The RPC table is wide, so these are left to the figures and to the formats for programs.
 _DETAIL = ("p10", "p25", "p75")
 _TIME_SCALES = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"))
+_MISSED = re.compile(r"Missed: ([0-9]{1,18}) samples fell due while the host")
+_BUSY_SHARE, _FEWEST_MISSED = 0.25, 20
 
 
 def exact(value: float) -> int | float:
@@ -64,6 +68,23 @@ def notice(node: NodeLog) -> str | None:
     if node.unit == INSTRUCTIONS:
         return COUNTED_NOTICE
     return EMULATED_NOTICE if node.header.get("accelerator") == "tcg" else None
+
+
+def missed_samples(table: Table) -> int:
+    """The part of a heatmap's `lost` that fell due while the host ran something else."""
+    found = _MISSED.search("\n".join(table.notes)) if table.name == "heatmap" else None
+    return int(found[1]) if found else 0
+
+
+def signs_of_a_busy_host(node: NodeLog) -> list[str]:
+    signs = []
+    for table in node.whole_tables.values():
+        if (missed := missed_samples(table)) >= _FEWEST_MISSED:
+            share = missed / (missed + int(table.facts.get("samples", 0)))
+            signs += [f"it missed {share:.0%} of its samples"] * (share >= _BUSY_SHARE)
+        if any(note.startswith("Stalled:") for note in table.notes):
+            signs.append(f"the {table.name.partition('_')[0]} benchmark stalled")
+    return list(dict.fromkeys(signs))
 
 
 def remarks(node: NodeLog, table: Table, facts: bool = True) -> list[str]:
