@@ -211,3 +211,10 @@ def test_what_is_not_a_trace_is_refused(tmp_path, legoprof, content, message):
     if content:
         (tmp_path / "processor.trace").write_bytes(content)
     assert message in legoprof("trace", tmp_path, status=2).stderr
+
+
+def test_a_packed_trace_is_named_rather_than_left_out(tmp_path, legoprof):
+    save(tmp_path, [[record(1, "tick")]])
+    packed = save(tmp_path, [[record(2, "tick")]], node=1).rename(tmp_path / "memory1.trace.gz")
+    for run in tmp_path, packed:
+        assert "memory1.trace.gz is packed" in legoprof("trace", run, status=2).stderr

@@ -12,7 +12,7 @@ import shlex
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -26,6 +26,7 @@ _ROOT = layout.ROOT
 _LIBRARY = ("format", "math", "text", "trace_format")
 _FLAGS = ("-std=gnu11", "-O2", "-fno-strict-aliasing")
 _BUILD_SECONDS = 300
+_UNPACKERS = {".gz": "gunzip", ".xz": "unxz", ".bz2": "bunzip2", ".zst": "unzstd"}
 _NAMES = ("processor.trace", *(f"memory{n}.trace" for n in range(1, MAX_MEMORY_NODES + 1)))
 
 
@@ -75,6 +76,13 @@ def files_in(folder: Path) -> list[Path]:
     return [path for name in _NAMES if (path := folder / name).is_file() and path.stat().st_size]
 
 
+def _refuse_packed(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if unpack := _UNPACKERS.get(path.suffix):
+            raise UsageError(f"{path} is packed, and a trace is read more than once; "
+                             f"unpack it with {unpack}")
+
+
 def find(run: str) -> list[Path]:
     """The trace files of a run folder, or of the run whose log is given, or one trace file."""
     path = Path(run)
@@ -83,8 +91,12 @@ def find(run: str) -> list[Path]:
     if not path.exists():
         raise UsageError(f"there is no {run}; give a folder made by `legoprof run --out DIR`")
     if not path.is_dir() and path.suffix != ".log":
+        _refuse_packed([path])
         return [path]
-    if files := files_in(path if path.is_dir() else path.parent):
+    folder = path if path.is_dir() else path.parent
+    _refuse_packed(file for name in _NAMES if not (folder / name).exists()
+                   for file in folder.glob(f"{name}.*"))
+    if files := files_in(folder):
         return files
     raise UsageError(f"{run} has no trace; record one with `legoprof run --trace EVENTS`, or "
                      "write `trace EVENT on` and then `opstart` to /prof/kpctl")
