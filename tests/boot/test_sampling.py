@@ -54,8 +54,8 @@ def share_in_load(table, stack):
 
 def samples_in(folder, node="processor"):
     loaded = profile.load_run(str(folder), 0 if node == "processor" else 1)
-    return loaded, [event for event in loaded.file.events(loaded.first_offset)
-                    if isinstance(event, stream.Sample)]
+    return loaded, [stream.Sample.of(record) for event in loaded.file.events(loaded.first_offset)
+                    if isinstance(event, stream.Samples) for record in event.records]
 
 
 def test_nothing_is_collected_before_opstart(run, log):

@@ -59,6 +59,14 @@ def test_a_file_cut_anywhere_gives_what_is_there_and_says_so(run):
     assert last == 10
 
 
+def test_no_sample_is_lost_between_two_reads(tmp_path):
+    stacks = {"deep;" + ";".join(["f"] * depth): 700 for depth in (1, 30, 31, 64, 255)}
+    run = made_samples.save_run(tmp_path / "run", {"idle;halt": 1})
+    (run / "processor.samples").write_bytes(made_samples.sample_file(stacks))
+    result = folded(run)
+    assert (result.out, result.err) == ("".join(f"{stack} 700\n" for stack in stacks), "")
+
+
 def test_a_node_that_printed_no_table_still_exports(run):
     (run / "processor.log").write_text("[    1.000000] Kernel panic: no luck\n")
     assert folded(run).out == FOLDED

@@ -88,14 +88,18 @@ def _check_file(profile: Profile, file: SampleFile, log: NodeLog | None) -> None
 
 def _read_file(profile: Profile, path: Path, log: NodeLog | None) -> None:
     file = profile.file = SampleFile(path)
-    raw: Counter[tuple[int, bytes, bytes, bool, int]] = Counter()
+    alike: Counter[tuple[bytes, bytes]] = Counter()
     for event in file.events():
         if isinstance(event, Reset):
-            raw, profile.markers, profile.first_offset = Counter(), [], event.offset
+            alike, profile.markers, profile.first_offset = Counter(), [], event.offset
         elif isinstance(event, Marker):
             profile.markers.append(event)
         else:
-            raw[event.source, event.thread_name, event.frames, event.cut, event.period] += 1
+            alike.update(map(stream.LIKENESS_OF, event.records))
+    raw: Counter[tuple[int, bytes, bytes, bool, int]] = Counter()
+    for likeness, count in alike.items():
+        sample = stream.sample_like(likeness)
+        raw[sample.source, sample.thread_name, sample.frames, sample.cut, sample.period] += count
 
     @functools.cache
     def frame(address: int) -> Frame:

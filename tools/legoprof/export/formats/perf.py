@@ -15,11 +15,12 @@ from legoprof.errors import UsageError
 from legoprof.export import samples, symbol_file
 from legoprof.stacks import stream
 from legoprof.stacks.profile import Profile
-from legoprof.stacks.stream import KERNEL_HALF, MARKER, TIMER, TRACE_ME, Marker, Sample, SampleFile
+from legoprof.stacks.stream import (KERNEL_HALF, MARKER, TIMER, TRACE_ME, Marker, Sample,
+                                    SampleFile, Samples)
 
 _HEADER = struct.Struct("<8s8Q4Q")
 _ATTRIBUTE = struct.Struct("<IIQQQQQ80x")
-_SAMPLE = struct.Struct("<IHHQQIIQI4xQ")
+_BEFORE_TIME, _AFTER_TIME = struct.Struct("<IHHQQII"), struct.Struct("<I4xQ")
 _RECORD_MMAP, _RECORD_COMM, _RECORD_SAMPLE = 1, 3, 9
 _IN_KERNEL, _IN_USER = 1, 2
 _CONTEXT_KERNEL, _CONTEXT_USER = 2**64 - 128, 2**64 - 512
@@ -48,7 +49,6 @@ def _attribute(event: int) -> bytes:
                            _SAMPLE_FIELDS, 0, _FLAGS)
 
 
-@functools.lru_cache(maxsize=1 << 16)
 def _chain(frames: bytes) -> tuple[int, bytes, int | None]:
     """The sampled address, perf's call chain, and the number of the program in it."""
     addresses = stream.addresses(frames)
@@ -69,6 +69,8 @@ class _Records:
         self._mapped: set[tuple[int, int]] = set()
         self._programs: dict[int, tuple[int, str]] = {}
         self._markers = 0
+        self._around_time = functools.lru_cache(maxsize=1 << 17)(
+            lambda likeness: self._prepare(stream.sample_like(likeness)))
         start, end = file.text
         self._map(-1, start, max(end - start, 0), start, f"{_KERNEL_NAME}_text")
 
@@ -97,7 +99,8 @@ class _Records:
         path.write_bytes(symbol_file.build(base, _USER_END - base, functions))
         return base, str(path)
 
-    def add(self, sample: Sample) -> None:
+    def _prepare(self, sample: Sample) -> tuple[bytes, bytes]:
+        """Writes what perf must know first. Returns the record before its time, and after it."""
         address, chain, program = _chain(sample.frames)
         thread = sample.thread % (1 << 31)
         if thread not in self._threads:
@@ -110,16 +113,22 @@ class _Records:
                 self._programs[program] = self._save_names(program)
             base, path = self._programs[program]
             self._map(thread, base, _USER_END - base, 0, path)
-        self._out.write(_SAMPLE.pack(
+        after = _AFTER_TIME.pack(sample.cpu, sample.period or 1) + chain
+        return _BEFORE_TIME.pack(
             _RECORD_SAMPLE, _IN_KERNEL if address >= KERNEL_HALF else _IN_USER,
-            _SAMPLE.size + len(chain), sample.source + 1, address, thread, thread, sample.time,
-            sample.cpu, sample.period or 1) + chain)
+            _BEFORE_TIME.size + 8 + len(after), sample.source + 1, address, thread, thread), after
+
+    def add(self, run: Samples) -> None:
+        around = map(self._around_time, map(stream.LIKENESS_OF, run.records))
+        self._out.write(b"".join(map(bytes.join, map(stream.TIME_OF, run.records), around)))
 
     def add_marker(self, marker: Marker) -> None:
         """perf has no text events, so the text becomes the name of a thread."""
         self._markers += 1
-        self.add(Sample(MARKER, marker.cpu, False, _FIRST_MARKER_THREAD + self._markers, 0,
-                        marker.time, marker.text[:1000].encode(), b""))
+        around = self._prepare(Sample(MARKER, marker.cpu, False,
+                                      _FIRST_MARKER_THREAD + self._markers, 0, marker.time,
+                                      marker.text[:1000].encode(), b""))
+        self._out.write(struct.pack("<Q", marker.time).join(around))
 
 
 def _features(profile: Profile, events: list[int]) -> dict[int, bytes]:
@@ -152,7 +161,7 @@ def write(args: argparse.Namespace, out: BinaryIO) -> None:
     data_at = out.tell()
     records = _Records(out, file, events, args.output)
     for found in file.events(profile.first_offset, file.bytes_read):
-        if isinstance(found, Sample):
+        if isinstance(found, Samples):
             records.add(found)
         elif isinstance(found, Marker):
             records.add_marker(found)
