@@ -107,8 +107,12 @@ static void report(struct watched *self, const struct pt_regs *regs)
 	       "watchdog: CPU %d has been stuck for %llu ms with %s off, in %pS",
 	       smp_processor_id(), ms, regs->flags & FLAGS_IF ? "preemption" : "interrupts",
 	       (void *)regs->ip);
-	/* If it is stuck inside printk, only a panic gets the report out. */
-	if (READ_ONCE(panics) || (printk_is_interrupted() && ms >= 2 * threshold_ms))
+	/*
+	 * Not at once: this CPU may only be waiting for another, which is about to report too. And
+	 * from inside printk, only a panic gets a report out.
+	 */
+	if (self->reported && 2 * ms >= 3 * threshold_ms &&
+	    (READ_ONCE(panics) || printk_is_interrupted()))
 		panic_at(regs, "%s", text);
 	if (self->reported)
 		return;

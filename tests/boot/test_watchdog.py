@@ -51,9 +51,12 @@ def test_a_stall_that_ends_fails_the_run_which_goes_on(launch, tests_image):
 
 
 def test_a_stall_can_be_a_panic_with_profiles(launch, tests_image):
-    run = stall(launch, tests_image, 2, "fault stall irqs_off 1 600000",
-                words="watchdog.ms=300 watchdog.panic=1").finish().expect(1)
-    assert "panicked: watchdog: CPU 1 has been stuck" in run.error
+    """CPU 0 waits for CPU 1 to answer a call. Whichever panics, CPU 1 has reported."""
+    run = stall(launch, tests_image, 2,
+                "crowd 100000 'echo reset > /prof/mpstat' 'fault stall irqs_off 1 600000'",
+                words="watchdog.ms=600 watchdog.panic=1").finish().expect(1)
+    assert re.search(r"panicked: watchdog: CPU \d has been stuck", run.error)
+    assert ("1", "stall_irqs_off") in [(cpu, at) for cpu, _, _, at in REPORT.findall(run.log)]
     assert read_run(run.out).value("heatmap", "stall_irqs_off", "nr") > 0
 
 
