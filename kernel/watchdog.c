@@ -237,9 +237,14 @@ static void stop_ticking(void *unused)
 	timer_cancel(&watchers[smp_processor_id()].timer);
 }
 
-void watchdog_pause(void)
+void watchdog_silence(void)
 {
 	WRITE_ONCE(watching, false);
+}
+
+void watchdog_pause(void)
+{
+	watchdog_silence();
 	if (interval)
 		on_each_cpu_mask(watcher_cpus(), stop_ticking, NULL);
 }

@@ -16,6 +16,9 @@ void watchdog_wake(void);
 void watchdog_pause(void);
 void watchdog_resume(void);
 
+/* For a CPU that is about to halt for good. Safe in any context. */
+void watchdog_silence(void);
+
 /* For every NMI. Returns whether it is accounted for, given whether another handler claimed it. */
 bool watchdog_take_nmi(const struct pt_regs *regs, bool claimed);
 

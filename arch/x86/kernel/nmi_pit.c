@@ -6,7 +6,7 @@
 #include <asm/apic.h>
 #include <asm/pit.h>
 #include <lego/clock.h>
-#include <lego/panic.h>
+#include <lego/node.h>
 #include <lego/smp.h>
 
 #include "nmi_sources.h"
@@ -17,19 +17,18 @@
 struct pit_user {
 	u64 deadline;	  /* written by its own CPU; 0 if stopped */
 	u64 echoes_until; /* a shot that was called off may have left all the same */
-	bool aiming;	  /* own CPU: it holds the lock or waits for it, so its NMI must not */
-	bool shot;	  /* own CPU: an NMI has come since it last aimed */
 };
 
 static volatile struct pit_user users[CONFIG_NR_CPUS];
 
-/* Not a spinlock, which has probes and may nap. It guards the PIT, its route and the next two. */
-static bool pit_locked;
+static u32 aim_requests; /* atomic; whoever raises it from 0 owns the PIT and the next two */
 static volatile int target = NOBODY;
 static u64 target_deadline;
+static bool shot_is_spent; /* atomic */
 
-static void aim(bool force)
+static void aim(void)
 {
+	bool spent = __atomic_exchange_n(&shot_is_spent, false, __ATOMIC_SEQ_CST);
 	int cpu, next = NOBODY;
 	u64 earliest = U64_MAX, count;
 
@@ -41,7 +40,7 @@ static void aim(bool force)
 			next = cpu;
 		}
 	}
-	if (!force && next == target && earliest == target_deadline)
+	if (!spent && next == target && earliest == target_deadline)
 		return;
 	target_deadline = earliest;
 	if (next != target) {
@@ -60,31 +59,22 @@ static void aim(bool force)
 	pit_start(clamp(count + count / 1024 + 1, SHORTEST_COUNT, (u64)PIT_MAX_COUNT));
 }
 
-static void lock_and_aim(volatile struct pit_user *self)
+/* Never waits: if somebody is aiming, even the code that this NMI cut into, they aim once more. */
+static void request_aim(void)
 {
-	do {
-		bool shot;
+	u32 served = 1;
 
-		self->aiming = true;
-		while (__atomic_exchange_n(&pit_locked, true, __ATOMIC_ACQUIRE)) {
-			/* A panic may have stopped the holder. */
-			if (panic_in_progress())
-				return;
-			cpu_relax();
-		}
-		shot = __atomic_exchange_n(&self->shot, false, __ATOMIC_RELAXED);
-		aim(shot && target == smp_processor_id());
-		__atomic_store_n(&pit_locked, false, __ATOMIC_RELEASE);
-		self->aiming = false;
-	} while (self->shot);
+	if (__atomic_fetch_add(&aim_requests, 1, __ATOMIC_SEQ_CST))
+		return;
+	do
+		aim();
+	while ((served = __atomic_sub_fetch(&aim_requests, served, __ATOMIC_SEQ_CST)));
 }
 
 void nmi_pit_start(u64 deadline)
 {
-	volatile struct pit_user *self = &users[smp_processor_id()];
-
-	self->deadline = deadline;
-	lock_and_aim(self);
+	users[smp_processor_id()].deadline = deadline;
+	request_aim();
 }
 
 void nmi_pit_stop(void)
@@ -98,15 +88,13 @@ bool nmi_pit_handle(struct pt_regs *regs)
 
 	if (target != smp_processor_id() && clock_passed(self->echoes_until))
 		return false;
-	self->shot = true;
-	if (self->aiming)
-		return true;
+	WRITE_ONCE(shot_is_spent, true);
 	if (self->deadline && clock_passed(self->deadline)) {
 		self->deadline = 0;
 		nmi_timer_expired(regs);
 	}
-	if (self->shot)
-		lock_and_aim(self);
+	if (READ_ONCE(shot_is_spent))
+		request_aim();
 	return true;
 }
 
@@ -114,6 +102,9 @@ bool nmi_pit_reaches(int cpu)
 {
 	u32 before = pit_read();
 
+	/* CPUs that take turns on the host would each hold up the samples of all the others. */
+	if (oversubscribed(num_online_cpus()) || clock_counts_instructions())
+		return false;
 	ndelay(5 * NSEC_PER_USEC);
 	return pit_read() != before && ioapic_reaches(PIT_IRQ, cpu);
 }

@@ -50,6 +50,15 @@ def _segments(data: bytes) -> list[tuple[int, bytes]]:
     return segments
 
 
+def without_sections(image: Image) -> bytes:
+    """Only what runs. GRUB would read the symbols and the DWARF too, which are most of the file."""
+    (table,) = struct.unpack_from("<Q", image.data, 32)
+    entry_size, count = struct.unpack_from("<HH", image.data, 54)
+    end = max(sum(struct.unpack_from("<8xQ16xQ", image.data, table + index * entry_size))
+              for index in range(count))
+    return image.data[:40] + bytes(8) + image.data[48:60] + bytes(4) + image.data[64:end]
+
+
 def load(path: Path | None) -> Image:
     path = path or default_path()
     data = read_input("--kernel", path, MAX_IMAGE_BYTES)

@@ -120,7 +120,8 @@ def main(args: argparse.Namespace) -> int:
     commands = [os.fsdecode(initrd.encode_command(command)) for command in commands]
     config = menu.grub_config(_entries(args, commands, samples),
                               menu.Serial(args.serial, args.baud), args.wait)
-    contents = {menu.KERNEL: kernel.data, menu.INITRD: initrd.build([*files, *samples], None),
+    contents = {menu.KERNEL: image.without_sections(kernel),
+                menu.INITRD: initrd.build([*files, *samples], None),
                 "boot/grub/grub.cfg": config}
     _check_output(args.output, [kernel.path, *files, *samples])
     disc.check_tools()
