@@ -6,12 +6,15 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from legoprof import layout
 from legoprof.cluster import runtime
 from legoprof.cluster.machine import Extension, Machine
 from legoprof.errors import RunError
 
 _MAX_ADDRESS_BYTES = 107
 _PATIENCE_MS = 3600_000  # a node at a breakpoint must not be taken for a dead one
+# The image names its files from the top of the source, wherever gdb is started.
+_SOURCE = [] if layout.INSTALLED else ["-d", str(layout.ROOT)]
 
 
 class GdbStubs(Extension):
@@ -30,7 +33,9 @@ class GdbStubs(Extension):
             machine.add_socket("gdb", listener.fileno(), listening=True)
             machine.arguments += ["-gdb", "chardev:gdb"]
             machine.words.update({"peer_timeout": _PATIENCE_MS, "rpc.timeout_ms": _PATIENCE_MS})
-            command = ["gdb", str(self._image), "-ex", f"target remote {path}"]
+            if machine.words.get("transport") == "roce":
+                machine.words["roce.timeout_ms"] = _PATIENCE_MS
+            command = ["gdb", *_SOURCE, str(self._image), "-ex", f"target remote {path}"]
             self._notice(f"debug {machine.name} with: {shlex.join(command)}")
         # Memory nodes wait for the processor for ever, so holding it holds the whole cluster.
         machines[0].arguments.append("-S")
