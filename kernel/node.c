@@ -8,6 +8,7 @@
 #include <lego/printk.h>
 #include <lego/profile.h>
 #include <lego/report.h>
+#include <lego/watchdog.h>
 #include <lib/string.h>
 
 #define CPUID_HYPERVISOR (1U << 31)
@@ -105,6 +106,7 @@ void node_power_off(void)
 	int status = READ_ONCE(failed) ? EXIT_FAILED : 0;
 
 	local_irq_disable();
+	watchdog_silence();
 	pr_emerg("Power off: status %d\n", status);
 	machine_power_off(status);
 }

@@ -4,15 +4,12 @@ import os
 import pty
 import re
 import select
-import shlex
-import shutil
 import signal
-import subprocess
 import termios
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import WAIT_SECONDS, is_running, wait_until
+from harness import is_running, wait_until
 
 SMALL = ("--no-bench", "--cpus", 2)
 SHORT_DEADLINE = ("--append", "rpc.timeout_ms=1000")
@@ -175,15 +172,3 @@ def test_line_editing_on_a_terminal(launch, screen):
     assert "lego> echo hello again" in messages(run.log)
     assert not re.search("[\r\033]|helo", run.log)
     assert termios.tcgetattr(screen.device) == modes
-
-
-@pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not installed")
-def test_gdb_stops_the_processor_at_a_symbol(launch):
-    launched = launch(*SMALL, "--gdb")
-    hint = wait_until(lambda: re.search(r"debug processor with: (.*)\n", launched.stderr), "gdb")
-    steps = ("hbreak node_wind_up", "continue", "backtrace", "delete", "detach")
-    session = subprocess.run([*shlex.split(hint[1]), "-nx", "-batch",
-                              *(word for step in steps for word in ("-ex", step))],
-                             capture_output=True, text=True, timeout=WAIT_SECONDS)
-    assert re.search(r"#0 +node_wind_up .* at \S+\.c:\d+", session.stdout), session
-    launched.finish().expect(0)

@@ -4,7 +4,6 @@
 #include <asm/setup.h>
 #include <lego/node.h>
 #include <lego/printk.h>
-#include <lego/watchdog.h>
 
 #define QEMU_EXIT_PORT 0xf4
 #define PM1_ACPI_MODE 1
@@ -45,7 +44,6 @@ static void enter_off_state(void)
 void machine_power_off(int status)
 {
 	local_irq_disable();
-	watchdog_silence();
 	serial_flush(SERIAL_CONSOLE);
 	if (status && under_hypervisor() && boot_info.loader == LOADER_PVH)
 		outl(status, QEMU_EXIT_PORT);
