@@ -2,12 +2,14 @@
 
 import os
 import re
+import shlex
 import signal
+import subprocess
 import time
 
 import pytest
 
-from harness import commands
+from harness import WAIT_SECONDS, commands, wait_until
 
 from legoprof.logs import read_run
 
@@ -60,6 +62,11 @@ def test_a_stall_can_be_a_panic_with_profiles(launch, tests_image):
     assert read_run(run.out).value("heatmap", "stall_irqs_off", "nr") > 0
 
 
+def test_a_cpu_that_is_stuck_in_printk_panics(launch, tests_image):
+    run = stall(launch, tests_image, 2, "fault hang_printing").finish().expect(1)
+    assert "panicked: watchdog: CPU" in run.error and "fault_hang_printing" in run.log
+
+
 @pytest.mark.parametrize("sampler", [True, False])
 def test_no_alarm_for_busy_idle_or_absent_cpus(launch, tests_image, sampler):
     run = stall(launch, tests_image, 3, *[NO_SAMPLER] * (not sampler), "sleep 300",
@@ -77,6 +84,18 @@ def test_no_alarm_when_the_machine_was_stopped_in_a_short_stall(launch, tests_im
     os.kill(qemu, signal.SIGSTOP)
     time.sleep(3)
     os.kill(qemu, signal.SIGCONT)
+    assert "watchdog: " not in launched.finish().expect(0).log
+
+
+def test_no_alarm_at_a_breakpoint(launch, tests_image):
+    launched = launch(*ALONE, "--cpus", 2, "--gdb", "--append", "watchdog.ms=1000",
+                      "-c", "fault stall irqs_off 1 200", image=tests_image)
+    hint = wait_until(lambda: re.search(r"debug processor with: (.*)\n", launched.stderr), "gdb")
+    steps = ("hbreak stall_irqs_off", "continue", "delete", "stepi 20", "shell sleep 1.5", "detach")
+    session = subprocess.run([*shlex.split(hint[1]), "-nx", "-batch",
+                              *(word for step in steps for word in ("-ex", step))],
+                             capture_output=True, text=True, timeout=WAIT_SECONDS)
+    assert re.search(r"Breakpoint 1, .*stall_irqs_off", session.stdout), session
     assert "watchdog: " not in launched.finish().expect(0).log
 
 

@@ -65,6 +65,15 @@ static int fault_panic_printing(struct output *out, int argc, const char **argv)
 DEFINE_COMMAND_OF(fault, panic_printing, fault_panic_printing, 0, 0, "",
 		  "panic in the middle of a line of the log");
 
+static int fault_hang_printing(struct output *out, int argc, const char **argv)
+{
+	local_irq_disable();
+	print_for_ever(NULL);
+	return 0;
+}
+DEFINE_COMMAND_OF(fault, hang_printing, fault_hang_printing, 0, 0, "",
+		  "print for ever, with interrupts off");
+
 static bool report_is_broken;
 
 static int show_broken(struct output *out, const char *unused)
