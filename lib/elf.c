@@ -213,20 +213,3 @@ size_t elf_functions(const struct elf_program *program, struct symbol *functions
 	}
 	return functions ? sort_and_drop_aliases(functions, count) : count;
 }
-
-const struct symbol *elf_find_function(const struct symbol *functions, size_t count, u64 address)
-{
-	size_t low = 0, high = count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (functions[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low && address - functions[low - 1].start < functions[low - 1].size ?
-		       &functions[low - 1] :
-		       NULL;
-}

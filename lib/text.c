@@ -135,6 +135,20 @@ int parse_number_list(const char *text, u64 *values, int max_values)
 	return -1;
 }
 
+int parse_number_set(const char *text, u64 *values, int max_values, u64 low, u64 high)
+{
+	int count = parse_number_list(text, values, max_values);
+
+	for (int i = 0; i < count; i++) {
+		if (values[i] < low || values[i] > high)
+			return -1;
+		for (int earlier = 0; earlier < i; earlier++)
+			if (values[earlier] == values[i])
+				return -1;
+	}
+	return count;
+}
+
 bool next_line(struct lines *lines, int max_length)
 {
 	size_t length = 0;

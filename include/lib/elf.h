@@ -2,7 +2,7 @@
 #ifndef LIB_ELF_H
 #define LIB_ELF_H
 
-#include <lib/format.h>
+#include <lib/symbol_table.h>
 
 #define ELF_MAX_SEGMENTS 16
 #define ELF_PIE_BASE 0x555555554000ULL
@@ -43,8 +43,5 @@ const char *elf_parse(struct elf_program *program, const void *file, size_t size
  * With NULL it returns the room to make. Names point into the file.
  */
 size_t elf_functions(const struct elf_program *program, struct symbol *functions);
-
-/* Searches the result of elf_functions. NULL if no function holds the address. */
-const struct symbol *elf_find_function(const struct symbol *functions, size_t count, u64 address);
 
 #endif

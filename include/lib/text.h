@@ -23,6 +23,9 @@ bool parse_number(const char *text, u64 *value);
 /* Numbers separated by commas. Returns how many, or -1 on junk or more than max_values. */
 int parse_number_list(const char *text, u64 *values, int max_values);
 
+/* As parse_number_list, and also -1 if one is out of range, or comes twice. */
+int parse_number_set(const char *text, u64 *values, int max_values, u64 low, u64 high);
+
 /* Walks through text that need not end in a NUL. Set `rest` and `left`; zero the others. */
 struct lines {
 	const char *rest;

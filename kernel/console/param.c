@@ -20,16 +20,9 @@ static int set_choice(struct output *out, const struct param *param, const char 
 static int set_list(struct output *out, const struct param *param, const char *value)
 {
 	struct param_list list;
-	bool valid;
 
-	list.count = parse_number_list(value, list.values, PARAM_LIST_MAX);
-	valid = list.count > 0;
-	for (int i = 0; i < list.count; i++) {
-		valid &= list.values[i] >= param->low && list.values[i] <= param->high;
-		for (int earlier = 0; earlier < i; earlier++)
-			valid &= list.values[earlier] != list.values[i];
-	}
-	if (!valid)
+	list.count = parse_number_set(value, list.values, PARAM_LIST_MAX, param->low, param->high);
+	if (list.count < 0)
 		return fail(
 			out,
 			"%s takes up to %d different numbers from %llu to %llu, with commas, not '%.200s'",

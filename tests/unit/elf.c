@@ -65,10 +65,10 @@ static void reads_segments_and_functions(void **state)
 	assert_int_equal(program.headers_address, CODE + sizeof(Elf64_Ehdr));
 	assert_int_equal(elf_functions(&program, NULL), 3);
 	assert_int_equal(elf_functions(&program, functions), 2);
-	assert_string_equal(elf_find_function(functions, 2, CODE + 45)->name, "main");
-	assert_string_equal(elf_find_function(functions, 2, CODE + 100)->name, "malloc");
-	assert_null(elf_find_function(functions, 2, CODE + 46));
-	assert_null(elf_find_function(functions, 2, CODE));
+	assert_string_equal(find_symbol(functions, 2, CODE + 45)->name, "main");
+	assert_string_equal(find_symbol(functions, 2, CODE + 100)->name, "malloc");
+	assert_null(find_symbol(functions, 2, CODE + 46));
+	assert_null(find_symbol(functions, 2, CODE));
 	image.header.e_type = ET_DYN;
 	assert_null(parse());
 	assert_int_equal(program.entry, ELF_PIE_BASE + CODE + 16);

@@ -172,7 +172,20 @@ static void lines_end_at_line_ends_or_the_limit(void **state)
 	assert_string_equal(joined, "one||four|seve|nty|end|");
 }
 
-UNIT_MAIN(CASE(lines_end_at_line_ends_or_the_limit), CASE(splitting_matches_the_shell),
+static void a_set_is_in_range_and_has_no_number_twice(void **state)
+{
+	u64 values[3];
+
+	assert_int_equal(parse_number_set("4,1K,2", values, 3, 2, 1024), 3);
+	assert_int_equal(values[1], 1024);
+	assert_int_equal(parse_number_set("4,1", values, 3, 2, 1024), -1);
+	assert_int_equal(parse_number_set("1025", values, 3, 2, 1024), -1);
+	assert_int_equal(parse_number_set("1K,4,1024", values, 3, 2, 1024), -1);
+	assert_int_equal(parse_number_set("", values, 3, 0, 1024), -1);
+}
+
+UNIT_MAIN(CASE(a_set_is_in_range_and_has_no_number_twice),
+	  CASE(lines_end_at_line_ends_or_the_limit), CASE(splitting_matches_the_shell),
 	  CASE(only_a_bare_arrow_redirects), CASE(word_limit), CASE(split_undoes_join),
 	  CASE(numbers_read_back_or_overflow), CASE(junk_is_no_number), CASE(number_lists),
 	  CASE(patterns_match_fnmatch))

@@ -7,8 +7,8 @@ memd-handlers := tools/rdma/serve.c managers/memory/store.c lib/histogram.c
 
 $(eval $(call program,lego-memd,tools/rdma/memd.c tools/rdma/verbs.c $(memd-handlers) \
 	$(rdma-library),$(rdma-cflags),-libverbs,rdma))
-$(eval $(call program,lego-rpcbench,$(addprefix tools/rdma/,rpcbench.c client.c check.c verbs.c) \
-	lib/rdma_check.c lib/sort.c $(rdma-library),$(rdma-cflags),-libverbs,rdma))
+$(eval $(call program,lego-rpcbench,$(addprefix tools/rdma/,rpcbench.c benchmark.c client.c check.c \
+	verbs.c) lib/rdma_check.c lib/sort.c $(rdma-library),$(rdma-cflags),-libverbs,rdma))
 
 .PHONY: rdma-tools
 rdma-tools: lego-memd lego-rpcbench

@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include <lib/sort.h>
+#include <lib/symbol_table.h>
 
 #include "node.h"
 
@@ -122,25 +123,17 @@ void node_set_clock(struct node *node, struct clock_fit fit)
 
 static bool look_up(char type, unsigned long address, struct symbol *symbol)
 {
-	size_t low = 0, high = looked_up->nr_symbols;
+	const struct symbol *found;
 
 	if (type == 's') {
 		*symbol = (struct symbol){ map_get(&looked_up->strings, address, NAME_SIZE),
 					   address, 1 };
 		return symbol->name[0];
 	}
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (looked_up->symbols[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (!low)
-		return false;
-	*symbol = looked_up->symbols[low - 1];
-	return address - symbol->start < symbol->size;
+	found = find_symbol(looked_up->symbols, looked_up->nr_symbols, address);
+	if (found)
+		*symbol = *found;
+	return found;
 }
 
 trace_lookup_t *node_lookup(struct node *node)

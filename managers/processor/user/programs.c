@@ -26,10 +26,10 @@ const char *user_program_path(unsigned int number)
 static bool look_up_function(unsigned long address, struct symbol *symbol)
 {
 	const struct program *program = program_by_number(address >> PROGRAM_SHIFT);
-	const struct symbol *found =
-		program ? elf_find_function(program->functions, program->nr_functions,
-					    plain_address(address)) :
-			  NULL;
+	const struct symbol *found = program ?
+					     find_symbol(program->functions, program->nr_functions,
+							 plain_address(address)) :
+					     NULL;
 
 	if (found)
 		*symbol = (struct symbol){ found->name,
