@@ -5,17 +5,15 @@ Subcommands are the modules of legoprof.commands. Only the one that was asked fo
 
 import argparse
 import difflib
-import importlib
 import io
 import os
-import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
 from types import ModuleType
 from typing import NoReturn
 
-from legoprof import commands, layout
+from legoprof import commands, layout, plugins
 from legoprof.errors import LegoprofError, UsageError
 
 
@@ -25,8 +23,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def command_names() -> list[str]:
-    modules = pkgutil.iter_modules(commands.__path__)
-    return sorted(m.name.replace("_", "-") for m in modules if not m.name.startswith("_"))
+    return sorted(name.replace("_", "-") for name in plugins.names(commands.__name__))
 
 
 def _load(name: str) -> ModuleType:
@@ -35,7 +32,7 @@ def _load(name: str) -> ModuleType:
         close = difflib.get_close_matches(name, names, n=1)
         way_out = f"did you mean `{close[0]}`?" if close else f"choose from {', '.join(names)}"
         raise UsageError(f"no command {name!r}; {way_out}")
-    return importlib.import_module(f"{commands.__name__}.{name.replace('-', '_')}")
+    return plugins.load(commands.__name__, name.replace("-", "_"))
 
 
 def parser_of(name: str) -> argparse.ArgumentParser:

@@ -40,6 +40,10 @@ def paired_ratio(name: str, pairs: Iterable[tuple[float, float]], unit: str = "n
     return Figure(name, statistics.median(ratios), "x", at_most, at_least, detail)
 
 
+def kpctl(words: str) -> str:
+    return f"echo {words} > /prof/kpctl"
+
+
 def series(boot: Boot, table: str, case: str, metric: str, node: str | None = None) -> list[float]:
     """One value from each time that a boot printed the table, oldest first."""
     boot.value(table, case, metric, node)  # raises if it is missing

@@ -9,14 +9,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from legoprof.cluster.options import MAX_MEMORY_NODES
+from legoprof import nodes
 from legoprof.errors import UsageError
 
 # Every name that a run can write. Nothing else in the folder is touched.
 RESULT_NAMES = ("stdout", "stderr",
-                *(f"{node}.{kind}" for kind in ("log", "samples", "trace")
-                  for node in ("processor",
-                               *(f"memory{n}" for n in range(1, MAX_MEMORY_NODES + 1)))))
+                *(f"{node}.{kind}" for kind in ("log", "samples", "trace") for node in nodes.NAMES))
 
 
 def _make_fresh(parent: Path) -> Path:

@@ -7,6 +7,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from legoprof.nodes import name_of
+
 if TYPE_CHECKING:
     from legoprof.cluster.node import Node
 
@@ -23,7 +25,7 @@ class Machine:
 
     @property
     def name(self) -> str:
-        return f"memory{self.node}" if self.role == "memory" else "processor"
+        return name_of(self.node if self.role == "memory" else 0)
 
     def inherit(self, fd: int) -> str:
         """Hand QEMU a descriptor, and return a path by which QEMU can open it.

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from legoprof.cluster import transports
 from legoprof.errors import UsageError
+from legoprof.nodes import MAX_MEMORY_NODES
 
 MIB = 1 << 20
 ACCELERATORS = ("auto", "tcg", "kvm")
@@ -17,7 +18,6 @@ DEFAULT_MEMORY_CPUS = 2
 DEFAULT_RAM = 256 * MIB
 DEFAULT_TIMEOUT = 300.0
 MAX_CPUS = 64
-MAX_MEMORY_NODES = 8
 MIN_RAM = 64 * MIB
 MAX_RAM = 64 << 30
 MIN_PCACHE = 32 << 10

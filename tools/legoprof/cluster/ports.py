@@ -1,6 +1,6 @@
 """Virtio-serial ports: byte streams between a node and the host, far faster than a UART."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from enum import IntEnum
 from pathlib import Path
 
@@ -41,3 +41,15 @@ def save_port(machine: Machine, port: Port, path: Path, resources: ExitStack) ->
     machine.arguments += ["-chardev",
                           f"file,id={port.chardev},path={machine.inherit(stream.fileno())}"]
     add_port(machine, port)
+
+
+def _remove_if_empty(path: Path) -> None:
+    with suppress(OSError):
+        if not path.stat().st_size:
+            path.unlink()
+
+
+def save_port_if_used(machine: Machine, port: Port, path: Path, resources: ExitStack) -> None:
+    """A node that sends nothing leaves no file."""
+    resources.callback(_remove_if_empty, path)
+    save_port(machine, port, path, resources)

@@ -1,7 +1,7 @@
 """Gives each node the timers that its sampler needs, and saves the stacks that it sends."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 from legoprof.cluster import ports
@@ -9,12 +9,6 @@ from legoprof.cluster.machine import Extension, Machine
 
 # An HPET comparator for each CPU, able to send it an NMI. QEMU has room for 24.
 _NMI_TIMERS = ["-global", "hpet.msi=on", "-global", "hpet.timers=24"]
-
-
-def _remove_if_empty(path: Path) -> None:
-    with suppress(OSError):
-        if not path.stat().st_size:
-            path.unlink()
 
 
 class Sampling(Extension):
@@ -26,5 +20,4 @@ class Sampling(Extension):
             machine.arguments += _NMI_TIMERS
             if self._sends_stacks:
                 path = self._out / f"{machine.name}.samples"
-                resources.callback(_remove_if_empty, path)
-                ports.save_port(machine, ports.Port.SAMPLES, path, resources)
+                ports.save_port_if_used(machine, ports.Port.SAMPLES, path, resources)

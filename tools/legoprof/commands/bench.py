@@ -1,13 +1,12 @@
 """`legoprof bench`: measures the speed targets, one group after another."""
 
 import argparse
-import importlib
-import pkgutil
 import sys
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from legoprof import plugins
 from legoprof.bench import groups
 from legoprof.errors import RunError, UsageError
 
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 
 SUMMARY = "measure the speed targets, as ratios to their floors"
 
-_GROUPS = sorted(module.name for module in pkgutil.iter_modules(groups.__path__))
+_GROUPS = plugins.names(groups.__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +45,7 @@ def main(args: argparse.Namespace) -> int:
     kernel = image.load(args.kernel).path
     verdicts, broken = [], []
     for name in args.groups or _GROUPS:
-        group = importlib.import_module(f"{groups.__name__}.{name}")
+        group = plugins.load(groups.__name__, name)
         print(f"{name}: {(group.__doc__ or '').splitlines()[0]}", flush=True)
         try:
             with tempfile.TemporaryDirectory(prefix="legoprof-bench-") as scratch:

@@ -1,14 +1,13 @@
 """`legoprof export`: hands a run to one module of legoprof.export.formats, and saves the result."""
 
 import argparse
-import importlib
-import pkgutil
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 from typing import IO
 
+from legoprof import plugins
 from legoprof.errors import UsageError
 from legoprof.export import formats
 
@@ -18,8 +17,7 @@ SUMMARY = "write a run's samples or trace in another tool's format"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN",
                         help="a folder from `legoprof run --out`, a log file, or - for stdin")
-    parser.add_argument("--format", required=True,
-                        choices=[module.name for module in pkgutil.iter_modules(formats.__path__)])
+    parser.add_argument("--format", required=True, choices=plugins.names(formats.__name__))
     parser.add_argument("--node", type=int, metavar="N",
                         help="0 is the processor, and 1, 2, ... are the memory nodes")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE",
@@ -51,6 +49,6 @@ def main(args: argparse.Namespace) -> int:
     if not args.output.parent.is_dir():
         raise UsageError(f"cannot write {args.output}: there is no folder {args.output.parent}")
     with tempfile.TemporaryFile() as result:
-        importlib.import_module(f"{formats.__name__}.{args.format}").write(args, result)
+        plugins.load(formats.__name__, args.format).write(args, result)
         _save(result, args.output)
     return 0

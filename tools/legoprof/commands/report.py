@@ -6,7 +6,6 @@ Tables that are whole are always written. If any other is cut short or damaged, 
 import argparse
 from collections.abc import Callable
 from fnmatch import fnmatchcase
-from pathlib import Path
 
 from legoprof.errors import UsageError
 from legoprof.logs import Boot, read_boots
@@ -29,10 +28,7 @@ _FORMATS: dict[str, Callable[[list[Boot]], str]] = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN",
                         help="a folder from `legoprof run --out`, a log file, or - for stdin")
-    parser.add_argument("--format", choices=list(_FORMATS),
-                        help="default: by the name of FILE, or text")
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE",
-                        help="default: standard output")
+    output.add_arguments(parser, _FORMATS)
     parser.add_argument("--boot", metavar="N|all",
                         help="if RUN has several boots (default: the last; all for benchstat)")
     parser.add_argument("--table", action="append", default=[], metavar="PATTERN",

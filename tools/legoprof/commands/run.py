@@ -8,6 +8,7 @@ from pathlib import Path
 from legoprof.cluster import options as defaults
 from legoprof.cluster import transports
 from legoprof.cluster.options import RunOptions, parse_size
+from legoprof.nodes import MAX_MEMORY_NODES
 
 SUMMARY = "boot a cluster in QEMU, run commands on it and save its logs"
 
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--cpus", type=int, metavar="N",
         help=f"the processor's CPUs, 1 to {defaults.MAX_CPUS} (default: {defaults.DEFAULT_CPUS})")
     add("--memory-nodes", type=int, metavar="N",
-        help=f"memory nodes, 0 to {defaults.MAX_MEMORY_NODES} (default: 1)")
+        help=f"memory nodes, 0 to {MAX_MEMORY_NODES} (default: 1)")
     add("--memory-cpus", type=int, metavar="N",
         help=f"each memory node's CPUs (default: {defaults.DEFAULT_MEMORY_CPUS}, "
              "or 1 with --cpus 1)")

@@ -9,8 +9,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal, InvalidOperation
 
-from legoprof.cluster.options import MAX_CPUS, MAX_MEMORY_NODES
+from legoprof.cluster.options import MAX_CPUS
 from legoprof.errors import UsageError
+from legoprof.nodes import MAX_MEMORY_NODES
 from legoprof.report import output, words
 from legoprof.trace import tool, wording
 from legoprof.trace.tool import Facts

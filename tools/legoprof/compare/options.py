@@ -1,7 +1,6 @@
 """What `legoprof compare` and `compare-builds` share: their options, output and exit status."""
 
 import argparse
-from pathlib import Path
 
 from legoprof.compare import formats, wording
 from legoprof.compare.model import DEFAULT_ALPHA, DEFAULT_THRESHOLD, Comparison, Settings, Verdict
@@ -33,10 +32,7 @@ def _number(text: str, low: float, high: float) -> float:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--check", action="store_true",
                         help="exit 1 on a regression, and 2 if the logs cannot rule one out")
-    parser.add_argument("--format", choices=list(_FORMATS),
-                        help="default: by the name of FILE, or text")
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE",
-                        help="default: standard output")
+    output.add_arguments(parser, _FORMATS)
     parser.add_argument("--threshold", metavar="PERCENT",
                         type=lambda text: _number(text.removesuffix("%"), 0, 1000) / 100,
                         help="a smaller change counts as the same (default: "

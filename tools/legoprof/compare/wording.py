@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from legoprof.compare.model import Comparison, Line, Sample, Side, Verdict
-from legoprof.logs.model import INSTRUCTIONS, PROCESSOR
+from legoprof.logs.model import INSTRUCTIONS
+from legoprof.nodes import PROCESSOR
 from legoprof.report import words
 
 

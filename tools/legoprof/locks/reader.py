@@ -13,7 +13,7 @@ from legoprof.errors import UsageError
 from legoprof.locks import rows
 from legoprof.locks.model import LockLog
 from legoprof.logs import limits, messages, source
-from legoprof.logs.model import PROCESSOR
+from legoprof.nodes import PROCESSOR, number_of
 from legoprof.report import output, words
 
 MAX_ROWS = 100_000
@@ -124,10 +124,6 @@ def _read_all(path: str) -> dict[str, _Printing]:
     return found
 
 
-def _number(node: str) -> int:
-    return 0 if node == PROCESSOR else int(node.removeprefix("memory"))
-
-
 def _drop_repeats(log: LockLog, path: str) -> None:
     """A bare log has one row for each backtrace, unless it was fetched twice into one file."""
     latest = {(trace.address, trace.kind, trace.frames or index): trace
@@ -140,7 +136,7 @@ def _drop_repeats(log: LockLog, path: str) -> None:
 
 def read(path: str, node: int | None = None) -> LockLog:
     """That node's lock log, or by default the first node's. Warns of what was passed over."""
-    found = {_number(name): printing for name, printing in _read_all(path).items()}
+    found = {number_of(name): printing for name, printing in _read_all(path).items()}
     if not found:
         raise UsageError(f"no lock log found in {path}; record one with "
                          "`legoprof run --append lockstat=on`, or fetch /prof/lockstat")

@@ -13,7 +13,6 @@ PER_SECOND = "1/s"
 PER_GIGA_INSTRUCTION = "1/Ginstr"
 TIME_UNITS = (NS, INSTRUCTIONS)
 RATE_UNITS = (PER_SECOND, PER_GIGA_INSTRUCTION)
-PROCESSOR = "processor"
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +74,10 @@ class NodeLog:
     def tables(self) -> dict[str, Table]:
         """Whole or not: see Table.whole."""
         return {name: tables[-1] for name, tables in self.printings.items()}
+
+    @property
+    def all_printings(self) -> list[Table]:
+        return [table for tables in self.printings.values() for table in tables]
 
     @property
     def whole_tables(self) -> dict[str, Table]:

@@ -1,18 +1,17 @@
 """Reads one node's messages into NodeLogs, one for each boot.
 
-It owns what lies between tables: the header, where a new boot begins, and which tables are only
-dmesg's replay of earlier ones.
+It owns what lies between tables: the header, where a new boot begins, and where dmesg replays.
 """
 
-import math
 import re
-from collections.abc import Iterable
-from operator import attrgetter
 
 from legoprof.errors import UsageError
 from legoprof.logs import limits, tables
-from legoprof.logs.model import INSTRUCTIONS, NS, PROCESSOR, NodeLog, Problem, Table
+from legoprof.logs.budget import Budget
+from legoprof.logs.model import INSTRUCTIONS, NS, NodeLog, Problem, Table
+from legoprof.logs.replays import Replay, is_part_of, repeats, was_seen
 from legoprof.logs.table_reader import TableReader
+from legoprof.nodes import name_of
 
 FORMAT_VERSION = "1"
 _READERS = tables.readers()
@@ -24,51 +23,11 @@ _END_FIELDS = re.compile(r"rows=[0-9]{1,20} +lost=[0-9]{1,20} +unit=\w+(?: +[\w.
 _HEADER = re.compile(r"legoprof: ([a-z][a-z ]{0,30}): *(.*)")
 _NODE = re.compile(r"([0-9]{1,3}) +(\S+)")
 _SETTING = re.compile(r'\b(CONFIG_\w+)=("(?:[^"\\]|\\.)*"|\S*)')
-_VALUES = attrgetter("values")
 _REPLAY = re.compile(r"dmesg: begin, \d+ lines, (\d+) overwritten")
-
-
-class Budget:
-    """Counts the numbers that are kept from all the logs of one input."""
-
-    def __init__(self) -> None:
-        self._numbers = 0
-
-    def charge(self, kept: Iterable[Table], source: str, sign: int = 1) -> None:
-        for table in kept:
-            # A row, and a table with its text, cost about as much as this many numbers.
-            numbers = sum(map(len, map(_VALUES, table.rows.values())))
-            self._numbers += sign * (20 + 2 * len(table.rows) + numbers
-                                     + sum(map(len, table.notes)) // 100)
-        if self._numbers > limits.MAX_NUMBERS:
-            raise UsageError(f"{source}: the tables hold more than {limits.MAX_NUMBERS} numbers, "
-                             "the limit for one input; give fewer boots at a time")
-
-
-def _repeats(copy: Table, original: Table) -> bool:
-    """Whether `copy` says nothing that the whole table `original` does not."""
-    if not original.whole or copy.unit != original.unit:
-        return False
-    if copy.whole:
-        return copy.rows == original.rows and copy.lost == original.lost
-    return all(case in original.rows and row.values.items() <= original.rows[case].values.items()
-               for case, row in copy.rows.items())
 
 
 def _seconds(stamp: str | None) -> float | None:
     return float(stamp.replace(",", ".")) if stamp else None
-
-
-def _all_tables(log: NodeLog) -> list[Table]:
-    return [table for printings in log.printings.values() for table in printings]
-
-
-def _is_part_of(part: NodeLog, log: NodeLog) -> bool:
-    """Whether both are one boot's dmesg, saved twice: it must not count as two boots."""
-    return part.header == log.header and bool(part.printings) and all(
-        len(part.printings[table.name]) <= len(log.printings.get(table.name, []))
-        and any(_repeats(table, old) for old in log.printings[table.name])
-        for table in _all_tables(part))
 
 
 class NodeReader:
@@ -80,8 +39,8 @@ class NodeReader:
         self._stamp: float | None = None  # of the open table's first line
         self._last_stamp: float | None = None  # of the last table that was kept
         self._just_closed = ""  # a table in LegoOS's form, which an end line may still follow
-        self._in_replay = self._header_may_replay = False
-        self._replay_stamp: float | None = None  # of the replay's own first line
+        self._replay: Replay | None = None
+        self._header_may_replay = False
 
     @property
     def in_table(self) -> bool:
@@ -126,11 +85,10 @@ class NodeReader:
             self._end_line(match[1], match[2], line)
         elif match := _REPLAY.match(text):
             self._close()
-            self._in_replay, self._header_may_replay = True, match[1] == "0"
-            self._replay_stamp = _seconds(stamp)
+            self._replay, self._header_may_replay = Replay(_seconds(stamp)), match[1] == "0"
         elif text == "dmesg: end":
             self._close()
-            self._in_replay = self._header_may_replay = False
+            self._replay, self._header_may_replay = None, False
         elif match := re.fullmatch(r"Power off: status ([0-9]{1,3})", text):
             self._close()
             log.status = int(match[1])
@@ -158,13 +116,13 @@ class NodeReader:
         elif len(log.header) < limits.MAX_SETTINGS:
             log.header.setdefault(key, value)
         if key == "node" and (match := _NODE.match(value)):
-            log.name = f"memory{int(match[1])}" if match[2] == "memory" else PROCESSOR
+            log.name = name_of(int(match[1]) if match[2] == "memory" else 0)
 
     def _end_line(self, name: str, rest: str, line: int) -> None:
         reader = self._open
         if reader is None or reader.name != name:
             self._close()
-            if name != self._just_closed and not self._in_replay:
+            if name != self._just_closed and self._replay is None:
                 self._note(Problem(self._source, line, f"the {name} table has lost its start: "
                                                        "this end line closes no table"))
             return
@@ -207,36 +165,16 @@ class NodeReader:
 
     def _is_replay(self, reader: TableReader, read: list[Table]) -> bool:
         if not any(table.rows for table in read) and not read[0].whole:
-            return self._in_replay
-        return all(self._was_seen(table, reader) for table in read if table.rows or table.whole)
-
-    def _was_seen(self, table: Table, reader: TableReader) -> bool:
-        """Equal numbers alone do not show a replay: a kernel may well print them again."""
-        earlier = self._log.printings.get(table.name)
-        if not earlier:
-            return False
-        newest = earlier[-1]
-        if reader.ONCE_A_BOOT and not reader.needs_end_line:
-            may_replay = True
-        elif table.stamp is None or newest.stamp is None:
-            # Our kernel marks its replays. In LegoOS's log there is nothing else to go by.
-            may_replay = self._in_replay or "log format" not in self._log.header
-        elif not self._in_replay:
-            may_replay = table.stamp <= newest.stamp
-        elif table.stamp < newest.stamp and newest.whole:
-            return True  # even if its first printing was damaged, or is no longer kept
-        else:
-            # A replay has its first stamps, unless a logger put its own, or it begins mid-table.
-            may_replay = (table.stamp <= newest.stamp or not table.whole
-                          or table.stamp >= (self._replay_stamp or math.inf))
-        return may_replay and any(_repeats(table, old) for old in reversed(earlier))
+            return self._replay is not None
+        return all(was_seen(table, self._log, self._replay, reader.once_a_boot)
+                   for table in read if table.rows or table.whole)
 
     def _is_another_boot(self, reader: TableReader, read: list[Table]) -> bool:
         """Without a header, only a table that the boot already has can show a new boot."""
         earlier = self._log.printings.get(read[0].name)
-        if not earlier or (earlier[-1].rows and _repeats(earlier[-1], read[0])):
+        if not earlier or (earlier[-1].rows and repeats(earlier[-1], read[0])):
             return False
-        if reader.ONCE_A_BOOT and not reader.needs_end_line:
+        if reader.once_a_boot:
             return True
         return self._stamp is not None and self._stamp < (self._last_stamp or 0)
 
@@ -246,7 +184,7 @@ class NodeReader:
         if len(log.printings) > limits.MAX_TABLES:
             raise UsageError(f"{self._source}:{table.line}: more than {limits.MAX_TABLES} "
                              "different tables, the limit for one node; cut the log")
-        if printings and not printings[-1].whole and _repeats(printings[-1], table):
+        if printings and not printings[-1].whole and repeats(printings[-1], table):
             mended = printings.pop()
             self._budget.charge([mended], self._source, -1)
             log.problems = [problem for problem in log.problems if problem not in mended.problems]
@@ -258,15 +196,15 @@ class NodeReader:
     def _next_boot(self) -> None:
         self._close()
         log, self._log = self._log, NodeLog(self._name, self._source, 0)
-        self._in_replay, self._last_stamp = False, None
+        self._replay = self._last_stamp = None
         if not (log.header or log.printings or log.problems):
             return
         earlier = next((old for old in reversed(self._logs) if old.name == log.name), None)
-        if earlier and _is_part_of(log, earlier):
-            self._budget.charge(_all_tables(log), self._source, -1)
+        if earlier and is_part_of(log, earlier):
+            self._budget.charge(log.all_printings, self._source, -1)
             return
-        if earlier and _is_part_of(earlier, log):
-            self._budget.charge(_all_tables(earlier), self._source, -1)
+        if earlier and is_part_of(earlier, log):
+            self._budget.charge(earlier.all_printings, self._source, -1)
             self._logs = [old for old in self._logs if old is not earlier]
         self._logs.append(log)
         if len(self._logs) > limits.MAX_BOOTS:

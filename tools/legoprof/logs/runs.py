@@ -9,8 +9,10 @@ from pathlib import Path
 
 from legoprof.errors import UsageError
 from legoprof.logs import limits, messages, source
-from legoprof.logs.model import PROCESSOR, Boot, NodeLog
-from legoprof.logs.node_reader import HINTS, Budget, NodeReader
+from legoprof.logs.budget import Budget
+from legoprof.logs.model import Boot, NodeLog
+from legoprof.logs.node_reader import HINTS, NodeReader
+from legoprof.nodes import PROCESSOR
 
 _LOG_FILE = re.compile(r"(?!\.)(?:[^.]+|.*\.(?:log|txt|out|dmesg|gz|xz|bz2|[0-9]+))", re.I)
 

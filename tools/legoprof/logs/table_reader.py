@@ -95,6 +95,10 @@ class TableReader:
         self.notes: list[str] = []
         self.problems: list[Problem] = []
 
+    @property
+    def once_a_boot(self) -> bool:
+        return self.ONCE_A_BOOT and not self.needs_end_line
+
     def feed(self, text: str) -> bool:
         """Take the message at self.line; return whether it was part of the table."""
         raise NotImplementedError

@@ -1,5 +1,6 @@
 """What every format shares: aligned columns, CSV that a spreadsheet will not run, and the file."""
 
+import argparse
 import csv
 import io
 import os
@@ -33,6 +34,13 @@ def to_csv(rows: Iterable[Sequence[str | float | None]]) -> str:
     out = io.StringIO()
     csv.writer(out, lineterminator="\n").writerows(map(csv_cell, row) for row in rows)
     return out.getvalue()
+
+
+def add_arguments(parser: argparse.ArgumentParser, formats: Collection[str]) -> None:
+    parser.add_argument("--format", choices=list(formats),
+                        help="default: by the name of FILE, or text")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE",
+                        help="default: standard output")
 
 
 def pick_format(asked: str | None, path: Path | None, known: Collection[str]) -> str:

@@ -4,12 +4,12 @@ Every function here escapes the plain strings that it is given. Only `Html` goes
 """
 
 import html
-import importlib
-import pkgutil
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
+
+from legoprof import plugins
 
 # Nothing can be fetched, whatever a log holds.
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
@@ -72,9 +72,7 @@ def side_by_side(figures: Iterable[Html]) -> Html:
 
 def modules_of(package: ModuleType) -> list[ModuleType]:
     """A package's section modules, by their ORDER."""
-    found = [importlib.import_module(f"{package.__name__}.{module.name}")
-             for module in pkgutil.iter_modules(package.__path__)]
-    return sorted(found, key=lambda module: int(module.ORDER))
+    return sorted(plugins.load_all(package.__name__), key=lambda module: int(module.ORDER))
 
 
 def document(title: str, subtitle: str, lead: Sequence[str], sections: Sequence[Section]) -> str:

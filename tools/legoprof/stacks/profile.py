@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from legoprof.errors import UsageError
 from legoprof.logs import INSTRUCTIONS, NodeLog, read_run
+from legoprof.nodes import name_of
 from legoprof.stacks import stream
 from legoprof.stacks.stream import TIMER, TRACE_ME, Marker, Reset, SampleFile
 
@@ -151,7 +152,7 @@ def load(folder: str, node: str, log: NodeLog | None) -> Profile:
 
 def load_run(run: str, number: int | None) -> Profile:
     """The profile of a node, by default the first. Raises UsageError if it has no samples."""
-    name = f"memory{number}" if number else "processor"
+    name = name_of(number or 0)
     try:
         boot = read_run(run)
     except UsageError:

@@ -16,8 +16,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from legoprof import layout
-from legoprof.cluster.options import MAX_MEMORY_NODES
+from legoprof import layout, nodes
 from legoprof.errors import RunError, UsageError
 
 Facts = dict[str, Any]  # the tool's JSON; Documentation/trace-format.md lists its keys
@@ -27,7 +26,7 @@ _LIBRARY = ("format", "math", "text", "trace_format")
 _FLAGS = ("-std=gnu11", "-O2", "-fno-strict-aliasing")
 _BUILD_SECONDS = 300
 _UNPACKERS = {".gz": "gunzip", ".xz": "unxz", ".bz2": "bunzip2", ".zst": "unzstd"}
-_NAMES = ("processor.trace", *(f"memory{n}.trace" for n in range(1, MAX_MEMORY_NODES + 1)))
+_NAMES = [f"{node}.trace" for node in nodes.NAMES]
 
 
 def sources() -> list[Path]:

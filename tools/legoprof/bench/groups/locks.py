@@ -14,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from legoprof import layout
-from legoprof.bench.frame import Bench, Figure, paired_ratio, series
+from legoprof.bench.frame import Bench, Figure, kpctl, paired_ratio, series
 from legoprof.cluster import image
 from legoprof.cluster.options import RunOptions
 from legoprof.compare import builds
@@ -37,7 +37,7 @@ _PROFILER_SYMBOLS = (b"lockstat", b"profile_lock_calls", b"lock_observer")
 
 
 def _switch(setting: str) -> list[str]:
-    command = f"echo lockstat {setting} > /prof/kpctl"
+    command = kpctl(f"lockstat {setting}")
     return [command, f"on 1 {command}"]
 
 

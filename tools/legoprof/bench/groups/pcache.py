@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from legoprof.bench.frame import Bench, Figure, paired_ratio, series
+from legoprof.bench.frame import Bench, Figure, kpctl, paired_ratio, series
 from legoprof.cluster.options import MIB, RunOptions
 from legoprof.logs import Boot, read_run
 
@@ -15,7 +15,7 @@ _MISS_HEAVY = "run scan 16M 8"
 
 
 def _on_both(*verbs: str) -> list[str]:
-    return [f"on {node} echo {verb} > /prof/kpctl" for node in (0, 1) for verb in verbs]
+    return [f"on {node} {kpctl(verb)}" for node in (0, 1) for verb in verbs]
 
 
 def _switch(points: str, heatmap: str) -> list[str]:

@@ -2,21 +2,17 @@
 
 from collections.abc import Iterator
 
-from legoprof.bench.frame import Bench, Figure, paired_ratio, series
+from legoprof.bench.frame import Bench, Figure, kpctl, paired_ratio, series
 from legoprof.cluster.options import RunOptions
 from legoprof.errors import RunError
-
-
-def _control(words: str) -> str:
-    return f"echo {words} > /prof/kpctl"
 
 
 def _rounds(bench: Bench, options: RunOptions, work: int, rounds: int) -> list[list[float]]:
     """The workload's times with every profiler paused, with sampling off, and with it on."""
     load = f"load work {work}"
-    one_round = [_control("pause"), load, _control("resume"), load,
-                 _control("opstart"), load, _control("opstop")]
-    boot = bench.boot([_control("stop"), _control("optimer all on"), load, *one_round * rounds],
+    one_round = [kpctl("pause"), load, kpctl("resume"), load,
+                 kpctl("opstart"), load, kpctl("opstop")]
+    boot = bench.boot([kpctl("stop"), kpctl("optimer all on"), load, *one_round * rounds],
                       options)
     times = series(boot, "work", "work", "time")[-3 * rounds:]
     taken = int(boot.table("stacks").facts["taken"])

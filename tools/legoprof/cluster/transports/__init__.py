@@ -4,14 +4,14 @@ A module defines `ONE_MACHINE: bool`, true if both managers share a machine, and
 `create(options) -> Extension`, whose `prepare` wires the machines together.
 """
 
-import importlib
-import pkgutil
 from types import ModuleType
+
+from legoprof import plugins
 
 
 def names() -> list[str]:
-    return sorted(module.name for module in pkgutil.iter_modules(__path__))
+    return plugins.names(__name__)
 
 
 def load(name: str) -> ModuleType:
-    return importlib.import_module(f"{__name__}.{name}")
+    return plugins.load(__name__, name)

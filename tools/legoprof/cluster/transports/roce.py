@@ -11,8 +11,9 @@ from contextlib import ExitStack
 from legoprof.cluster import network
 from legoprof.cluster.capture import capture
 from legoprof.cluster.machine import Extension, Machine
-from legoprof.cluster.options import MAX_MEMORY_NODES, RunOptions
+from legoprof.cluster.options import RunOptions
 from legoprof.errors import UsageError
+from legoprof.nodes import MAX_MEMORY_NODES
 
 ONE_MACHINE = False
 

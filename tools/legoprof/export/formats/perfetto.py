@@ -3,8 +3,8 @@
 import argparse
 from typing import BinaryIO
 
-from legoprof.cluster.options import MAX_MEMORY_NODES
 from legoprof.errors import UsageError
+from legoprof.nodes import MAX_MEMORY_NODES
 from legoprof.report import output
 from legoprof.trace import tool, wording
 

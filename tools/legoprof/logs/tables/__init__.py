@@ -1,12 +1,9 @@
 """The table readers. Each module here that defines a TableReader is found by itself."""
 
-import importlib
-import pkgutil
-
+from legoprof import plugins
 from legoprof.logs.table_reader import TableReader
 
 
 def readers() -> list[type[TableReader]]:
-    for module in pkgutil.iter_modules(__path__):
-        importlib.import_module(f"{__name__}.{module.name}")
+    plugins.load_all(__name__)
     return TableReader.__subclasses__()
