@@ -47,7 +47,8 @@ def test_nothing_missing_goes_straight_to_make(run):
 def test_installs_only_what_the_goal_lacks(run):
     status, output, calls = run("scripts/bootstrap", "run", MISSING="qemu-system-x86 libcmocka-dev")
     assert (status, output) == (0, "bootstrap: installing qemu-system-x86\n")
-    assert [call.split()[-1] for call in calls] == ["update", "qemu-system-x86", str(ROOT)]
+    assert [call.split()[-1] for call in calls[:2]] == ["update", "qemu-system-x86"]
+    assert calls[2:] == [f"make <run> in {ROOT}"]
 
 
 def test_ordinary_user_goes_through_sudo_but_not_for_make(run):
