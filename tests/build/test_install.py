@@ -143,11 +143,12 @@ def test_a_read_only_copy_needs_no_compiler_and_no_source(user, work):
                                   HOME="/nonexistent")
         assert "pcache_miss" in run("trace", "a run", "--event", "pcache")
         assert "Power off: status 0" in run("run")
+        version = run("--version")
     finally:
         hidden.rename(user.clone)
         output_of("chmod", "-R", "u+w", moved)
     revision = output_of("git", "rev-parse", "HEAD", cwd=user.home.parent / "origin")[:12]
-    assert f"revision {revision}, installed in {moved}/lib/legoprof)" in run("--version")
+    assert f"revision {revision}, installed in {moved}/lib/legoprof)" in version
     assert revision in next(work.glob("runs/*/processor.log")).read_text()
     assert snapshot(moved).keys() == before
 
