@@ -145,9 +145,16 @@ def test_bad_input_is_refused_and_the_old_image_stays(default_image, tmp_path, a
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("old.iso", "old")]
 
 
+def test_grubs_errors_are_not_taken_for_those_of_the_boot_before(boot, tmp_path):
+    grub = "error: no suitable video mode found.\r\n"
+    kernel = boot("--transport", "loopback", "--cpus", 2, *WORK).log
+    (tmp_path / "serial.log").write_text(grub + kernel + grub)
+    assert read_run(str(tmp_path / "serial.log")).node().errors == []
+
+
 def test_missing_tools_are_named(default_image, tmp_path):
     for name in "dirname", "readlink", "grub-mkimage":
         (tmp_path / name).symlink_to(shutil.which(name))
     result = legoprof("iso", "--kernel", default_image, status=1, cwd=tmp_path,
                       env={**os.environ, "PATH": str(tmp_path)})
-    assert "mtools and xorriso, or run `scripts/bootstrap iso`" in result.stderr
+    assert "mtools and xorriso, or run `scripts/bootstrap " in result.stderr

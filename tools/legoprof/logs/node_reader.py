@@ -92,7 +92,8 @@ class NodeReader:
         elif match := re.fullmatch(r"Power off: status ([0-9]{1,3})", text):
             self._close()
             log.status = int(match[1])
-        elif text.startswith(("error: ", "Kernel panic: ")):
+        # After the power has gone, an error is the next boot loader's.
+        elif text.startswith(("error: ", "Kernel panic: ")) and log.status is None:
             if len(log.errors) < limits.MAX_REMARKS and text[:500] not in log.errors:
                 log.errors.append(text[:500])
 
