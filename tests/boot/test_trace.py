@@ -109,7 +109,7 @@ def test_perfetto_has_tracks_and_arrows_and_the_page_has_the_parts(cluster, lego
     assert misses["remote"] == read_run(cluster.out).value("summary", "remote_misses", "nr")
     page = legoprof("report", cluster.out, "--format=html").stdout
     assert "Remote misses, part by part" in page and "request on the link" in page
-    assert f"<td>{misses['p99']['whole']:.0f}</td>" in page
+    assert f"<td>{misses['p99']['whole']:,.0f}</td>" in page
 
 
 @pytest.fixture
