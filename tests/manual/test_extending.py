@@ -2,20 +2,9 @@
 
 import re
 
-import harness
-import pytest
 import reader
 
 from legoprof.logs import read_run
-
-
-@pytest.fixture(scope="module")
-def extended(shared_folder):
-    def follow(folder):
-        tree = folder / "tree"
-        harness.clone(tree)
-        return tree, reader.follow("extending.md", tree)
-    return harness.once(shared_folder, "extending", follow)
 
 
 def test_the_profiler_counts_what_a_point_beside_it_counts(extended):

@@ -2,22 +2,11 @@
 
 import re
 
-import harness
 import pytest
 import reader
 
 # Their order changes from build to build, and the page says to look past them.
 POLLING = ("rpc_worker", "rpc_wait", "on_each_cpu_mask")
-
-
-@pytest.fixture(scope="module")
-def tutorial(shared_folder):
-    def follow(folder):
-        tree = folder / "tree"
-        harness.clone(tree)
-        return tree, reader.follow("tutorial.md", tree, lambda command:
-                                   command.replace("--boots 16", "--boots 1"))
-    return harness.once(shared_folder, "tutorial", follow)
 
 
 @pytest.fixture(params=["printed", "shown"])
@@ -80,6 +69,5 @@ def test_the_point_has_a_span_for_each_eviction(output):
 
 
 def test_everything_is_put_back_and_the_default_kernel_has_no_plant(tutorial):
-    tree = tutorial[0]
-    assert reader.shell(tree, "git status --porcelain") == ""
-    assert b"times_evicted" not in (tree / "build/vmImage").read_bytes()
+    status, symbols = (step.printed for step in tutorial[1][-2:])
+    assert status == "" and "pcache_fault" in symbols and "times_evicted" not in symbols
