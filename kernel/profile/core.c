@@ -3,6 +3,7 @@
 #include <lego/kpctl.h>
 #include <lego/mutex.h>
 #include <lego/profile.h>
+#include <lego/report.h>
 
 #define VERBS COMMAND_TABLE(profile_verb, "verb", "")
 
@@ -112,8 +113,10 @@ void profile_wind_up(void)
 
 static int show_verbs(struct output *out, const char *unused)
 {
+	report_wait_for_turn(out);
 	out_line(out, "Write one of these to /prof/kpctl:");
 	command_list(VERBS, out);
+	report_end_turn(out);
 	return 0;
 }
 DEFINE_FILE(profile_kpctl, "/prof/kpctl", "controls the profilers; read it for the verbs",

@@ -54,10 +54,12 @@ static int show_events(struct output *out, const char *unused)
 {
 	const struct trace_event *event;
 
+	report_wait_for_turn(out);
 	for_each_registered(trace_event, event)
 		out_line(out, "%-16s %-3s  %-32s %s", event->name,
 			 event->selected || event->wanted_by_processor ? "on" : "off",
 			 event->fields, event->help);
+	report_end_turn(out);
 	return 0;
 }
 DEFINE_FILE(trace_events, "/prof/trace_events", "the events that `trace` can select",
