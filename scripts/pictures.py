@@ -1,4 +1,4 @@
-"""Remakes Documentation/pictures/ from real runs, with headless Chromium. Use a quiet machine."""
+"""Remakes Documentation/pictures/ with headless Chromium, from runs that no busy host can skew."""
 
 import os
 import re
@@ -61,7 +61,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         call(ROOT, "make", f"O={folder}/build", "defconfig", "tutorial.config", "all")
-        first = report(folder, "first", "--", "build/usr/scan", "32M", "10")
+        first = report(folder, "first", "--deterministic", "--append", "rpc.runs=2000 tlb.runs=100",
+                       "--", "build/usr/scan", "32M", "10")
         photograph(folder, browser, first, "1200,900", "report.png")
         slow = report(folder, "slow", *TUTORIAL_RUN)
         photograph(folder, browser, only_figure_of("Flame graph", slow), "1080,600", "flame.png")
