@@ -4,6 +4,8 @@ A program that crashes, hangs or leaks is a failure even if each case it reporte
 """
 
 import argparse
+import importlib.util
+import os
 import re
 import subprocess
 import sys
@@ -15,6 +17,7 @@ from tally import Tally, child_environment
 
 UNIT_TIMEOUT = 120
 PYTEST_TIMEOUT = 3600
+MOST_WORKERS = 4
 
 
 def run_unit(program: Path, tally: Tally) -> None:
@@ -38,6 +41,14 @@ def run_unit(program: Path, tally: Tally) -> None:
     print(f"  UNIT    {program.name}: {'FAILED' if failures else f'{passed} cases'}", flush=True)
     tally.passed += passed
     tally.failures += [f"tests/unit/{program.name}.c: {name}" for name in failures]
+
+
+def in_parallel() -> list[str]:
+    """A file's tests share boots, so each file stays with one worker."""
+    workers = min(len(os.sched_getaffinity(0)), MOST_WORKERS)
+    if workers == 1 or not importlib.util.find_spec("xdist"):
+        return []
+    return [f"--numprocesses={workers}", "--dist=loadfile"]
 
 
 def run_pytest(arguments: list[str], tally: Tally) -> None:
@@ -72,7 +83,7 @@ def main() -> int:
     for source in sorted(Path("tests/unit").glob("*.c")):
         run_unit(args.unit / source.stem, tally)
     if args.pytest is not None:
-        run_pytest(args.pytest, tally)
+        run_pytest(args.pytest or in_parallel(), tally)
     return tally.close("test")
 
 
