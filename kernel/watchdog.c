@@ -127,7 +127,8 @@ static void report(struct watched *self, const struct pt_regs *regs)
 /* `depth` is the interrupted code's preempt count. */
 static bool can_schedule(const struct pt_regs *regs, int depth)
 {
-	return (regs->flags & FLAGS_IF && !depth) || (cpu_is_idle() && depth < PREEMPT_IRQ);
+	return (regs->flags & FLAGS_IF && !depth) ||
+	       (cpu_runs_idle_thread(smp_processor_id()) && depth < PREEMPT_IRQ);
 }
 
 static void judge(struct watched *self, const struct pt_regs *regs, int depth, u64 now)

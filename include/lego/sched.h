@@ -88,11 +88,10 @@ static inline void sleep_ms(u64 ms)
 	sleep_ns(ms * NSEC_PER_MSEC);
 }
 
-/* Whether this CPU runs its idle thread, and whether another thread waits for it. */
-bool cpu_is_idle(void);
+/* Whether another thread waits for this CPU. */
 bool cpu_is_wanted(void);
 
-/* The first of those for any CPU, as it was a moment ago. */
+/* For another CPU, as it was a moment ago. */
 bool cpu_runs_idle_thread(int cpu);
 
 /* Called at every switch, on the old thread's stack, with interrupts off and the queue locked. */

@@ -27,11 +27,6 @@ static DEFINE_PER_CPU(struct run_queue, run_queue);
 
 static u64 idle_cpus; /* atomic; a hint. Whoever clears a bit gives that CPU work */
 
-bool cpu_is_idle(void)
-{
-	return current == this_cpu_read(run_queue.idle);
-}
-
 bool cpu_runs_idle_thread(int cpu)
 {
 	return READ_ONCE(per_cpu(current_thread, cpu)) == per_cpu(run_queue, cpu).idle;

@@ -16,7 +16,6 @@ enum {
 #define COM1 0x3f8
 #define COM2 0x2f8
 #define NO_IRQ (-1)
-#define FULL_BAUD 115200
 #define INTERRUPT_ON_INPUT 0x01
 #define INTERRUPT_ON_ROOM 0x02
 #define FIFO_WORKS 0xc0
