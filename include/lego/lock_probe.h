@@ -14,6 +14,7 @@
  *    again in the middle. It must not take a lock, sleep, wake a thread or print.
  *  - Spinlocks and rwlocks are released on the CPU that took them, but a run queue's lock by the
  *    next thread. A mutex is released by the thread that took it, on any CPU.
+ *  - Observers are called in the order of their names.
  *  - Around a switch on or off, it sees parts of sequences, and a last call can still be running.
  */
 #ifndef LEGO_LOCK_PROBE_H

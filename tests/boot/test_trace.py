@@ -92,7 +92,8 @@ def test_locks_agree_with_the_lock_profiler(cluster, boot, legoprof):
     pairs = both_accounts_of_locks(legoprof, run)
     for traced, profiled in pairs:
         assert traced["holds"]["total"] == pytest.approx(profiled["held"], rel=0.05)
-        assert traced["waits"]["total"] == pytest.approx(profiled["waited"], rel=0.05)
+        # The lock profiler's work on a wait, over 400 instructions, must not be part of it.
+        assert abs(traced["waits"]["total"] - profiled["waited"]) <= 100 * profiled["waits"]
     assert sum(profiled["waits"] for _, profiled in pairs) > 0
 
 

@@ -70,13 +70,13 @@ static void trace_lock_releasing(void *lock, enum lock_type type)
 	trace_event(lock_release, lock, 0, type);
 }
 
-DEFINE_LOCK_OBSERVER(trace_lock_observer, .acquired = trace_lock_acquired,
-		     .waiting = trace_lock_waiting, .waited = trace_lock_waited,
-		     .releasing = trace_lock_releasing);
+/* Its name puts it before the lock profiler, whose work on a wait would count as more waiting. */
+DEFINE_LOCK_OBSERVER(event_tracer, .acquired = trace_lock_acquired, .waiting = trace_lock_waiting,
+		     .waited = trace_lock_waited, .releasing = trace_lock_releasing);
 
 void trace_lock_events_changed(void)
 {
-	lock_observer_switch(&trace_lock_observer, trace_enabled(lock_wait) ||
-							   trace_enabled(lock_acquire) ||
-							   trace_enabled(lock_release));
+	lock_observer_switch(&event_tracer, trace_enabled(lock_wait) ||
+						    trace_enabled(lock_acquire) ||
+						    trace_enabled(lock_release));
 }
