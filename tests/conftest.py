@@ -24,6 +24,15 @@ def shared_folder(tmp_path_factory):
     return (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "shared"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def compiler_cache(shared_folder):
+    """Most objects are the same in all of the session's kernels. It starts empty."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", "/usr/lib/ccache", prepend=os.pathsep)
+        patch.setenv("CCACHE_DIR", str(shared_folder / "ccache"))
+        yield
+
+
 @pytest.fixture(scope="session")
 def build_image(shared_folder):
     """build_image("tests.config", "CONFIG_X=n", variables=["CC=clang"]) gives a vmImage's path."""

@@ -17,7 +17,7 @@ select total(length(text)), avg(k) from t""".replace("\n", " ")
 
 # Each program's arguments, and a pcache of at most a quarter of what it touches.
 PROGRAMS = {"sort": (["busybox", "sort", "lines"], "512K"),
-            "gzip": (["busybox", "gzip", "-c", "lines"], "160K"),
+            "gzip": (["busybox", "gzip", "-c", "few"], "160K"),
             "sha256sum": (["busybox", "sha256sum", "lines"], "80K"),
             "sqlite": (["sql", SQL], "1M")}
 PASSES, PAGES = 3, 1024
@@ -27,8 +27,9 @@ PASSES, PAGES = 3, 1024
 def lines(shared_folder):
     def write(folder):
         draw = random.Random(4)
-        (folder / "lines").write_text("".join(f"{draw.getrandbits(160):040x} {'ab' * 500}\n"
-                                              for _ in range(2050)))
+        rows = [f"{draw.getrandbits(160):040x} {'ab' * 500}\n" for _ in range(2050)]
+        (folder / "lines").write_text("".join(rows))
+        (folder / "few").write_text("".join(rows[:400]))  # gzip misses 60 times a page of input
         return folder / "lines"
     return harness.once(shared_folder, "lines", write)
 
@@ -45,7 +46,7 @@ def test_output_is_the_same_as_on_the_host(boot, program, busybox, lines, name, 
         f"set pcache.policy={policy}", shlex.join(["run", path.name, *arguments]),
         "cat /prof/pcache")))
     run = boot("--no-bench", "--cpus", 1, "--pcache", size, "--pcache-ways", 4, "--memory-nodes",
-               nodes, "--file", path, "--file", lines, *steps)
+               nodes, "--file", path, "--file", lines, "--file", lines.parent / "few", *steps)
     assert (run.out / "stdout").read_bytes() == expected * len(policies)
     logs = read_run(str(run.out))
     for policy, table in zip(policies, logs.node().printings["pcache"]):

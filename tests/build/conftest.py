@@ -8,7 +8,8 @@ from trees import toy_tree  # noqa: E402
 
 
 @pytest.fixture
-def toy(tmp_path):
+def toy(tmp_path, monkeypatch):
+    monkeypatch.setenv("CCACHE_DISABLE", "1")  # a cache would make any two builds agree
     return toy_tree(tmp_path / "toy")
 
 
