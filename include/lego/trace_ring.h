@@ -35,9 +35,9 @@ DECLARE_PER_CPU(u64, trace_thread_tag); /* the running thread's number, where a 
 
 void trace_put_slowly(struct trace_ring *ring, u64 tag, u64 first, u64 second);
 
-static __always_inline void trace_count(u64 *counter)
+static __always_inline void trace_count(u64 *counter, u64 more)
 {
-	asm volatile("incq %0" : "+m"(*counter) : : "cc");
+	asm volatile("addq %1, %0" : "+m"(*counter) : "er"(more) : "cc");
 }
 
 static __always_inline bool trace_advance(u64 *head, u64 from)
@@ -49,21 +49,18 @@ static __always_inline bool trace_advance(u64 *head, u64 from)
 }
 
 /*
- * False if the head has reached `end`. The clock is read inside the retry, so a later position never
- * has an earlier time.
+ * False if the head has reached `end`, or a nested writer has moved it since the clock was read: a
+ * later position never has an earlier time. Both show in one branch, since an emulator ends a block
+ * at each, and no head is ever all ones.
  */
-static __always_inline bool trace_put(struct trace_ring *ring, u64 end, u64 tag, u64 first,
-				      u64 second)
+static __always_inline bool trace_try_put(struct trace_ring *ring, u64 end, u64 tag, u64 first,
+					  u64 second)
 {
+	u64 position = READ_ONCE(ring->head), ticks = clock_ticks();
 	struct trace_record *record;
-	u64 position, ticks;
 
-	do {
-		position = READ_ONCE(ring->head);
-		if (unlikely(position >= end))
-			return false;
-		ticks = clock_ticks();
-	} while (unlikely(!trace_advance(&ring->head, position)));
+	if (unlikely(!trace_advance(&ring->head, position | -(u64)(position >= end))))
+		return false;
 	record = &ring->records[position & ring->mask];
 	record->tag = tag;
 	record->values[0] = first;
@@ -85,15 +82,14 @@ static __always_inline u64 trace_begin_writing(void)
 /* Reads the flag again: the caller may have been preempted since it did, and the recording ended. */
 static __always_inline void trace_record(const u8 *id_if_on, u64 first, u64 second, u16 third)
 {
-	u64 context = trace_begin_writing(), id = READ_ONCE(*id_if_on);
+	u64 context = trace_begin_writing(), id = READ_ONCE(*id_if_on), on = id != 0;
 	u64 tag = id | context << 8 | (u64)third << 16 | this_cpu_read(trace_thread_tag);
 	struct trace_ring *ring = this_cpu_read(trace_this_ring);
 
-	if (likely(id)) {
-		trace_count(&ring->emitted);
-		if (unlikely(!trace_put(ring, READ_ONCE(ring->open_to), tag, first, second)))
-			trace_put_slowly(ring, tag, first, second);
-	}
+	trace_count(&ring->emitted, on);
+	if (unlikely(!trace_try_put(ring, READ_ONCE(ring->open_to) & -on, tag, first, second)) &&
+	    on)
+		trace_put_slowly(ring, tag, first, second);
 	preempt_count_add(-PREEMPT_TRACE);
 	if (unlikely(this_cpu_read(need_resched)))
 		preempt_if_possible();

@@ -29,6 +29,15 @@ static __always_inline u64 local_fetch_and_increment(u64 *word)
 	return value;
 }
 
+/* False if the head has reached `end`. */
+static bool trace_put(struct trace_ring *ring, u64 end, u64 tag, u64 first, u64 second)
+{
+	while (READ_ONCE(ring->head) < end)
+		if (trace_try_put(ring, end, tag, first, second))
+			return true;
+	return false;
+}
+
 /*
  * Nested writers may each end the same gap; the totals that they write make that harmless. One that
  * opens a gap has found the head at a limit no lower than ours, so our open_to lets nothing past it.
@@ -40,7 +49,7 @@ void trace_put_slowly(struct trace_ring *ring, u64 tag, u64 first, u64 second)
 
 	if (lost != READ_ONCE(ring->lost_marked) &&
 	    trace_put(ring, end - 1, whose | TRACE_GAP_END, lost, 0)) {
-		trace_count(&ring->gap_records);
+		trace_count(&ring->gap_records, 1);
 		WRITE_ONCE(ring->lost_marked, lost);
 	}
 	if (lost == READ_ONCE(ring->lost_marked)) {
@@ -50,7 +59,7 @@ void trace_put_slowly(struct trace_ring *ring, u64 tag, u64 first, u64 second)
 	}
 	if (local_fetch_and_increment(&ring->lost) == READ_ONCE(ring->lost_marked) &&
 	    trace_put(ring, READ_ONCE(ring->limit), whose | TRACE_GAP, 0, 0))
-		trace_count(&ring->gap_records);
+		trace_count(&ring->gap_records, 1);
 	/* An interrupt may have opened it further meanwhile, and the next event must end the gap. */
 	WRITE_ONCE(ring->open_to, 0);
 }
