@@ -199,6 +199,14 @@ def test_tables_for_reports():
         "contended": 5, "wait_total": 4000, "wait_avg": 800, "wait_max": 2000}
 
 
+def test_rounding_puts_no_mean_above_its_maximum():
+    (boot,) = parse_text(stamped([
+        *ours()[-6:-4], "   2   3.83 us   1.91 us   1.91 us   spinlock   sys_munmap+0x5e",
+        "End of contention: rows=1 lost=0 unit=ns mode=full"]))
+    assert boot.table("contention").rows["sys_munmap spinlock"].values == {
+        "contended": 2, "wait_total": 3830, "wait_avg": 1910, "wait_max": 1910}
+
+
 def test_html_report(tool):
     page = " ".join(tool("report", stamped(ours()), "--format", "html")[1])
     assert page.count("<svg") == 4 and "table_lock spinlock" in page

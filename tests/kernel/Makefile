@@ -6,3 +6,4 @@ obj-$(CONFIG_KERNEL_TESTS) += backtrace.o
 obj-$(CONFIG_KERNEL_TESTS) += opstorm.o stir.o
 obj-$(CONFIG_KERNEL_TESTS) += ambush.o crowd.o rot.o stall.o
 obj-$(CONFIG_PROFILING_TRACE) += trace.o
+obj-$(CONFIG_PROFILING_LOCKS) += lockstat.o

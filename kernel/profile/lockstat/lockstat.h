@@ -93,6 +93,7 @@ struct lockstat_snapshot {
 
 int lockstat_snapshot_take(struct output *out, struct lockstat_snapshot *snapshot);
 void lockstat_snapshot_free(struct lockstat_snapshot *snapshot);
+void lockstat_copy_row(struct lockstat_row *copy, const struct lockstat_row *row);
 void lockstat_merge_row(struct lockstat_row *sum, const struct lockstat_row *row);
 
 /* The notes on the mode and on losses that close both reports. */

@@ -14,6 +14,24 @@ const char *const lockstat_type_names[NR_LOCK_TYPES] = {
 	[LOCK_WRITE] = "rwlock:W",
 };
 
+/* A value that is added meanwhile can be in some of the figures, and not yet in the count. */
+static void reconcile(struct lockstat_figures *figures)
+{
+	if (figures->count && figures->total / figures->count >= figures->max)
+		figures->total = figures->count * figures->max;
+	figures->total = max(figures->total, figures->max);
+}
+
+void lockstat_copy_row(struct lockstat_row *copy, const struct lockstat_row *row)
+{
+	*copy = *row;
+	barrier();
+	reconcile(&copy->hold);
+	reconcile(&copy->wait);
+	reconcile(&copy->spins);
+	reconcile(&copy->blocking);
+}
+
 static void merge_figures(struct lockstat_figures *sum, const struct lockstat_figures *figures)
 {
 	if (!figures->count)
@@ -81,7 +99,7 @@ static size_t copy_rows(enum lockstat_view view, struct lockstat_merged *merged,
 		for (u64 index = 0; table->rows && index <= table->mask; index++)
 			if (__atomic_load_n(&table->rows[index].key, __ATOMIC_ACQUIRE) &&
 			    count++ < room)
-				merged->rows[count - 1] = table->rows[index];
+				lockstat_copy_row(&merged->rows[count - 1], &table->rows[index]);
 		merged->lost += READ_ONCE(table->lost);
 	}
 	return count;

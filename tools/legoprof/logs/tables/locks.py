@@ -31,7 +31,8 @@ def _times(name: str, parts: Iterable[Figures], ns_each: float = 1) -> dict[str,
     figures = add_up(parts)
     values = {f"{name}_total": figures.total}
     if figures.number:
-        values |= {f"{name}_avg": figures.average, f"{name}_max": figures.most}
+        # The total and the maximum are rounded apart, which can leave the mean above the latter.
+        values |= {f"{name}_avg": min(figures.average, figures.most), f"{name}_max": figures.most}
     return {metric: round(value * ns_each) for metric, value in values.items()}
 
 
