@@ -128,6 +128,22 @@ def test_a_tick_that_moves_a_mean_is_no_regression(compare, avg, p50, options, r
     assert len(rows(compare(a, b, "--format", "json", *options), "regression")) == regressions
 
 
+@pytest.mark.parametrize("cpus, options, regressions", [
+    ((1, 2), (), 1), ((1, 1), (), 0), ((1, 1), ("--metric", "avg"), 1)])
+def test_a_time_slice_in_a_mean_is_no_regression(compare, cpus, options, regressions):
+    def boot(mean):
+        return [[*made.header(unit="instructions"),
+                 "RPC Profile. [Peer node: 1. nr_threads: 2. nr_run/case: 300. send: 32 reply 4]",
+                 *(f"    CPU {cpu} Profile: s  32-r   4. Avg: {mean} ns. p50: 900 ns."
+                   for cpu in cpus),
+                 "    All threads: calls/s: 5000. p50: 900 ns.",
+                 *made.end("rpc", 2, "instructions")]]
+
+    result = compare(boot(1000), boot(1300), "--format", "json", *options)
+    assert len(rows(result, "regression")) == regressions
+    assert len(rows(result, "same")) == (0 if options else 1)
+
+
 @pytest.mark.parametrize("options, verdicts", [
     ((), {"avg": "regression", "nr": "not judged"}),
     (("--metric", "nr", "--metric", "max"), {"nr": "regression", "max": "regression"}),

@@ -12,7 +12,7 @@ from fnmatch import fnmatchcase
 
 from legoprof.compare.model import Settings
 from legoprof.errors import UsageError
-from legoprof.logs.model import RATE_UNITS, TIME_UNITS, Boot, Table
+from legoprof.logs.model import INSTRUCTIONS, RATE_UNITS, TIME_UNITS, Boot, Row, Table
 
 MAX_ROWS = 10_000
 Key = tuple[str, str, str, str, str]  # node, table, case, metric, unit
@@ -47,6 +47,11 @@ def _metrics(table: Table, asked: Sequence[str]) -> dict[str, bool]:
     return chosen
 
 
+def _is_luck(row: Row, metric: str, unit: str) -> bool:
+    """Whether a time slice ends inside a call or between two; one counted boot cannot tell."""
+    return row.shares_cpu and metric == "avg" and unit == INSTRUCTIONS
+
+
 def is_chosen(table: str, patterns: Sequence[str]) -> bool:
     return not patterns or any(fnmatchcase(table, pattern) for pattern in patterns)
 
@@ -63,7 +68,8 @@ def line_up(boots: Sequence[Boot], settings: Settings) -> dict[Key, Series]:
                 unit = table.units[metric]
                 for row in table.rows.values():
                     never_ran = unit in TIME_UNITS and row.values.get("nr") == 0
-                    if metric not in row.values or never_ran:
+                    left_out = _is_luck(row, metric, unit) and not settings.metrics
+                    if metric not in row.values or never_ran or left_out:
                         continue
                     key = node.name, table.name, row.case, metric, unit
                     if key not in found:

@@ -30,6 +30,7 @@ class Row:
     case: str
     values: dict[str, float]  # by metric; times are in the table's unit
     oversubscribed: bool = False
+    shares_cpu: bool = False  # some of its threads took turns on one CPU
 
 
 @dataclass(slots=True)

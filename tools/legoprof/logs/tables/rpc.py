@@ -31,6 +31,7 @@ class _Case:
     calls: int
     sizes: tuple[int, int]
     rows: list[Row] = field(default_factory=list)
+    cpus: set[int] = field(default_factory=set)
     overall: Row | None = None
 
 
@@ -110,6 +111,7 @@ class RpcReader(TableReader):
         elif case and case.sizes == (int(match[2]), int(match[3])) \
                 and len(case.rows) < case.threads:
             case.rows.append(row)
+            case.cpus.add(int(match[1]))
         elif not self.problems:
             self.fail("has a row here without its `RPC Profile` line")
         return True
@@ -135,7 +137,8 @@ class RpcReader(TableReader):
             self.fail(f"lacks the `All threads` line of {name}", case.line)
         values["n"] = float(case.calls * case.threads)
         self._table.units.setdefault("n", COUNT)
-        self.add(self._table, Row(name, values, any(row.oversubscribed for row in case.rows)))
+        self.add(self._table, Row(name, values, any(row.oversubscribed for row in case.rows),
+                                  shares_cpu=len(case.cpus) < case.threads))
 
     def finish(self, declared_rows: int | None) -> None:
         self._end_case()
