@@ -61,8 +61,14 @@ def test_every_kind_of_event_is_kept_and_in_order(cluster, legoprof):
 def test_no_effect_comes_before_its_cause(cluster, legoprof):
     events = legoprof.events(cluster.out, "--event=rpc")
     assert check_causes_come_first(events) == sum(e.name == "rpc_send" for e in events) > 300
-    processor, *others = legoprof.facts(cluster.out, "--summary")["nodes"]
-    for node in others:
+
+
+def test_the_drift_of_steady_clocks_is_found(boot, legoprof):
+    """One CPU a node: QEMU puts a machine's clock forward when two of its CPUs disagree."""
+    run = boot("--no-bench", "--cpus", 1, "--memory-nodes", 2, "--memory-cpus", 1,
+               "--pcache", "512K", "--trace", "rpc", "--", "scan", "768K", "1", "write")
+    processor, first, second = legoprof.facts(run.out, "--summary")["nodes"]
+    for node in (first, second):
         # All guests count the host's TSC, so the only drift is that of their calibrations.
         true_ppm = (processor["khz"] / node["khz"] - 1) * 1e6
         assert abs(node["clock"]["drift_ppm"] - true_ppm) <= node["clock"]["drift_error_ppm"]

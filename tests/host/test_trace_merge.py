@@ -157,6 +157,28 @@ def test_offset_and_drift_are_recovered_within_the_bound(tmp_path, legoprof, see
     assert remote[0].ticks == round(2.5 * (truth[0] * (1 + ppm / 1e6) + offset))
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_clock_that_gains_in_spells_is_followed(tmp_path, legoprof, seed):
+    rng = random.Random(seed)
+    ppm, spell = rng.choice((-1, 1)) * rng.uniform(300, 900), rng.randint(80, 150) * 10**6
+
+    def remote_clock(time):
+        gaining = time // (2 * spell) * spell + min(time % (2 * spell), spell)
+        return round(2.5 * (time + gaining * ppm / 1e6))
+
+    truth, _ = save_calls(tmp_path, rng, remote_clock)
+    result = legoprof("trace", tmp_path, "--summary")
+    assert "nodes 0 and 1 wandered apart" in result.stdout and not result.stderr
+    clock = legoprof.facts(tmp_path, "--summary")["nodes"][1]["clock"]
+    events = legoprof.events(tmp_path)
+    assert check_causes_come_first(events) == len(truth) // 3
+    errors = sorted(abs(event.time - time) for event, time in
+                    zip((event for event in events if event.node == 1), truth, strict=True))
+    # No straight line comes closer than a quarter of a spell's gain.
+    assert errors[-1] <= clock["error"] and errors[-1] < abs(ppm) / 1e6 * spell / 4
+    assert errors[len(errors) // 2] < 2500
+
+
 def test_clocks_that_cannot_be_aligned_are_named(tmp_path, legoprof):
     save_calls(tmp_path, random.Random(1), lambda time: int(2.5 * time) + 10**6 * (time > 20.5e9))
     assert "node 1 was not steady" in legoprof("trace", tmp_path, "--summary").stderr

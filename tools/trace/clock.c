@@ -5,7 +5,6 @@
 #include "clock.h"
 
 #define SEARCH_STEPS 200
-#define ROUNDING_NS 1
 
 /* The points of `above` are kept upside down, so that both sides are upper hulls. */
 
@@ -130,13 +129,16 @@ static void bound_error(const struct clock_bounds *bounds, double first, double 
 {
 	take_in(&bounds->below, &first, &last);
 	take_in(&bounds->above, &first, &last);
+	fit->first = first;
+	fit->last = last;
 	for (int sign = -1; sign <= 1; sign += 2) {
 		double slope = furthest_slope(bounds, fit->slope, sign * CLOCK_MOST_DRIFT);
 		double tilt = slope - fit->slope;
 		double shift = clock_offset_at_slope(bounds, slope) - fit->offset;
 		double worst = fmax(fabs(shift + tilt * first), fabs(shift + tilt * last));
 
-		fit->error = fmax(fit->error, worst + fabs(room_at(bounds, slope)) + ROUNDING_NS);
+		fit->error =
+			fmax(fit->error, worst + fabs(room_at(bounds, slope)) + CLOCK_ROUNDING_NS);
 		fit->slope_error = fmax(fit->slope_error, fabs(tilt));
 	}
 }

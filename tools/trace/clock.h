@@ -10,13 +10,20 @@
 
 /* No two clocks' rates, each as its node measured it, are taken to differ by more than this. */
 #define CLOCK_MOST_DRIFT 0.01
+#define CLOCK_ROUNDING_NS 1
 
 /* The reference clock reads  x + offset + slope * x  when the other reads x. */
 struct clock_fit {
 	double offset, slope;
 	double error, slope_error; /* the true line is no further off, if the clocks are steady */
+	double first, last;	   /* the readings for which that holds */
 	double room;		   /* negative if no line keeps within all bounds, by this much */
 };
+
+static inline double clock_on_line(const struct clock_fit *fit, double x)
+{
+	return x + fit->offset + fit->slope * x;
+}
 
 /* Keeps only the convex hull of its points, so it stays small. */
 struct clock_side {

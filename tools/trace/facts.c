@@ -5,7 +5,8 @@ static void print_clock(FILE *out, const struct node *node)
 {
 	const struct clock_fit *fit = &node->fit;
 	double at = node->pass.last_ticks ? node_uptime(node, node->pass.first_ticks) : 0;
-	double shift = fit->offset + fit->slope * at;
+	double on_line = clock_on_line(fit, at);
+	double shift = on_line + bend_at(&node->clock.bend, on_line) - at;
 
 	if (!node->bounds.below.messages || !node->bounds.above.messages) {
 		fputs("null", out);
@@ -14,10 +15,11 @@ static void print_clock(FILE *out, const struct node *node)
 	/* The fit says what to add to the node's clock; the reader is told how far that is ahead. */
 	fprintf(out,
 		"{\"at\": %.0f, \"offset\": %.1f, \"error\": %.1f, \"drift_ppm\": %.6f, "
-		"\"drift_error_ppm\": %.6f, \"violation\": %.1f, \"messages\": %llu}",
+		"\"drift_error_ppm\": %.6f, \"violation\": %.1f, \"messages\": %llu, \"bent\": %s}",
 		at + shift, -shift, fit->error, (1 / (1 + fit->slope) - 1) * 1e6,
 		fit->slope_error * 1e6 / (1 - CLOCK_MOST_DRIFT) / (1 - CLOCK_MOST_DRIFT),
-		max(-fit->room, 0.0), node->bounds.below.messages + node->bounds.above.messages);
+		max(-fit->room, 0.0), node->bounds.below.messages + node->bounds.above.messages,
+		node->clock.bend.knots ? "true" : "false");
 }
 
 static void print_file(FILE *out, const struct node *node)

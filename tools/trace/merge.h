@@ -38,7 +38,7 @@ struct merge {
 void merge_run(struct merge *merge, void (*on_event)(const struct event *event),
 	       void (*on_trips)(const struct trace_chunk *chunk));
 
-/* Sets every node's clock. With several nodes it reads the files once, and rewinds them. */
+/* Sets every node's clock. With several nodes it reads the files, and rewinds them. */
 void align_clocks(struct merge *merge);
 
 /* Queues a copy of the records. */

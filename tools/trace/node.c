@@ -117,8 +117,9 @@ void node_rewind(struct node *node)
 void node_set_clock(struct node *node, struct clock_fit fit)
 {
 	node->fit = fit;
-	node->clock = (struct node_clock){ node->boot_ticks, (1 + fit.slope) * 1e6 / node->khz,
-					   fit.offset + 0.5 };
+	node->clock = (struct node_clock){ .boot_ticks = node->boot_ticks,
+					   .ns_per_tick = (1 + fit.slope) * 1e6 / node->khz,
+					   .zero_ns = fit.offset + 0.5 };
 }
 
 static bool look_up(char type, unsigned long address, struct symbol *symbol)

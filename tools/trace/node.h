@@ -2,7 +2,7 @@
 #ifndef TRACE_NODE_H
 #define TRACE_NODE_H
 
-#include "clock.h"
+#include "bend.h"
 #include "file.h"
 
 #define MAX_NODES 9
@@ -64,6 +64,7 @@ struct node {
 	struct node_clock {
 		u64 boot_ticks;
 		double ns_per_tick, zero_ns;
+		struct clock_bend bend;
 	} clock;
 	struct clock_bounds bounds;
 
@@ -100,6 +101,7 @@ static inline s64 clock_time(const struct node_clock *clock, u64 ticks)
 {
 	double ns = clock->zero_ns + (s64)(ticks - clock->boot_ticks) * clock->ns_per_tick;
 
+	ns += bend_at(&clock->bend, ns);
 	ns = ns < LATEST_NS ? ns : LATEST_NS;
 	return ns > -LATEST_NS ? ns : -LATEST_NS;
 }

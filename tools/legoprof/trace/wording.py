@@ -70,6 +70,9 @@ def clocks(facts: Facts) -> Iterator[str]:
                    f"{seconds(clock['at'])} s, drift {clock['drift_ppm']:+.3f} ppm "
                    f"(+-{clock['drift_error_ppm']:.3f}), error bound {clock['error']:.0f} ns, "
                    f"from {clock['messages']} messages.")
+            if clock["bent"]:
+                yield (f"The clocks of nodes 0 and {node['node']} wandered apart, so the fit "
+                       "follows the messages; its error is least where they are dense.")
 
 
 def totals(facts: Facts) -> str:
