@@ -155,7 +155,7 @@ def test_a_read_only_copy_needs_no_compiler_and_no_source(user, work):
 
 def test_a_clone_runs_from_another_folder(user, work):
     run = check_a_sample_runs(user, user.clone / "scripts/legoprof", work)
-    assert "Power off: status 0" in run("run", "--no-bench")
+    assert "Power off: status 0" in run("run")
     assert f"(source in {user.clone})" in run("--version")
 
 
