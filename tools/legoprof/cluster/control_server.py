@@ -30,7 +30,9 @@ class ControlServer(Extension):
 
     async def serve(self, nodes: Sequence[Node]) -> None:
         self._nodes = {node.machine.node: node for node in nodes}
-        server = await asyncio.start_unix_server(self._accept, sock=self._listener)
+        # Not start_unix_server, which since Python 3.13 looks up the name that the socket was bound
+        # by. That name was good only during runtime.listen().
+        server = await asyncio.start_server(self._accept, sock=self._listener)
         try:
             await asyncio.Event().wait()
         finally:
