@@ -2,6 +2,7 @@
 #include <lego/output.h>
 #include <lego/printk.h>
 #include <lib/string.h>
+#include <lib/text.h>
 
 static void write_to_log(struct output *out, const char *line)
 {
@@ -21,6 +22,7 @@ static __printf(3, 0) void emit(struct output *out, const char *prefix, const ch
 
 	if (used + format_va(line + used, sizeof(line) - used, fmt, args) >= sizeof(line))
 		memcpy(line + sizeof(line) - 4, "...", 4);
+	make_printable(line);
 	out->write_line(out, line);
 }
 

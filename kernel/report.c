@@ -5,6 +5,7 @@
 #include <lib/string.h>
 
 #define COLUMN_WIDTH 12
+#define LONGEST_CASE (SYMBOL_NAME_SIZE + 40)
 
 static const char dashes[] = "----------------------------------------------------------------";
 static DEFINE_MUTEX(log_report_mutex);
@@ -77,7 +78,7 @@ void table_row_values(struct report *report, const char *name, const u64 *values
 {
 	char line[LOG_LINE_MAX], number[32];
 
-	format(line, sizeof(line), "%-*.200s", report->case_width, name);
+	format(line, sizeof(line), "%-*.*s", report->case_width, LONGEST_CASE, name);
 	for (int i = 0; i < report->nr_columns; i++) {
 		const struct column *column = &report->columns[i];
 		u64 one = 1;

@@ -17,7 +17,11 @@ enum {
 };
 enum {
 	SECTION_SYMBOLS = 2,
+	SECTION_HOLDS_CODE = 4,
+	BINDING_LOCAL = 0,
+	SYMBOL_UNTYPED = 0,
 	SYMBOL_FUNCTION = 2,
+	SYMBOL_FILE = 4,
 	SYMBOL_INDIRECT_FUNCTION = 10
 };
 
@@ -157,34 +161,68 @@ static size_t leading_underscores(const char *name)
 /* Of a function's aliases, the one that people write comes first: malloc, not __libc_malloc. */
 static int by_address_then_plainness(const void *left, const void *right)
 {
-	const struct symbol *a = left, *b = right;
+	const struct elf_function *first = left, *second = right;
+	const struct symbol *a = &first->symbol, *b = &second->symbol;
 
 	return COMPARE(a->start, b->start)						   ?:
+		       COMPARE(first->sizeless, second->sizeless)			   ?:
 		       COMPARE(leading_underscores(a->name), leading_underscores(b->name)) ?:
 		       COMPARE(strlen(a->name), strlen(b->name))			   ?:
 		       strcmp(a->name, b->name);
 }
 
-static size_t sort_and_drop_aliases(struct symbol *functions, size_t count)
+/* A symbol with no size ends where the next begins; inside a function it is a mere label. */
+static size_t sort_and_drop_aliases(struct elf_function *functions, size_t count)
 {
 	size_t kept = 0;
 
 	sort(functions, count, sizeof(*functions), by_address_then_plainness);
-	for (size_t i = 0; i < count; i++)
-		if (!kept || functions[kept - 1].start != functions[i].start)
-			functions[kept++] = functions[i];
+	for (size_t i = 0; i < count; i++) {
+		struct elf_function *last = &functions[kept - !!kept];
+		u64 distance = functions[i].symbol.start - last->symbol.start;
+
+		if (kept && distance < last->symbol.size) {
+			if (!distance || (functions[i].sizeless && !last->sizeless))
+				continue;
+			if (last->sizeless)
+				last->symbol.size = distance;
+		}
+		functions[kept++] = functions[i];
+	}
 	return kept;
 }
 
-size_t elf_functions(const struct elf_program *program, struct symbol *functions)
+/* 0 unless it names code. Assembly often gives no size, or no type: that runs to its section's end. */
+static u64 code_size(const struct symbol_entry *entry, const struct section_header *sections,
+		     u32 nr_sections)
 {
-	const struct file_header *header = (const void *)program->file;
+	u8 type = entry->info & 0xf;
+	bool typed = type == SYMBOL_FUNCTION || type == SYMBOL_INDIRECT_FUNCTION;
+	const struct section_header *section;
+
+	if (typed && entry->section && entry->size)
+		return entry->size;
+	if ((!typed && type != SYMBOL_UNTYPED) || entry->section >= nr_sections)
+		return 0;
+	section = &sections[entry->section];
+	if (!(section->flags & SECTION_HOLDS_CODE) ||
+	    entry->value - section->address >= section->size)
+		return 0;
+	return entry->size ?: section->address + section->size - entry->value;
+}
+
+size_t elf_functions(const struct elf_program *program, struct elf_function *functions)
+{
+	const struct file_header *header = part_of(program, 0, sizeof(*header));
 	const struct section_header *sections =
-		part_of(program, header->sections_offset, header->nr_sections * sizeof(*sections));
+		header ? part_of(program, header->sections_offset,
+				 header->nr_sections * sizeof(*sections)) :
+			 NULL;
 	const struct section_header *table = NULL, *strings;
 	const struct symbol_entry *entries;
-	const char *names;
+	const char *names, *file = "";
 	size_t count = 0;
+	u32 object = 0;
 
 	for (u32 i = 0; sections && i < header->nr_sections; i++)
 		if (sections[i].type == SECTION_SYMBOLS && sections[i].link < header->nr_sections)
@@ -198,17 +236,24 @@ size_t elf_functions(const struct elf_program *program, struct symbol *functions
 		return 0;
 	for (size_t i = 0; i < table->size / sizeof(*entries); i++) {
 		const struct symbol_entry *entry = &entries[i];
-		u8 type = entry->info & 0xf;
+		const char *name = entry->name < strings->size ? names + entry->name : "";
+		u64 size = code_size(entry, sections, header->nr_sections);
+		bool is_static = entry->info >> 4 == BINDING_LOCAL && file[0];
 
-		if ((type != SYMBOL_FUNCTION && type != SYMBOL_INDIRECT_FUNCTION) ||
-		    !entry->section || !entry->size || entry->name >= strings->size ||
-		    !names[entry->name] ||
-		    !in_program_addresses(program, entry->value, entry->size))
+		/* Each object file's local symbols follow the name of its source. */
+		if ((entry->info & 0xf) == SYMBOL_FILE) {
+			file = name;
+			object++;
+		}
+		if (!size || !name[0] || !in_program_addresses(program, entry->value, size))
 			continue;
 		if (functions)
-			functions[count] =
-				(struct symbol){ names + entry->name, entry->value + program->bias,
-						 entry->size };
+			functions[count] = (struct elf_function){
+				.symbol = { name, entry->value + program->bias, size },
+				.file = is_static ? file : "",
+				.object = is_static ? object : 0,
+				.sizeless = !entry->size
+			};
 		count++;
 	}
 	return functions ? sort_and_drop_aliases(functions, count) : count;

@@ -68,15 +68,15 @@ static void put_pointer(struct sink *sink, const struct spec *spec, unsigned lon
 			char style)
 {
 	struct symbol symbol;
-	char text[160];
+	char text[SYMBOL_NAME_SIZE + 40];
 
 	if (!style || !format_symbol_lookup || !format_symbol_lookup(address, &symbol))
 		format(text, sizeof(text), "0x%lx", address);
 	else if (style == 's')
 		format(text, sizeof(text), "%s", symbol.name);
 	else
-		format(text, sizeof(text), "%.120s+0x%lx/0x%lx", symbol.name,
-		       address - symbol.start, symbol.size);
+		format(text, sizeof(text), "%s+0x%lx/0x%lx", symbol.name, address - symbol.start,
+		       symbol.size);
 	put_field(sink, spec, "", 0, text, strlen(text));
 }
 

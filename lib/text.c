@@ -188,3 +188,16 @@ bool glob_match(const char *pattern, const char *text)
 		pattern++;
 	return !*pattern;
 }
+
+void make_printable(char *text)
+{
+	for (u8 *at = (u8 *)text; *at; at++) {
+		if ((*at < ' ' && *at != '\t') || *at == 0x7f)
+			*at = '?';
+		else if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0) /* the C1 controls */
+			memset(at, '?', 2);
+		else if (at[0] == 0xe2 && at[1] == 0x80 && at[2] >= 0xa8 && at[2] <= 0xae)
+			memset(at, '?',
+			       3); /* ends a line or a paragraph, or turns the text round */
+	}
+}

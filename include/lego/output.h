@@ -14,6 +14,7 @@ struct output {
 
 extern struct output log_output;
 
+/* Always one line, whatever text it is given. */
 __printf(2, 3) void out_line(struct output *out, const char *fmt, ...);
 
 /* Prints "error: ..." and returns -1, for a command to pass on. */

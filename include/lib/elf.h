@@ -35,13 +35,25 @@ struct elf_program {
 	struct elf_segment segments[ELF_MAX_SEGMENTS];
 };
 
+struct elf_function {
+	struct symbol symbol;
+	const char *file; /* of a static function; else empty */
+	u32 object;	  /* of a static function, from 1 in the order of linking */
+	bool sizeless;	  /* the file gives no size, so it runs up to the next symbol */
+
+	/* For function_names.c: */
+	u64 stem; /* a hash of the name without a clone's suffix */
+	u32 copy; /* if it has namesakes: 1, or 2, ... for the later ones of a file of one name */
+};
+
 /* Returns NULL, or why the file cannot be run and what to do, to follow the file's name. */
 const char *elf_parse(struct elf_program *program, const void *file, size_t size);
 
 /*
  * Fills in the program's functions, by address, with one name for each address. Returns how many.
- * With NULL it returns the room to make. Names point into the file.
+ * With NULL it returns the room to make. Names point into the file, which may be one that has
+ * only the program's symbols.
  */
-size_t elf_functions(const struct elf_program *program, struct symbol *functions);
+size_t elf_functions(const struct elf_program *program, struct elf_function *functions);
 
 #endif

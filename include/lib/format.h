@@ -8,6 +8,9 @@
 #include <lib/types.h>
 #include <stdarg.h>
 
+/* No name is longer, so that one always fits a log line whole. */
+#define SYMBOL_NAME_SIZE 800
+
 struct symbol {
 	const char *name;
 	unsigned long start;

@@ -43,4 +43,7 @@ bool next_line(struct lines *lines, int max_length);
 /* '*' matches any run of characters and '?' any one. */
 bool glob_match(const char *pattern, const char *text);
 
+/* Puts '?' in place of what could end a line or steer a terminal: in ASCII, or in UTF-8. */
+void make_printable(char *text);
+
 #endif

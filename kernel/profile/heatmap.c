@@ -107,7 +107,19 @@ static int heatmap_init(struct output *out)
 }
 DEFINE_PROFILE_FACILITY(heatmap, .init = heatmap_init);
 
-/* By function; or, given a function's name, by the addresses inside it. */
+/* By its name, with or without "@FILE", or by its address as the heatmap prints it. */
+static bool function_is(struct symbol function, const char *wanted)
+{
+	size_t length = strlen(wanted);
+	char address[20];
+
+	format(address, sizeof(address), "%016lx", plain_address(function.start));
+	return !strcmp(address, wanted) ||
+	       (!strncmp(function.name, wanted, length) &&
+		(!function.name[length] || function.name[length] == '@'));
+}
+
+/* By function; or, given one, by the addresses inside it. */
 static int rank(struct output *out, struct ranking *ranking, u64 cpus, const char *inside)
 {
 	struct tally *merged = &ranking->tally;
@@ -125,7 +137,7 @@ static int rank(struct output *out, struct ranking *ranking, u64 cpus, const cha
 
 			if (count && !inside)
 				tally_add(merged, sampler_function_at(address).start, count);
-			else if (count && !strcmp(sampler_function_at(address).name, inside))
+			else if (count && function_is(sampler_function_at(address), inside))
 				tally_add(merged, address, count);
 		}
 		merged->lost += addresses->lost;
@@ -173,9 +185,9 @@ static int show_top(struct output *out, u64 top)
 	for (u32 i = 0; i < min(top, ranking.count); i++) {
 		const struct tally_entry *entry = &ranking.tally.entries[i];
 
-		report_row(&report, "%016lx  %20.200s  %10llu  %6llu.%02llu",
-			   plain_address(entry->key), sampler_function_at(entry->key).name,
-			   entry->count, PERCENT_ARGS(entry->count, ranking.samples));
+		report_row(&report, "%016lx  %20s  %10llu  %6llu.%02llu", plain_address(entry->key),
+			   sampler_function_at(entry->key).name, entry->count,
+			   PERCENT_ARGS(entry->count, ranking.samples));
 		shown += entry->count;
 	}
 	report_line(&report, RULE);
@@ -205,7 +217,7 @@ static int show_heatmap_per_cpu(struct output *out, const char *unused)
 {
 	struct ranking ranking;
 	struct report report;
-	char name[160];
+	char name[SYMBOL_NAME_SIZE + 8];
 	int cpu;
 
 	sampler_settle();
@@ -214,7 +226,8 @@ static int show_heatmap_per_cpu(struct output *out, const char *unused)
 	for_each_online_cpu(cpu) {
 		u64 all;
 
-		if (rank(out, &ranking, cpu_bit(cpu), NULL))
+		report.failed = rank(out, &ranking, cpu_bit(cpu), NULL);
+		if (report.failed)
 			break;
 		all = ranking.samples + ranking.counts.idle;
 		format(name, sizeof(name), "cpu%d/[idle]", cpu);
@@ -232,7 +245,7 @@ static int show_heatmap_per_cpu(struct output *out, const char *unused)
 	}
 	table_rule(&report);
 	report_end(&report);
-	return ranking.tally.entries ? 0 : -1;
+	return report.failed ? -1 : 0;
 }
 DEFINE_FILE(heatmap_percpu, "/prof/heatmap_percpu", "the heatmap of each CPU",
 	    .show = show_heatmap_per_cpu);
@@ -241,7 +254,7 @@ static int show_hot_addresses(struct output *out, const char *function)
 {
 	struct ranking ranking;
 	struct report report;
-	char name[160];
+	char name[SYMBOL_NAME_SIZE + 40];
 
 	if (rank(out, &ranking, online_cpus, function))
 		return -1;
@@ -257,11 +270,12 @@ static int show_hot_addresses(struct output *out, const char *function)
 		const struct tally_entry *entry = &ranking.tally.entries[i];
 		struct symbol symbol = sampler_function_at(entry->key);
 
-		format(name, sizeof(name), "%016lx %s+0x%lx", plain_address(entry->key), function,
-		       plain_address(entry->key) - plain_address(symbol.start));
+		format(name, sizeof(name), "%016lx %s+0x%lx", plain_address(entry->key),
+		       symbol.name, plain_address(entry->key) - plain_address(symbol.start));
 		table_row(&report, name, entry->count, percent_x100(entry->count, ranking.samples));
 	}
 	table_rule(&report);
+	report.lost = ranking.tally.lost;
 	report_end(&report);
 	kfree(ranking.tally.entries);
 	return 0;

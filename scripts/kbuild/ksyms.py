@@ -6,24 +6,64 @@
     const u32 ksym_unwind_count;
     const struct { u32 offset; u16 kind, slot; } ksym_unwind[];    see unwind.py
 
-It holds every function and object that has a size and lies at or above _text.
+It holds every function, and every object that has a size, at or above _text.
 """
 
 import argparse
+import bisect
+import re
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import unwind
 
 OWN_SYMBOLS = ("ksym_count", "ksym_table", "ksym_names", "ksym_unwind_count", "ksym_unwind")
+BOUNDARY = re.compile(r"_[se]?text|\w+_text_(start|end)")  # the linker script's
+
+
+class Source(NamedTuple):
+    file: str
+    place: int  # in the order of linking
+
+
+GLOBAL = Source("", 0)
 
 
 class Symbol(NamedTuple):
     offset: int
     size: int
     name: str
+    source: Source
+
+
+def tell_namesakes_apart(symbols: list[Symbol]) -> list[Symbol]:
+    """A static one becomes NAME@FILE, by the rules of lib/function_names.c."""
+    by_stem: dict[str, list[Symbol]] = {}
+    for symbol in symbols:
+        by_stem.setdefault(symbol.name.partition(".")[0], []).append(symbol)
+    named = []
+    for stem, group in by_stem.items():
+        sources = sorted({symbol.source for symbol in group})
+        if GLOBAL in sources:  # a clone is static even if its function is not
+            sources = sorted({symbol.source for symbol in group if symbol.name == stem})
+        for symbol in group:
+            if len(sources) > 1 and symbol.source in sources and symbol.source != GLOBAL:
+                file = symbol.source.file
+                copy = [each for each in sources if each.file == file].index(symbol.source) + 1
+                symbol = symbol._replace(name=f"{symbol.name}@{file}" + f"~{copy}" * (copy > 1))
+            named.append(symbol)
+    return sorted(named)
+
+
+def size_labels(symbols: list[Symbol], labels: list[Symbol], end: int) -> Iterator[Symbol]:
+    """Assembly with no .size runs up to the next symbol. A label inside a function is dropped."""
+    starts = sorted({end, *(symbol.offset for symbol in (*symbols, *labels))})
+    for label in {label.offset: label for label in labels if 0 <= label.offset < end}.values():
+        if not any(0 <= label.offset - symbol.offset < symbol.size for symbol in symbols):
+            yield label._replace(size=starts[bisect.bisect(starts, label.offset)] - label.offset)
 
 
 def read_symbols(image: str) -> tuple[int, list[Symbol]]:
@@ -31,21 +71,30 @@ def read_symbols(image: str) -> tuple[int, list[Symbol]]:
     listing = subprocess.run(["readelf", "--syms", "--wide", image], check=True,
                              stdout=subprocess.PIPE, encoding="latin-1").stdout
     # Num: Value Size Type Bind Vis Ndx Name
-    rows = [row for row in map(str.split, listing.splitlines()) if len(row) == 8]
-    text = next((int(row[1], 16) for row in rows if row[7] == "_text"), None)
-    if text is None:
+    rows = [row for row in (line.split(None, 7) for line in listing.splitlines()) if len(row) > 6]
+    bounds = {row[7]: int(row[1], 16) for row in rows if row[7:] in (["_text"], ["_etext"])}
+    if "_text" not in bounds:
         sys.exit("error: the linker script does not define _text")
+    text = bounds["_text"]
 
-    symbols = []
-    for _, address, size, kind, _, _, _, name in rows:
-        if kind not in ("FUNC", "OBJECT") or name in OWN_SYMBOLS:
+    symbols, labels, source = [], [], GLOBAL
+    for index, (_, address, size, kind, binding, _, _, *rest) in enumerate(rows):
+        name = "".join(rest)
+        if kind == "FILE":
+            source = Source(re.sub(r"[^\w.-]", "_", name), index) if name else GLOBAL
+        if kind not in ("FUNC", "OBJECT", "NOTYPE") or not name or name in OWN_SYMBOLS:
             continue
-        symbol = Symbol(int(address, 16) - text, int(size, 0), name)
-        if symbol.offset >= 1 << 32:
+        symbol = Symbol(int(address, 16) - text, int(size, 0), name,
+                        source if binding == "LOCAL" else GLOBAL)
+        if not symbol.size:
+            labels.append(symbol)
+        elif symbol.offset >= 1 << 32:
             sys.exit(f"error: {name} lies over 4 GiB above _text; check the linker script")
-        if symbol.offset >= 0 and symbol.size > 0:
+        elif symbol.offset >= 0:
             symbols.append(symbol)
-    return text, sorted(symbols)
+    labels = [label for label in labels if not BOUNDARY.fullmatch(label.name)]
+    symbols += list(size_labels(symbols, labels, bounds.get("_etext", text) - text))
+    return text, tell_namesakes_apart(symbols)
 
 
 def define(name: str, body: list[str]) -> list[str]:
@@ -65,7 +114,8 @@ def assembly(image: str | None) -> str:
             name_at[symbol.name] = end
             end += len(symbol.name) + 1
 
-    table = [f"\t.long {offset:#x}, {size}, {name_at[name]}" for offset, size, name in symbols]
+    table = [f"\t.long {offset:#x}, {size}, {name_at[name]}"
+             for offset, size, name, _ in symbols]
     return "\n".join([
         '.section .note.GNU-stack, "", @progbits',
         '.section .ksyms, "a"',

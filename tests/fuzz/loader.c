@@ -23,7 +23,7 @@ static int errors;
 bool initrd_find(const char *path, struct cpio_file *file)
 {
 	*file = the_file;
-	return true;
+	return !strcmp(path, the_file.name);
 }
 
 void fill_random(void *bytes, size_t size)
@@ -99,7 +99,8 @@ static void check_functions(const struct program *program)
 		unsigned long start = user_code_address(program->number, function->start);
 		struct symbol found;
 
-		assert(strlen(function->name) < the_file.size);
+		assert(strlen(function->name) < SYMBOL_NAME_SIZE &&
+		       !strpbrk(function->name, "\n\r ;"));
 		assert(user_symbol_lookup(start, &found) && found.name == function->name);
 		assert(found.start == start && found.size <= ELF_ADDRESS_LIMIT - function->start);
 	}

@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include <elf.h>
-#include <lib/elf.h>
+#include <lib/function_names.h>
 
 #define CODE 0x401000
 
@@ -54,9 +54,22 @@ static const char *parse(void)
 	return elf_parse(&program, &image, sizeof(image));
 }
 
+static struct symbol *table_of(size_t *count)
+{
+	struct elf_function *found = malloc(elf_functions(&program, NULL) * sizeof(*found) + 1);
+	struct symbol *table;
+
+	*count = elf_functions(&program, found);
+	table = malloc(function_table_prepare(found, *count) + 1);
+	function_table_fill(table, found, *count);
+	free(found);
+	return table;
+}
+
 static void reads_segments_and_functions(void **state)
 {
-	struct symbol functions[4];
+	struct symbol *functions;
+	size_t count;
 
 	make_image();
 	assert_null(parse());
@@ -64,14 +77,39 @@ static void reads_segments_and_functions(void **state)
 	assert_int_equal(program.segments[1].memory_size, 90000);
 	assert_int_equal(program.headers_address, CODE + sizeof(Elf64_Ehdr));
 	assert_int_equal(elf_functions(&program, NULL), 3);
-	assert_int_equal(elf_functions(&program, functions), 2);
+	functions = table_of(&count);
+	assert_int_equal(count, 2);
 	assert_string_equal(find_symbol(functions, 2, CODE + 45)->name, "main");
 	assert_string_equal(find_symbol(functions, 2, CODE + 100)->name, "malloc");
 	assert_null(find_symbol(functions, 2, CODE + 46));
 	assert_null(find_symbol(functions, 2, CODE));
+	free(functions);
 	image.header.e_type = ET_DYN;
 	assert_null(parse());
 	assert_int_equal(program.entry, ELF_PIE_BASE + CODE + 16);
+}
+
+static void a_symbol_with_no_size_runs_to_the_next(void **state)
+{
+	struct symbol *functions;
+	size_t count;
+
+	make_image();
+	image.sections[1].sh_flags = SHF_EXECINSTR;
+	image.sections[1].sh_addr = CODE + 90; /* and ends 33 bytes on */
+	image.symbols[0] = (Elf64_Sym){ 6, STT_NOTYPE, 0, 1, CODE + 90, 0 };
+	image.symbols[1] = (Elf64_Sym){ 1, STT_FUNC, 0, 1, CODE + 95, 10 };
+	image.symbols[2] = (Elf64_Sym){ 20, STT_NOTYPE, 0, 1, CODE + 100, 0 };
+	image.symbols[3] = (Elf64_Sym){ 27, STT_FUNC, 0, 1, CODE + 110, 0 };
+	assert_null(parse());
+	functions = table_of(&count);
+	assert_int_equal(count, 3);
+	assert_int_equal(find_symbol(functions, 3, CODE + 94)->size, 5);
+	assert_string_equal(find_symbol(functions, 3, CODE + 104)->name, "main");
+	assert_null(find_symbol(functions, 3, CODE + 105));
+	assert_string_equal(find_symbol(functions, 3, CODE + 122)->name, "table");
+	assert_null(find_symbol(functions, 3, CODE + 123));
+	free(functions);
 }
 
 /* Profiles keep the program's number in the upper bits of a function's address. */
@@ -108,6 +146,7 @@ static void stays_inside_a_damaged_file(void **state)
 		size_t size = turn % 4 ? sizeof(image) : 1 + random_below(sizeof(image));
 		u8 *copy = memcpy(malloc(size), &image, size);
 		struct symbol *functions;
+		size_t count;
 
 		for (int changes = random_below(4); changes--;)
 			copy[random_below(size)] = turn % 2 ? random_u64() : 0xff;
@@ -121,8 +160,7 @@ static void stays_inside_a_damaged_file(void **state)
 				assert_true(segment->address + segment->memory_size <=
 					    ELF_ADDRESS_LIMIT);
 			}
-			functions = malloc(elf_functions(&program, NULL) * sizeof(*functions) + 1);
-			for (size_t count = elf_functions(&program, functions); count--;)
+			for (functions = table_of(&count); count--;)
 				assert_true(strlen(functions[count].name) < size);
 			free(functions);
 		}
@@ -132,4 +170,5 @@ static void stays_inside_a_damaged_file(void **state)
 }
 
 UNIT_MAIN(CASE(reads_segments_and_functions), CASE(drops_functions_outside_the_program),
-	  CASE(refuses_with_a_reason), CASE(stays_inside_a_damaged_file))
+	  CASE(a_symbol_with_no_size_runs_to_the_next), CASE(refuses_with_a_reason),
+	  CASE(stays_inside_a_damaged_file))

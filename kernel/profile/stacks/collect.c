@@ -1,8 +1,10 @@
 /* Starts and stops the recording, and moves samples from the rings to the table and the host. */
 #include <lego/profile.h>
 #include <lego/smp.h>
+#include <lego/symbols.h>
 #include <lego/wait.h>
 #include <lib/string.h>
+#include <lib/text.h>
 
 #include "stacks.h"
 
@@ -35,12 +37,39 @@ static struct symbol function_at(unsigned long address)
 	return entry->function;
 }
 
+/* The C library's code below these keeps no frames, so no walk gets further. */
+static bool starts_a_thread(const char *function)
+{
+	static const char *const starts[] = {
+		"main",		  "_start",	      "_start_c",
+		"__libc_start_*", "libc_start_main*", "start_thread",
+		"start",	  "start_c11",	      "*@pthread_create.?",
+		"clone",	  "clone3",	      "__clone*",
+		"runtime.goexit*"
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+		if (glob_match(starts[i], function))
+			return true;
+	return false;
+}
+
+/* A null or wild frame pointer proves nothing in a program, so the outermost function decides. */
+static bool ends_early(const struct stack_sample *sample, const struct symbol *functions)
+{
+	int last = sample->depth - 1;
+
+	return last >= 0 && is_user_code_address(sample->frames[last]) &&
+	       !starts_a_thread(functions[last].name);
+}
+
 static void consume(struct stack_sample *sample)
 {
 	struct symbol functions[MAX_STACK_DEPTH];
 
 	for (int i = 0; i < sample->depth; i++)
 		functions[i] = function_at(sample->frames[i]);
+	sample->cut |= ends_early(sample, functions);
 	if (profile_merge_add(sample, functions))
 		profile_stacks.merged[sample->source]++;
 	else

@@ -8,8 +8,7 @@
 
 #include "stacks.h"
 
-#define NAME_WIDTH 200
-#define LINE_WIDTH (LOG_LINE_MAX - NAME_WIDTH - 16)
+#define LINE_WIDTH (SYMBOL_NAME_SIZE + 32)
 #define RULE "----------  ------  --------------------"
 
 static u64 top = 200;
@@ -24,12 +23,13 @@ static void show_stack(struct report *report, const struct merged_stack *stack, 
 	format(line, sizeof(line), "%10llu  %3llu.%02llu  %s%s", stack->count,
 	       PERCENT_ARGS(stack->count, kept), key->thread_name, key->cut ? ";[cut]" : "");
 	for (int i = key->depth - 1; i >= 0; i--) {
-		if (strlen(line) > LINE_WIDTH) {
+		const char *name = sampler_function_at(key->functions[i]).name;
+
+		if (strlen(line) + strlen(name) > LINE_WIDTH) {
 			report_line(report, "%s \\", line);
 			format(line, sizeof(line), "%20s", "");
 		}
-		format_append(line, sizeof(line), ";%.*s", NAME_WIDTH,
-			      sampler_function_at(key->functions[i]).name);
+		format_append(line, sizeof(line), ";%s", name);
 	}
 	report_row(report, "%s", line);
 }

@@ -8,7 +8,7 @@
 #include "pcache_profile.h"
 
 #define MAX_FUNCTIONS 16384U
-#define NAME_SIZE 160
+#define NAME_SIZE (SYMBOL_NAME_SIZE + 20)
 #define NAME_WIDTH 40
 
 struct ranking {
@@ -66,14 +66,13 @@ static void set_row(struct report *report, const struct tally_entry *entry, u64 
 	table_row(report, name, entry->count, share);
 }
 
-/* Static functions of different files can share a name, so the address is part of the case. */
 static void function_row(struct report *report, const struct tally_entry *entry, u64 share)
 {
 	struct symbol function = { "[no symbol]", 0, 0 };
 	char name[NAME_SIZE];
 
 	symbol_lookup(entry->key, &function);
-	format(name, sizeof(name), "%.120s@0x%lx", function.name, plain_address(function.start));
+	format(name, sizeof(name), "%s@0x%lx", function.name, plain_address(function.start));
 	table_row(report, function.size ? name : function.name, entry->count, share);
 }
 

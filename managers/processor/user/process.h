@@ -17,6 +17,7 @@ struct user_thread {
 	struct user_context context;
 	struct pt_regs first_regs;
 	int id;
+	char name[16];		   /* byte for byte; its thread's is printable */
 	unsigned long clear_id_at; /* zeroed and woken as a futex when the thread ends */
 	unsigned long stream;	   /* for the pcache's prefetch */
 	u64 started_at, blocked_ticks;

@@ -3,6 +3,8 @@
 #include <lego/mm.h>
 #include <lego/symbols.h>
 #include <lego/user.h>
+#include <lib/function_names.h>
+#include <lib/text.h>
 
 #include "process.h"
 
@@ -38,17 +40,40 @@ static bool look_up_function(unsigned long address, struct symbol *symbol)
 	return found;
 }
 
+/* For a stripped program the launcher brings the symbols of its .gnu_debuglink file. */
+static bool read_functions(struct program *program, const char *file_name)
+{
+	struct elf_program source = program->elf;
+	char path[PATH_SIZE + 16];
+	struct elf_function *found;
+	struct cpio_file symbols;
+
+	format(path, sizeof(path), ".symbols/%s", file_name);
+	if (initrd_find(path, &symbols)) {
+		source.file = symbols.data;
+		source.size = symbols.size;
+	}
+	found = kmalloc(elf_functions(&source, NULL) * sizeof(*found));
+	if (!found)
+		return false;
+	program->nr_functions = elf_functions(&source, found);
+	program->functions = kmalloc(function_table_prepare(found, program->nr_functions));
+	if (program->functions)
+		function_table_fill(program->functions, found, program->nr_functions);
+	kfree(found);
+	return program->functions;
+}
+
 static const char *read_program(struct program *program, const struct cpio_file *file)
 {
 	const char *problem = elf_parse(&program->elf, file->data, file->size);
 
 	if (problem)
 		return problem;
-	program->functions = kmalloc(elf_functions(&program->elf, NULL) * sizeof(struct symbol));
-	if (!program->functions)
+	if (!read_functions(program, file->name))
 		return "has more symbols than the processor has memory for; strip it";
-	program->nr_functions = elf_functions(&program->elf, program->functions);
 	format(program->path, sizeof(program->path), "/%s", file->name);
+	make_printable(program->path);
 	return NULL;
 }
 

@@ -1,5 +1,6 @@
 /* System calls that tell a program about its surroundings. It runs as root, alone. */
 #include <lib/string.h>
+#include <lib/text.h>
 
 #include "files.h"
 #include "syscall.h"
@@ -84,13 +85,15 @@ SYSCALL(157, prctl, int command, unsigned long name_at)
 	char name[NAME_SIZE] = "";
 
 	if (command == PR_GET_NAME) {
-		format(name, sizeof(name), "%s", current->name);
+		format(name, sizeof(name), "%s", this_user_thread()->name);
 		return put_user(name, name_at);
 	}
 	if (command != PR_SET_NAME)
 		return -ENOSYS;
 	if (string_from_user(name, name_at, sizeof(name) - 1) == -EFAULT)
 		return -EFAULT;
+	memcpy(this_user_thread()->name, name, sizeof(name));
+	make_printable(name);
 	format(current->name, sizeof(current->name), "%s", name);
 	return 0;
 }

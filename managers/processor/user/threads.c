@@ -52,6 +52,8 @@ struct user_thread *user_thread_new(void)
 	if (!user)
 		return NULL;
 	user_context_init(&user->context);
+	format(user->name, sizeof(user->name), "%s",
+	       current->user ? this_user_thread()->name : process.program->path + 1);
 	user->id = PROCESS_ID + __atomic_fetch_add(&process.threads_started, 1, __ATOMIC_RELAXED);
 	user_return_handler = end_thread_if_asked;
 	return user;
@@ -63,7 +65,8 @@ int user_thread_start(struct user_thread *user)
 
 	mutex_lock(&process.threads_lock);
 	if (process.nr_threads < MAX_USER_THREADS)
-		thread = thread_start(process.program->path + 1, ANY_CPU, user_thread_main, user);
+		thread = thread_start(current->user ? current->name : process.program->path + 1,
+				      ANY_CPU, user_thread_main, user);
 	if (thread) {
 		user->thread = thread;
 		list_add_tail(&user->node, &process.threads);

@@ -1,0 +1,140 @@
+#include <lib/function_names.h>
+#include <lib/sort.h>
+#include <lib/string.h>
+#include <lib/text.h>
+
+/* With a hash, a clone's suffix and a file's name, this still fits SYMBOL_NAME_SIZE. */
+#define LONGEST_STEM 660
+#define LONGEST_SUFFIX 48
+#define LONGEST_FILE 64
+
+/* Without what a compiler adds to a copy or a part of a function. As in legoprof/names.py. */
+static size_t stem_length(const char *name)
+{
+	static const char *const suffixes[] = { ".constprop.*", ".isra.*",     ".part.*",
+						".llvm.*",	".lto_priv.*", ".specialized.*",
+						".__uniq.*",	".cold",       ".cold.*" };
+
+	for (const char *dot = name; (dot = strchr(dot + 1, '.'));)
+		for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
+			if (glob_match(suffixes[i], dot))
+				return dot - name;
+	return strlen(name);
+}
+
+static u64 stem_hash(const char *name)
+{
+	u64 hash = 0;
+
+	for (size_t i = 0, length = stem_length(name); i < length; i++)
+		hash = (hash ^ hash >> 29 ^ (u8)name[i]) * 0x9e3779b97f4a7c15ULL;
+	return hash;
+}
+
+static int by_stem_then_object(const void *left, const void *right)
+{
+	const struct elf_function *a = left, *b = right;
+
+	return COMPARE(a->stem, b->stem)	?:
+		       strcmp(a->file, b->file) ?:
+						  COMPARE(a->object, b->object);
+}
+
+static int by_address(const void *left, const void *right)
+{
+	const struct elf_function *a = left, *b = right;
+
+	return COMPARE(a->symbol.start, b->symbol.start);
+}
+
+/* A Rust name has its whole path, so its namesakes are copies of one function. */
+static bool is_rust(const char *name)
+{
+	return glob_match("_R*", name) || glob_match("_ZN*17h????????????????E*", name);
+}
+
+/* Takes the functions of one stem. A clone is static even if its function is not. */
+static void number_namesakes(struct elf_function *first, struct elf_function *end)
+{
+	bool has_global = !first->file[0];
+	const char *previous_file = "";
+	u32 copy = 0;
+
+	if (first->object == end[-1].object || is_rust(first->symbol.name))
+		return;
+	for (struct elf_function *own = first, *next; own < end; own = next) {
+		bool has_original = false;
+
+		for (next = own; next < end && next->object == own->object; next++)
+			has_original |= !next->symbol.name[stem_length(next->symbol.name)];
+		if (!own->file[0] || (has_global && !has_original))
+			continue;
+		copy = strcmp(own->file, previous_file) ? 1 : copy + 1;
+		previous_file = own->file;
+		while (own < next)
+			own++->copy = copy;
+	}
+}
+
+/* A name can start a row, and stands between blanks, or between a stack's semicolons. */
+static void make_one_word(char *name)
+{
+	make_printable(name);
+	if (strchr("#<>[", *name))
+		*name = '?';
+	for (; *name; name++)
+		if (*name == ' ' || *name == '\t' || *name == ';' || *name == '|' || *name == '\\')
+			*name = '?';
+}
+
+/* Returns the size, with the NUL. */
+static size_t format_name(char name[SYMBOL_NAME_SIZE], const struct elf_function *function)
+{
+	const char *whole = function->symbol.name, *file = function->file;
+	size_t stem = stem_length(whole);
+
+	format(name, SYMBOL_NAME_SIZE, "%.*s", (int)min(stem, (size_t)LONGEST_STEM), whole);
+	if (stem > LONGEST_STEM)
+		format_append(name, SYMBOL_NAME_SIZE, "...%08llx", function->stem >> 32);
+	if (whole[stem])
+		format_append(name, SYMBOL_NAME_SIZE, "%.*s", LONGEST_SUFFIX, whole + stem);
+	if (function->copy)
+		format_append(name, SYMBOL_NAME_SIZE, "@%s",
+			      file + max(strlen(file), (size_t)LONGEST_FILE) - LONGEST_FILE);
+	if (function->copy > 1)
+		format_append(name, SYMBOL_NAME_SIZE, "~%u", function->copy);
+	return strlen(name) + 1;
+}
+
+size_t function_table_prepare(struct elf_function *functions, size_t count)
+{
+	size_t size = count * sizeof(struct symbol);
+	char name[SYMBOL_NAME_SIZE];
+
+	for (size_t i = 0; i < count; i++)
+		functions[i].stem = stem_hash(functions[i].symbol.name);
+	sort(functions, count, sizeof(*functions), by_stem_then_object);
+	for (size_t first = 0, end = 1; first < count; first = end++) {
+		while (end < count && functions[end].stem == functions[first].stem)
+			end++;
+		number_namesakes(functions + first, functions + end);
+	}
+	sort(functions, count, sizeof(*functions), by_address);
+	for (size_t i = 0; i < count; i++)
+		size += format_name(name, &functions[i]);
+	return size;
+}
+
+void function_table_fill(struct symbol *table, const struct elf_function *functions, size_t count)
+{
+	char *text = (char *)(table + count), name[SYMBOL_NAME_SIZE];
+
+	for (size_t i = 0; i < count; i++) {
+		size_t size = format_name(name, &functions[i]);
+
+		make_one_word(name);
+		table[i] = functions[i].symbol;
+		table[i].name = memcpy(text, name, size);
+		text += size;
+	}
+}
