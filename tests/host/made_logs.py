@@ -138,8 +138,11 @@ def numbers(boot):
             for metric, value in row.values.items()}
 
 
-def save_runs(folder, boots):
+def save_runs(folder, boots, power_off=True):
+    """A log with a header gets its last line, unless it has one or is to stay cut."""
     for number, lines in enumerate(boots, 1):
+        if power_off and lines[0].startswith("legoprof: ") and "Power off" not in lines[-1]:
+            lines = [*lines, "Power off: status 0"]
         (folder / f"boot{number}").mkdir(parents=True)
         (folder / f"boot{number}/processor.log").write_text(stamped(lines))
     return folder

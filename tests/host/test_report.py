@@ -62,7 +62,8 @@ def test_text(save):
 def test_benchstat_has_a_line_for_each_boot(save):
     boots = [made.ours(lambda *_, factor=factor: factor) for factor in (1, 2)]
     lines = legoprof("report", save(*boots), "--format", "benchstat").out.splitlines()
-    grammar = r"[a-z]\S*: .*|Unit \S+( \w+=\w+)+|Benchmark[A-Z]\S* [1-9]\d*( -?[\d.]+ \S+)+"
+    grammar = (r"# .*|[a-z]\S*: .*|Unit \S+( \w+=\w+)+"
+               r"|Benchmark[A-Z]\S* [1-9]\d*( -?[\d.]+ \S+)+")
     assert [line for line in lines if not re.fullmatch(grammar, line)] == []
     name = "BenchmarkRpc/node=processor/case=s32-r4-t1 1000 "
     assert [line.split()[2:4] for line in lines if line.startswith(name)] \

@@ -23,7 +23,7 @@ def main(args: argparse.Namespace) -> int:
     if args.a == args.b == "-":
         raise UsageError("only one side can come from standard input; save the other to a file")
     skipped: list[str] = []
-    a, b = (Side(path, read_boots(path, skipped)) for path in (args.a, args.b))
+    a, b = (Side(path, read_boots(path, skipped, keep_failed=True)) for path in (args.a, args.b))
     comparison = judge.compare(a, b, options.settings(args, args.paired))
     comparison.warnings += [f"{what} has no table and is left out" for what in skipped]
     return options.conclude(comparison, args)

@@ -73,6 +73,10 @@ def main(args: argparse.Namespace) -> int:
     for boot in found:
         if not any(boot is chosen for chosen in boots) and boot.problems:
             output.warn(f"in another boot: {boot.problems[0]}")
+    if name not in ("text", "html"):
+        for boot in boots:
+            for text in filter(None, map(words.partial_notice, boot.nodes.values())):
+                output.warn(text)
     write = _FORMATS[name]
     if args.table:
         _keep_tables(boots, args.table)

@@ -4,25 +4,38 @@ from collections import Counter
 from collections.abc import Iterator
 
 from legoprof.compare.model import Comparison, Side
-from legoprof.logs.model import INSTRUCTIONS, Boot
+from legoprof.logs.model import EXPERIMENT, Boot
 from legoprof.report import words
 
-_MACHINE = ("accelerator", "cpus", "transport", "host cores")
-_SHOWN = ("revision", "build id", *_MACHINE)
+# What should be the same on both sides, and what a warning calls it.
+_CONDITIONS = {"accelerator": "accelerator", "cpus": "CPU count", "transport": "transport",
+               "host cores": "host's core count", "clock": "clock", "qemu": "version of QEMU",
+               "apic": "APIC mode", "pcache": "pcache", "link delay": "link delay",
+               "program": "program", "commands": "list of commands"}
+_SHOWN = ("revision", "build id", "machine", *_CONDITIONS)
+_ALWAYS_RECORDED = ("qemu", "apic", "pcache")  # a log without one of these does not know it
+_COST = "cost "
 _UNSET = "(unset)"
 
 
 def _settings(boot: Boot) -> dict[str, str]:
     """The first node's header fields, config and kernel parameters, and every node's CPUs."""
     first = boot.node()
-    found = {key: first.header[key] for key in _SHOWN if key in first.header}
+    setup = first.setup
+    if not first.exact:
+        setup.pop("clock", None)  # its calibration differs in every boot
+    elif first.header:
+        setup["clock"] = setup.get("clock", "shared by all CPUs").removesuffix(
+            ", in step on all CPUs")
+    found = {key: setup[key] for key in _SHOWN if key in setup}
+    found.update((_COST + name, cost) for name, cost in first.costs.items())
     for node in list(boot.nodes.values())[1:]:
         if "cpus" in node.header:
             found[f"{node.name} cpus"] = node.header["cpus"]
     found.update(first.config)
     for word in first.header.get("command line", "").split():
         name, _, value = word.partition("=")
-        if name not in ("accel", "host_cores", "transport"):
+        if name not in ("accel", "host_cores", "transport", "qemu"):
             found[f"parameter {name}"] = value
     return found
 
@@ -44,7 +57,7 @@ def _side_warnings(name: str, side: Side, timed: bool) -> Iterator[str]:
     for boot in side.boots:
         yield from (f"{problem}; that table is left out" for problem in boot.problems)
         for node in boot.nodes.values():
-            if node.errors:
+            if node.errors and not node.failure:
                 yield f"{node.source} has a failure: {node.errors[0]}"
             for table in node.whole_tables.values():
                 # Any timed boot misses a few samples. Many are the sign of a busy host, below.
@@ -64,8 +77,42 @@ def _side_warnings(name: str, side: Side, timed: bool) -> Iterator[str]:
         yield f"the deterministic boots of side {name} do not agree with each other"
 
 
+def _failures(name: str, side: Side) -> Iterator[str]:
+    for boot in side.boots:
+        # One node's crash takes the others along, and the first that knows a cause is enough.
+        failed = sorted((node for node in boot.nodes.values() if node.failure),
+                        key=lambda node: not (node.partial or node.errors))
+        if failed:
+            yield f"on side {name}, {failed[0].source} {failed[0].failure}"
+
+
+def _unfair(differences: list[tuple[str, str, str]]) -> Iterator[str]:
+    for name, in_a, in_b in differences:
+        known = _UNSET not in (in_a, in_b)
+        if name in _CONDITIONS and (known or name not in _ALWAYS_RECORDED):
+            what = _CONDITIONS[name]
+        elif name.endswith(" cpus") and known:
+            what = name.replace("cpus", "CPU count")
+        else:
+            continue
+        yield (f"the {what} differs ({in_a} in A, {in_b} in B), so the changes are not the "
+               "kernel's alone")
+
+
+def _other_machine(a: dict[str, str], b: dict[str, str]) -> Iterator[str]:
+    if "machine" not in a or "machine" not in b:
+        return
+    costs = [f"{name.removeprefix(_COST)} {a.get(name, _UNSET)} against {b.get(name, _UNSET)}"
+             for name in a | b if name.startswith(_COST) and a.get(name) != b.get(name)]
+    names = f"the simulated machine differs ({a['machine']} in A, {b['machine']} in B)"
+    if costs:
+        yield f"{names} in its costs: {', '.join(costs)}; so the changes are not the kernel's alone"
+    elif a["machine"] != b["machine"]:
+        yield f"{names}, but only in its name"
+
+
 def describe(comparison: Comparison) -> None:
-    """Fill in the differences and the warnings."""
+    """Fill in the experiment, the differences, the failures and the warnings."""
     a, b = _summary(comparison.a), _summary(comparison.b)
     if bool(a) != bool(b):
         comparison.warnings.append(
@@ -74,10 +121,10 @@ def describe(comparison: Comparison) -> None:
     else:
         comparison.differences = [(name, a.get(name, _UNSET), b.get(name, _UNSET))
                                   for name in a | b if a.get(name) != b.get(name)]
-    for name, in_a, in_b in comparison.differences:
-        if name in _MACHINE or (name.endswith(" cpus") and _UNSET not in (in_a, in_b)):
-            what = name.replace("cpus", "CPU count").replace("host cores", "host's core count")
-            comparison.warnings.append(f"the {what} differs ({in_a} in A, {in_b} in B), so the "
-                                       "changes are not the kernel's alone")
+    comparison.experiment = {name: a[name] for name in EXPERIMENT
+                             if name in a and a[name] == b.get(name)}
+    comparison.warnings += [*_other_machine(a, b), *_unfair(comparison.differences)]
     for name, side in (("A", comparison.a), ("B", comparison.b)):
-        comparison.warnings += _side_warnings(name, side, comparison.unit != INSTRUCTIONS)
+        comparison.failures += _failures(name, side)
+        comparison.warnings += _side_warnings(name, side, not comparison.exact)
+    comparison.warnings += comparison.failures[1:]  # the summary has the first

@@ -21,7 +21,10 @@ def _clearest(comparison: Comparison, counts: Sequence[Line]) -> list[str]:
     def is_clear(line: Line) -> bool:
         return line.interval is not None and not line.interval[0] <= 0 <= line.interval[1]
 
-    shown = sorted(counts, key=is_clear, reverse=True)[:MAX_COUNTS_IN_TEXT]
+    shares = [line for line in counts if line.points is not None]
+    others = sorted((line for line in counts if line.points is None), key=is_clear, reverse=True)
+    room = max(MAX_COUNTS_IN_TEXT - len(others), MAX_COUNTS_IN_TEXT // 2)
+    shown = [*shares[:room], *others][:MAX_COUNTS_IN_TEXT]
     more = len(counts) - len(shown)
     return [*output.columns(*wording.grid(comparison, shown)),
             *[f"Not shown: {more} more. Every other --format has them all."] * bool(more)]
@@ -102,20 +105,24 @@ def as_csv(comparison: Comparison) -> str:
 
 def _side_json(side: Side) -> dict[str, Any]:
     return {"label": side.label, "boots": len(side.boots),
+            "machine": side.boots[0].node().machine,
             "only": [dict(zip(_FIELDS, row)) for row in side.only]}
 
 
 def as_json(comparison: Comparison) -> str:
     return json.dumps({
         "version": JSON_VERSION, "unit": comparison.unit, "alpha": comparison.alpha,
-        "paired": comparison.paired,
+        "paired": comparison.paired, "exact": comparison.exact,
+        "notices": wording.notices(comparison), "experiment": comparison.experiment,
         "threshold_percent": words.exact(100 * comparison.threshold),
         "a": _side_json(comparison.a), "b": _side_json(comparison.b),
         "differences": [dict(zip(("name", "a", "b"), row)) for row in comparison.differences],
-        "warnings": comparison.warnings,
+        "warnings": comparison.warnings, "failures": comparison.failures,
+        "vanished": [dict(zip(_FIELDS, row)) for row in comparison.vanished],
         "verdict_possible": comparison.has_verdicts, "boots_needed": comparison.boots_needed,
         "summary": " ".join(wording.summary(comparison)),
         "rows": [_record(line) | {"oversubscribed": line.oversubscribed,
+                                  "points": line.points, "within_noise": line.within_noise,
                                   "a_values": list(map(words.exact, line.a.values)),
                                   "b_values": list(map(words.exact, line.b.values))}
                  for line in comparison.lines],

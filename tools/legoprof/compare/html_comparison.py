@@ -8,7 +8,8 @@ from legoprof.report import page
 def render(comparison: Comparison) -> str:
     first, *rest = wording.summary(comparison)
     lead = [page.banner(page.join([page.tag("strong", first), " ", " ".join(rest)]),
-                        serious=bool(comparison.having(Verdict.REGRESSION))),
+                        serious=bool(comparison.having(Verdict.REGRESSION) or comparison.failures
+                                     or comparison.vanished)),
             *map(page.banner, wording.notices(comparison)),
             *(page.banner(f"Warning: {text}", serious=True) for text in comparison.warnings)]
     found = [section for module in page.modules_of(sections)

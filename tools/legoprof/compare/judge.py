@@ -4,24 +4,28 @@ import math
 from collections.abc import Sequence
 from statistics import median
 
-from legoprof.compare import context, lineup
+from legoprof.compare import context, lineup, shares
 from legoprof.compare.model import (DEFAULT_THRESHOLD, Comparison, Line, Sample, Settings, Side,
                                     Verdict)
 from legoprof.errors import UsageError
-from legoprof.logs.model import INSTRUCTIONS, RATE_UNITS, Boot
+from legoprof.logs.model import INSTRUCTIONS, RATE_UNITS, Boot, Table
 
 TICK_ALLOWANCE = 0.01
 _ROUNDING = 1e-12
 
 
-def _unit(a: Side, b: Side) -> str:
-    kinds = {boot.unit: boot.source for boot in (*a.boots, *b.boots)}
-    if len(kinds) > 1:
-        counted = kinds.pop(INSTRUCTIONS)
-        raise UsageError(f"{counted} is a deterministic run, in instructions, and "
-                         f"{kinds.popitem()[1]} is a timed one; they cannot be compared, so run "
-                         "both with --deterministic or both without")
-    return kinds.popitem()[0]
+def _kind(boot: Boot) -> str:
+    if boot.unit == INSTRUCTIONS:
+        return "a deterministic run, in instructions"
+    return "a simulated run, in ns" if boot.exact else "a timed run"
+
+
+def _check_kinds(boots: Sequence[Boot]) -> None:
+    for boot in boots:
+        if _kind(boot) != _kind(boots[0]):
+            raise UsageError(f"{boots[0].source} is {_kind(boots[0])}, and {boot.source} is "
+                             f"{_kind(boot)}; they cannot be compared, so run both with "
+                             "--deterministic, both with --machine, or both with neither")
 
 
 def _counted_line(key: lineup.Key, a: Sequence[float], b: Sequence[float]) -> Line:
@@ -84,9 +88,38 @@ def _judge_timed(comparison: Comparison, judged: list[tuple[Line, lineup.Series]
         line.p = p
 
 
-def _rank(line: Line) -> tuple[int, float]:
+def _rank(line: Line) -> tuple[int, int, float]:
+    """Among the rows with no verdict: shares that moved, then counts, then the other shares."""
+    place = list(Verdict).index(line.verdict)
+    if line.points is not None and line.verdict is Verdict.NOT_JUDGED:
+        return place, 2 if line.within_noise or not line.points else 0, -abs(line.points)
     by_size = line.verdict in (Verdict.IMPROVEMENT, Verdict.NOT_JUDGED)
-    return list(Verdict).index(line.verdict), -(abs(line.worsening) if by_size else line.worsening)
+    return place, 1, -(abs(line.worsening) if by_size else line.worsening)
+
+
+def _vanished(comparison: Comparison,
+              found: dict[lineup.Key, lineup.Series]) -> list[tuple[str, str, str]]:
+    """The rows that every boot of A would have had judged, and that B lacks.
+
+    A row that B still lists, such as a point that no longer runs, is a count that fell to zero.
+    """
+    nr_a = len(comparison.a.boots)
+    in_b: dict[tuple[str, str], list[Table]] = {}
+    for boot in comparison.b.boots:
+        for log, table in boot.whole_tables():
+            in_b.setdefault((log.name, table.name), []).append(table)
+    shared = {(line.node, line.table, line.case) for line in comparison.lines}
+    judged = {key[:3] for key, series in found.items() if series.judged
+              and any(value is not None for value in series.values[nr_a:])}
+    gone = {}
+    for (node, name, case, metric, _), series in found.items():
+        row = node, name, case
+        if series.judged and None not in series.values[:nr_a] and row not in judged:
+            still_listed = any(metric in table.units and (row in shared or case in table.rows)
+                               for table in in_b.get((node, name), ()))
+            if not still_listed:
+                gone[row] = True
+    return list(gone)
 
 
 def _check_choice(settings: Settings, found: dict[lineup.Key, lineup.Series],
@@ -106,18 +139,20 @@ def _check_choice(settings: Settings, found: dict[lineup.Key, lineup.Series],
 
 
 def compare(a: Side, b: Side, settings: Settings = Settings()) -> Comparison:
-    unit = _unit(a, b)
+    boots = [*a.boots, *b.boots]
+    # A boot that failed early may not even have said what kind it is.
+    telling = [boot for boot in boots if any(boot.whole_tables())] or boots
+    _check_kinds(telling)
     if settings.paired and len(a.boots) != len(b.boots):
         raise UsageError(f"--paired needs as many boots in A as in B, and they have {len(a.boots)} "
                          f"and {len(b.boots)}; take out the boot with no partner, or drop --paired")
-    counted = unit == INSTRUCTIONS
+    counted = telling[0].exact
     threshold = settings.threshold
     if threshold is None:
         threshold = 0.0 if counted else DEFAULT_THRESHOLD
-    comparison = Comparison(Side(a.label, a.boots), Side(b.label, b.boots), unit, settings.alpha,
-                            threshold, settings.paired)
+    comparison = Comparison(Side(a.label, a.boots), Side(b.label, b.boots), telling[0].unit,
+                            settings.alpha, threshold, settings.paired, counted)
     context.describe(comparison)
-    boots = [*a.boots, *b.boots]
     found = lineup.line_up(boots, settings)
     _check_choice(settings, found, boots)
 
@@ -142,8 +177,13 @@ def compare(a: Side, b: Side, settings: Settings = Settings()) -> Comparison:
     for row, side in lonely.items():
         if row not in shared:
             side.only.append(row)
+    comparison.vanished = _vanished(comparison, found)
+    shares.measure(comparison)
 
-    if counted:
+    if comparison.failures:
+        for line, _ in judged:
+            line.verdict = Verdict.TOO_FEW
+    elif counted:
         for line, _ in judged:
             line.verdict = _judge_counted(line, threshold)
         if settings.threshold is None:

@@ -16,7 +16,7 @@ class Verdict(Enum):
     REGRESSION = "regression"
     IMPROVEMENT = "improvement"
     UNCLEAR = "unclear"  # neither a change nor the lack of one is shown
-    TOO_FEW = "no verdict"  # no data could have given one
+    TOO_FEW = "no verdict"  # too few boots, or a run that is not whole
     SAME = "same"  # any change is below the threshold
     NOT_JUDGED = "not judged"  # a count or a share: neither way is better
 
@@ -24,7 +24,7 @@ class Verdict(Enum):
 @dataclass(frozen=True)
 class Settings:
     alpha: float = DEFAULT_ALPHA  # the chance of any false verdict in a whole comparison
-    threshold: float | None = None  # a fraction; None: DEFAULT_THRESHOLD, or 0 for instructions
+    threshold: float | None = None  # a fraction; None: DEFAULT_THRESHOLD, or 0 for exact runs
     tables: Sequence[str] = ()  # shell patterns; none: all
     metrics: Sequence[str] = ()  # judge these instead of each table's typical times
     paired: bool = False  # boot i of A and boot i of B ran together, in random order
@@ -54,6 +54,8 @@ class Line:
     p: float | None = None  # corrected for the number of rows
     verdict: Verdict = Verdict.NOT_JUDGED
     worsening: float = 0.0  # the change, signed so that more is worse
+    points: float | None = None  # for a share, how far it moved
+    within_noise: bool = False  # a share whose samples cannot tell that it moved
 
 
 @dataclass
@@ -71,9 +73,13 @@ class Comparison:
     alpha: float
     threshold: float
     paired: bool
+    exact: bool  # deterministic or simulated: every difference is real
     lines: list[Line] = field(default_factory=list)  # worst first
+    experiment: dict[str, str] = field(default_factory=dict)  # what both sides ran, and on what
     differences: list[tuple[str, str, str]] = field(default_factory=list)  # setting, A's, B's
     warnings: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)  # runs that are not whole: no row is judged
+    vanished: list[tuple[str, str, str]] = field(default_factory=list)  # judged in A, not in B
     boots_needed: int = 1  # a side, for a verdict to be possible on any one row
 
     def having(self, verdict: Verdict) -> list[Line]:

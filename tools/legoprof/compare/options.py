@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threshold", metavar="PERCENT",
                         type=lambda text: _number(text.removesuffix("%"), 0, 1000) / 100,
                         help="a smaller change counts as the same (default: "
-                             f"{100 * DEFAULT_THRESHOLD:g}; 0 for deterministic runs)")
+                             f"{100 * DEFAULT_THRESHOLD:g}; 0 for exact runs)")
     parser.add_argument("--alpha", default=DEFAULT_ALPHA, metavar="P",
                         type=lambda text: _number(text, 0.001, 0.5),
                         help="the chance of any false verdict (default: %(default)s)")
@@ -50,6 +50,17 @@ def settings(args: argparse.Namespace, paired: bool) -> Settings:
     return Settings(args.alpha, args.threshold, args.table, args.metric, paired)
 
 
+def _doubt(comparison: Comparison) -> str | None:
+    """Why the comparison could have missed a regression."""
+    if comparison.failures:
+        return f"no verdict: {comparison.failures[0]}; repeat that boot or take it out"
+    if comparison.vanished:
+        return f"{wording.vanished(comparison)}; if that is meant, choose the rest with --table"
+    if comparison.judged and not comparison.has_verdicts:
+        return wording.too_few(comparison)
+    return None
+
+
 def conclude(comparison: Comparison, args: argparse.Namespace) -> int:
     """Write the comparison and return the exit status."""
     name = output.pick_format(args.format, args.output, _FORMATS)
@@ -58,9 +69,9 @@ def conclude(comparison: Comparison, args: argparse.Namespace) -> int:
     if name == "csv" or args.output:
         for text in comparison.warnings:
             output.warn(text)
-        if not comparison.has_verdicts and comparison.judged and not args.check:
-            output.warn(wording.too_few(comparison))
-    if not comparison.lines:
+        if not args.check and (doubt := _doubt(comparison)):
+            output.warn(doubt)
+    if not comparison.lines and not comparison.failures:
         raise UsageError("the two sides have no whole row in common; give logs of the same "
                          "benchmarks")
     if not args.check:
@@ -68,11 +79,11 @@ def conclude(comparison: Comparison, args: argparse.Namespace) -> int:
     if comparison.having(Verdict.REGRESSION):
         return 1
     # A check that could not have failed must not pass.
-    if not comparison.judged:
-        raise UsageError("--check: the sides share no row with a time; name a --metric to judge")
-    if not comparison.has_verdicts:
-        raise UsageError(f"--check: {wording.too_few(comparison)}")
     for boot in boots:
         if boot.problems:
             raise UsageError(f"--check: {boot.problems[0]}; repeat that boot or take it out")
+    if doubt := _doubt(comparison):
+        raise UsageError(f"--check: {doubt}")
+    if not comparison.judged:
+        raise UsageError("--check: the sides share no row with a time; name a --metric to judge")
     return 0

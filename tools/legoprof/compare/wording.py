@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from legoprof.compare.model import Comparison, Line, Sample, Side, Verdict
-from legoprof.logs.model import INSTRUCTIONS
+from legoprof.logs.model import NS
 from legoprof.nodes import PROCESSOR
 from legoprof.report import words
 
@@ -31,18 +31,23 @@ def table_name(node: str, table: str) -> str:
 
 def grid(comparison: Comparison, lines: Sequence[Line]) -> tuple[list[list[str]], set[int]]:
     """Headings and a row of cells for each line, and the columns that hold words."""
-    counted = comparison.unit == INSTRUCTIONS
+    counted = comparison.exact
     rows = [["table", "case", "metric", "A", "B", "change",
              "difference" if counted else "95% interval", "p", "verdict"]]
     for line in lines:
-        if counted:
+        change = percent(line.change)
+        if line.points is not None and line.verdict is Verdict.NOT_JUDGED:
+            change = f"{line.points:+.2f} points" if line.points else "0 points"
+            detail = "within noise" * line.within_noise
+        elif counted:
             difference = line.b.median - line.a.median
-            detail = "+" * (difference > 0) + words.number(difference, line.unit)
+            detail = "+" * (difference > 0) + (words.quantity if line.unit == NS else words.number)(
+                difference, line.unit)
         else:
             detail = " to ".join(map(percent, line.interval or ()))
         rows.append([
             table_name(line.node, line.table), line.case + " *" * line.oversubscribed, line.metric,
-            _sample(line.a, line.unit), _sample(line.b, line.unit), percent(line.change), detail,
+            _sample(line.a, line.unit), _sample(line.b, line.unit), change, detail,
             "" if line.p is None else "<0.001" if line.p < 0.001 else f"{line.p:.3f}",
             "" if line.verdict is Verdict.NOT_JUDGED else line.verdict.value])
     used = [i for i in range(len(rows[0])) if any(row[i] for row in rows[1:])]
@@ -53,9 +58,13 @@ def grid(comparison: Comparison, lines: Sequence[Line]) -> tuple[list[list[str]]
 def counts(comparison: Comparison) -> tuple[list[Line], str]:
     """The counts and shares that changed, and their title."""
     lines = comparison.having(Verdict.NOT_JUDGED)
-    changed = [line for line in lines if line.change != 0]
-    unchanged = f"; {len(lines) - len(changed)} more did not change" * (len(changed) < len(lines))
-    return changed, f"Counts and shares, which get no verdict{unchanged}"
+    changed = [line for line in lines if not line.within_noise
+               and (line.change != 0 if line.points is None else line.points)]
+    noisy = sum(line.within_noise for line in lines)
+    same = len(lines) - len(changed) - noisy
+    return changed, ("Counts and shares, which get no verdict"
+                     + f"; {same} more did not change" * bool(same)
+                     + f"; the samples cannot tell whether {noisy} more moved" * bool(noisy))
 
 
 def side(name: str, of: Side) -> str:
@@ -64,7 +73,9 @@ def side(name: str, of: Side) -> str:
 
 def notices(comparison: Comparison) -> list[str]:
     boots = (*comparison.a.boots, *comparison.b.boots)
-    return list(dict.fromkeys(filter(None, (words.notice(boot.node()) for boot in boots))))
+    both = "; ".join(f"{name}: {value}" for name, value in comparison.experiment.items())
+    return [*dict.fromkeys(filter(None, (words.notice(boot.node()) for boot in boots))),
+            *[f"On both sides: {both}"] * bool(both)]
 
 
 def lone_rows(comparison: Comparison) -> Iterator[str]:
@@ -83,8 +94,25 @@ def too_few(comparison: Comparison) -> str:
             "or one with --deterministic")
 
 
+def vanished(comparison: Comparison) -> str:
+    tables: dict[str, list[str]] = {}
+    for node, table, case in comparison.vanished:
+        tables.setdefault(table_name(node, table), []).append(case)
+    named = [f"{table} {cases[0]}" + f" and {len(cases) - 1} more" * (len(cases) > 1)
+             for table, cases in tables.items()]
+    return (f"B lacks {words.plural(len(comparison.vanished), 'judged row')} that A has: "
+            + ", ".join(named))
+
+
 def summary(comparison: Comparison) -> list[str]:
     """The outcome in one sentence, then how far it can be trusted."""
+    if comparison.failures:
+        return [f"No verdict: {comparison.failures[0]}."]
+    gone = [f"No verdict on the whole: {vanished(comparison)}."] if comparison.vanished else []
+    return gone + _outcome(comparison)
+
+
+def _outcome(comparison: Comparison) -> list[str]:
     judged = comparison.judged
     if not judged:
         return ["No verdict is possible: the sides share no row with a time."]
@@ -103,7 +131,7 @@ def summary(comparison: Comparison) -> list[str]:
                          f"{worst.metric}, {percent(worst.change)}.")
     if comparison.threshold:
         sentences.append(f"A change below {100 * comparison.threshold:g}% counts as the same.")
-    if comparison.unit != INSTRUCTIONS:
+    if not comparison.exact:
         sentences.append("The chance that noise alone gave any regression or improvement is at "
                          f"most {100 * comparison.alpha:g}%.")
         reach = [(line.interval[1] - line.interval[0]) / 2

@@ -10,4 +10,5 @@ MAX_NODES = 64  # in one log
 MAX_TABLES = 200  # different ones, on one node
 MAX_PRINTINGS = 64  # of one table in one boot; older ones are dropped
 MAX_REMARKS = 20  # problems, notes or error lines kept for one table or node
+MAX_COMMANDS = 100  # programs, or other commands, kept as the record of one node's work
 MAX_SETTINGS = 2000  # header fields, or config symbols, of one node

@@ -13,6 +13,9 @@ PER_SECOND = "1/s"
 PER_GIGA_INSTRUCTION = "1/Ginstr"
 TIME_UNITS = (NS, INSTRUCTIONS)
 RATE_UNITS = (PER_SECOND, PER_GIGA_INSTRUCTION)
+PANIC = "Kernel panic: "
+# The keys of NodeLog.setup that say what the experiment was, beside the kernel and its CPUs.
+EXPERIMENT = ("qemu", "apic", "pcache", "link delay", "program", "commands")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +54,11 @@ class Table:
     def whole(self) -> bool:
         return not self.problems
 
+    @property
+    def partial(self) -> bool:
+        """Printed after a panic, or after the run was cut short."""
+        return self.facts.get("partial") == "1"
+
     def column(self, metric: str) -> dict[str, float]:
         """One metric by case, for the rows that have it."""
         return {case: row.values[metric] for case, row in self.rows.items()
@@ -66,10 +74,13 @@ class NodeLog:
     line: int
     header: dict[str, str] = field(default_factory=dict)  # "cpus", "build id", ...
     config: dict[str, str] = field(default_factory=dict)
+    costs: dict[str, str] = field(default_factory=dict)  # of a simulated machine
+    work: dict[str, list[str]] = field(default_factory=dict)  # "program", "link delay", "commands"
     printings: dict[str, list[Table]] = field(default_factory=dict)  # by name, oldest first
     problems: list[Problem] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)  # its `error:` and `Kernel panic:` lines
     status: int | None = None  # from its `Power off` line
+    cut_short: str | None = None  # why the run was ended early
 
     @property
     def tables(self) -> dict[str, Table]:
@@ -89,6 +100,43 @@ class NodeLog:
         units = {self.header.get("unit"), *(table.unit for table in self.tables.values())}
         return INSTRUCTIONS if INSTRUCTIONS in units else NS
 
+    @property
+    def machine(self) -> str | None:
+        """The simulated machine's name, if there is one."""
+        return self.header.get("machine")
+
+    @property
+    def exact(self) -> bool:
+        """Whether another boot would give the very same numbers."""
+        return self.machine is not None or self.unit == INSTRUCTIONS
+
+    @property
+    def setup(self) -> dict[str, str]:
+        """The header, and what the node was told to do."""
+        return self.header | {key: "; ".join(values) for key, values in self.work.items()}
+
+    @property
+    def partial(self) -> str | None:
+        """Why the tables cover only a part of the run, if the log says that they do."""
+        if self.cut_short is not None:
+            return f"was cut short ({self.cut_short})"
+        if panic := next((text for text in self.errors if text.startswith(PANIC)), None):
+            return f"crashed ({panic})"
+        if any(table.partial for table in self.tables.values()):
+            return "was cut short"
+        return None
+
+    @property
+    def failure(self) -> str | None:
+        """Why this is not a whole run that went well. Without a header, no power-off is due."""
+        if self.partial:
+            return self.partial
+        if self.status:
+            return f"failed ({self.errors[0] if self.errors else f'status {self.status}'})"
+        if self.status is None and "log format" in self.header:
+            return "stops before its power-off"
+        return None
+
 
 @dataclass(slots=True)
 class Boot:
@@ -101,6 +149,10 @@ class Boot:
     def unit(self) -> str:
         units = {node.unit for node in self.nodes.values()}
         return INSTRUCTIONS if INSTRUCTIONS in units else NS
+
+    @property
+    def exact(self) -> bool:
+        return any(node.exact for node in self.nodes.values())
 
     @property
     def problems(self) -> list[Problem]:

@@ -8,7 +8,7 @@ import re
 from legoprof.errors import UsageError
 from legoprof.logs import limits, tables
 from legoprof.logs.budget import Budget
-from legoprof.logs.model import INSTRUCTIONS, NS, NodeLog, Problem, Table
+from legoprof.logs.model import INSTRUCTIONS, NS, PANIC, NodeLog, Problem, Table
 from legoprof.logs.replays import Replay, is_part_of, repeats, was_seen
 from legoprof.logs.table_reader import TableReader
 from legoprof.nodes import name_of
@@ -16,13 +16,15 @@ from legoprof.nodes import name_of
 FORMAT_VERSION = "1"
 _READERS = tables.readers()
 _OPENING = re.compile("|".join(f"(?P<r{i}>{r.OPENING})" for i, r in enumerate(_READERS)))
-_FRAME = ("legoprof: ", "End of ", "dmesg: ", "error: ", "Kernel panic: ", "Power off: ")
+_PROMPT, _CUT_SHORT = "lego> ", "Cut short: "
+_FRAME = ("legoprof: ", "End of ", "dmesg: ", "error: ", PANIC, "Power off: ", _PROMPT, _CUT_SHORT)
 HINTS = _FRAME + tuple(hint for reader in _READERS for hint in reader.HINTS)
 _END = re.compile(r"End of ([\w.-]{1,64}): +(rows=.*)")
 _END_FIELDS = re.compile(r"rows=[0-9]{1,20} +lost=[0-9]{1,20} +unit=\w+(?: +[\w./-]+=\S+)*")
 _HEADER = re.compile(r"legoprof: ([a-z][a-z ]{0,30}): *(.*)")
 _NODE = re.compile(r"([0-9]{1,3}) +(\S+)")
 _SETTING = re.compile(r'\b(CONFIG_\w+)=("(?:[^"\\]|\\.)*"|\S*)')
+_COST = re.compile(r"(?<!\S)([^\s=]+)=(\S+)")
 _REPLAY = re.compile(r"dmesg: begin, \d+ lines, (\d+) overwritten")
 
 
@@ -41,6 +43,8 @@ class NodeReader:
         self._just_closed = ""  # a table in LegoOS's form, which an end line may still follow
         self._replay: Replay | None = None
         self._header_may_replay = False
+        self._retelling = False  # in a replay of lines that were read before
+        self._stamped = False  # the header's lines had time stamps
 
     @property
     def in_table(self) -> bool:
@@ -81,21 +85,42 @@ class NodeReader:
         log = self._log
         if match := _HEADER.match(text):
             self._header(match[1], match[2], line)
+            if match[1] == "log format":
+                self._stamped = stamp is not None
         elif match := _END.match(text):
             self._end_line(match[1], match[2], line)
         elif match := _REPLAY.match(text):
             self._close()
             self._replay, self._header_may_replay = Replay(_seconds(stamp)), match[1] == "0"
+            self._retelling = bool(log.header)
         elif text == "dmesg: end":
             self._close()
             self._replay, self._header_may_replay = None, False
         elif match := re.fullmatch(r"Power off: status ([0-9]{1,3})", text):
             self._close()
             log.status = int(match[1])
+        elif text.startswith(_CUT_SHORT):
+            log.cut_short = text.removeprefix(_CUT_SHORT)[:500]
+        # Without a stamp, it is the line editor's echo of what is being typed.
+        elif text.startswith(_PROMPT) and (stamp is not None or not self._stamped):
+            self._command(text.removeprefix(_PROMPT).strip())
         # After the power has gone, an error is the next boot loader's.
-        elif text.startswith(("error: ", "Kernel panic: ")) and log.status is None:
+        elif text.startswith(("error: ", PANIC)) and log.status is None:
             if len(log.errors) < limits.MAX_REMARKS and text[:500] not in log.errors:
                 log.errors.append(text[:500])
+
+    def _command(self, text: str) -> None:
+        name, _, rest = text.partition(" ")
+        if name == "run":
+            self._record("program", rest.strip())
+        elif name not in ("dmesg", "poweroff"):
+            self._record("commands", text)
+
+    def _record(self, key: str, value: str) -> None:
+        if "log format" in self._log.header and not (self._replay and self._retelling):
+            values = self._log.work.setdefault(key, [])
+            if len(values) < limits.MAX_COMMANDS:
+                values.append(value)
 
     def _header(self, key: str, value: str, line: int) -> None:
         if key == "log format":
@@ -114,6 +139,12 @@ class NodeReader:
             for name, setting in _SETTING.findall(value):
                 if len(log.config) < limits.MAX_SETTINGS:
                     log.config[name] = setting
+        elif key == "machine costs":
+            for name, cost in _COST.findall(value):
+                if len(log.costs) < limits.MAX_SETTINGS:
+                    log.costs[name] = cost
+        elif key == "link delay":
+            self._record(key, value)
         elif len(log.header) < limits.MAX_SETTINGS:
             log.header.setdefault(key, value)
         if key == "node" and (match := _NODE.match(value)):
@@ -201,7 +232,10 @@ class NodeReader:
         if not (log.header or log.printings or log.problems):
             return
         earlier = next((old for old in reversed(self._logs) if old.name == log.name), None)
-        if earlier and is_part_of(log, earlier):
+        # Of two copies with the same tables, keep the one that goes on to the power-off.
+        goes_further = earlier and earlier.status is None and log.status is not None \
+            and is_part_of(earlier, log)
+        if earlier and is_part_of(log, earlier) and not goes_further:
             self._budget.charge(log.all_printings, self._source, -1)
             return
         if earlier and is_part_of(earlier, log):

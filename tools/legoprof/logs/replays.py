@@ -24,7 +24,7 @@ def repeats(copy: Table, original: Table) -> bool:
 
 def is_part_of(part: NodeLog, log: NodeLog) -> bool:
     """Whether both are one boot's dmesg, saved twice: it must not count as two boots."""
-    return part.header == log.header and bool(part.printings) and all(
+    return (part.header, part.costs) == (log.header, log.costs) and bool(part.printings) and all(
         len(part.printings[table.name]) <= len(log.printings.get(table.name, []))
         and any(repeats(table, old) for old in log.printings[table.name])
         for table in part.all_printings)

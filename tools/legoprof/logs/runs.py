@@ -4,6 +4,7 @@ import io
 import os
 import re
 import sys
+from collections.abc import Callable
 from itertools import zip_longest
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from legoprof.errors import UsageError
 from legoprof.logs import limits, messages, source
 from legoprof.logs.budget import Budget
 from legoprof.logs.model import Boot, NodeLog
-from legoprof.logs.node_reader import HINTS, NodeReader
+from legoprof.logs.node_reader import FORMAT_VERSION, HINTS, NodeReader
 from legoprof.nodes import PROCESSOR
 
 _LOG_FILE = re.compile(r"(?!\.)(?:[^.]+|.*\.(?:log|txt|out|dmesg|gz|xz|bz2|[0-9]+))", re.I)
@@ -69,18 +70,26 @@ def _read_run_folder(folder: Path, budget: Budget) -> list[Boot] | None:
             for parts in zip_longest(*(_read_file(path, budget) for path in files.values()))]
 
 
-def _read_folder(folder: Path, budget: Budget, skipped: list[str]) -> list[Boot]:
+def _never_booted(folder: Path) -> Boot:
+    """A run folder whose logs hold nothing."""
+    log = NodeLog(PROCESSOR, str(folder), 1, {"log format": FORMAT_VERSION})
+    return _boot(str(folder), [log])
+
+
+def _read_folder(folder: Path, budget: Budget, skipped: list[str],
+                 wanted: Callable[[Boot], bool]) -> list[Boot]:
     boots = _read_run_folder(folder, budget)
     if boots is not None:
         return boots
     boots = []
     for path in _entries(folder):
         found = None
-        if path.is_dir():
+        if path.is_dir() and not path.name.startswith("."):
             found = _read_run_folder(path, budget)
+            found = [_never_booted(path)] if found == [] else found
         elif path.is_file() and _LOG_FILE.fullmatch(path.name):
             found = _read_file(path, budget)
-        if found is not None and not any(map(_has_tables, found)):
+        if found is not None and not any(map(wanted, found)):
             skipped.append(str(path))
         boots += found or []
         if len(boots) > limits.MAX_BOOTS:
@@ -93,11 +102,16 @@ def _has_tables(boot: Boot) -> bool:
     return any(log.printings or log.problems for log in boot.nodes.values())
 
 
-def _with_tables(boots: list[Boot], label: str, skipped: list[str]) -> list[Boot]:
-    kept = [boot for boot in boots if _has_tables(boot)]
-    if kept:
+def _has_tables_or_failed(boot: Boot) -> bool:
+    return _has_tables(boot) or any(log.failure for log in boot.nodes.values())
+
+
+def _with_tables(boots: list[Boot], label: str, skipped: list[str],
+                 wanted: Callable[[Boot], bool] = _has_tables) -> list[Boot]:
+    kept = list(filter(wanted, boots))
+    if any(map(_has_tables, kept)):
         skipped += [f"the boot at {boot.node().source}:{boot.node().line}" for boot in boots
-                    if not _has_tables(boot) and boot.source not in skipped]
+                    if not wanted(boot) and boot.source not in skipped]
         return kept
     errors = [text for boot in boots for log in boot.nodes.values() for text in log.errors]
     if errors:
@@ -106,18 +120,23 @@ def _with_tables(boots: list[Boot], label: str, skipped: list[str]) -> list[Boot
                      "`Report` table, or a folder made by `legoprof run --out DIR`")
 
 
-def read_boots(path: str | Path, skipped: list[str] | None = None) -> list[Boot]:
-    """Every boot that has a table, in order; at least one. `skipped` gets what had none."""
+def read_boots(path: str | Path, skipped: list[str] | None = None,
+               keep_failed: bool = False) -> list[Boot]:
+    """Every boot that has a table, in order; at least one. `skipped` gets what had none.
+
+    With `keep_failed`, also those that failed before their first table.
+    """
+    wanted = _has_tables_or_failed if keep_failed else _has_tables
     skipped = [] if skipped is None else skipped
     label = str(path)
     if label == "-":
         label = "<stdin>"
         boots = _read_stream(sys.stdin.buffer, label, PROCESSOR, Budget())
     elif label and os.path.isdir(path):
-        boots = _read_folder(Path(path), Budget(), skipped)
+        boots = _read_folder(Path(path), Budget(), skipped, wanted)
     else:
         boots = _read_file(Path(path), Budget())
-    return _with_tables(boots, label, skipped)
+    return _with_tables(boots, label, skipped, wanted)
 
 
 def read_run(path: str | Path) -> Boot:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from legoprof.logs.model import (COUNT, INSTRUCTIONS, PERCENT, RATE_UNITS, TIME_UNITS, Boot,
+from legoprof.logs.model import (COUNT, EXPERIMENT, PERCENT, RATE_UNITS, TIME_UNITS, Boot,
                                  NodeLog, Table)
 from legoprof.report import output, words
 
@@ -26,9 +26,8 @@ def _table_lines(node: NodeLog, table: Table) -> Iterator[str]:
 def _node_lines(node: NodeLog, headers: bool) -> Iterator[str]:
     yield f"== {node.name} =="
     if headers and node.header:
-        yield from output.columns(list(node.header.items()), left=(0, 1))
-    if notice := words.notice(node):
-        yield notice
+        yield from output.columns(words.setup(node), left=(0, 1))
+    yield from filter(None, (words.notice(node), words.partial_notice(node)))
     yield from node.errors
     for table in node.tables.values():
         yield from _table_lines(node, table)
@@ -72,11 +71,12 @@ def _table_json(table: Table) -> dict[str, Any]:
 
 def as_json(boots: Sequence[Boot]) -> str:
     return json.dumps({"version": JSON_VERSION, "boots": [{
-        "unit": boot.unit,
+        "unit": boot.unit, "machine": boot.node().machine, "notice": words.notice(boot.node()),
         "problems": [asdict(problem) for problem in boot.problems],
         "nodes": {name: {
             "header": node.header, "config": node.config, "errors": node.errors,
-            "status": node.status,
+            "machine_costs": node.costs, "work": node.work,
+            "status": node.status, "partial": node.partial,
             "tables": {name: _table_json(table) for name, table in node.whole_tables.items()},
         } for name, node in boot.nodes.items()},
     } for boot in boots]}, indent=1) + "\n"
@@ -98,21 +98,26 @@ def as_benchstat(boots: Sequence[Boot]) -> str:
     """Go's benchmark format, a line for each row of each boot."""
     lines = []
     settings: dict[str, str] = {}
-    described = set()
+    described: set[str] = set()
     for boot in boots:
         # benchstat compares only results whose settings agree, so the build is not among them.
-        for key in ("accelerator", "cpus", "transport"):
+        for key in ("accelerator", "cpus", "transport", "machine"):
             value = boot.node().header.get(key, "")
             if settings.get(key, "") != value:
                 settings[key] = value
                 lines.append(f"{key}: {value}")
+        # Any other line is a comment, if it starts neither in lower case nor like a result.
+        remarks = [words.notice(boot.node()), *(
+            f"{key} = {value}" for key, value in words.setup(boot.node()) if key in EXPERIMENT)]
+        lines += [f"# {text}" for text in remarks if text and text not in described]
+        described.update(filter(None, remarks))
         for node, table in boot.whole_tables():
             main = next((m for m, unit in table.units.items()
                          if unit in TIME_UNITS and m != "total"), None)
             names = {m: _go_unit(m, unit, main) for m, unit in table.units.items() if m != "n"}
             for metric, name in names.items():
                 traits = (" better=higher" * (table.units[metric] in RATE_UNITS)
-                          + " assume=exact" * (table.unit == INSTRUCTIONS))
+                          + " assume=exact" * boot.exact)
                 if traits and name not in described:
                     described.add(name)
                     lines.append(f"Unit {name}{traits}")

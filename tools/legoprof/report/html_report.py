@@ -3,18 +3,19 @@
 from collections.abc import Iterator, Sequence
 
 from legoprof.errors import UsageError
-from legoprof.logs.model import Boot, NodeLog
+from legoprof.logs.model import EXPERIMENT, Boot, NodeLog
 from legoprof.report import page, sections, words
 
 MAX_TABLES = 200
-_KEY_FACTS = ("revision", "accelerator", "cpus", "host cores", "transport", "unit")
+_KEY_FACTS = ("revision", "accelerator", "cpus", "host cores", "transport", "unit", "machine",
+              *EXPERIMENT)
 
 
 def _setup(node: NodeLog) -> Iterator[page.Section]:
     body = []
     if node.header:
         body.append(page.folded("Log header",
-                                page.grid(["field", "value"], node.header.items(), (0, 1))))
+                                page.grid(["field", "value"], words.setup(node), (0, 1))))
     if node.config:
         body.append(page.folded(f"Kernel config ({words.plural(len(node.config), 'symbol')})",
                                 page.grid(["symbol", "value"], node.config.items(), (0, 1))))
@@ -23,13 +24,15 @@ def _setup(node: NodeLog) -> Iterator[page.Section]:
 
 
 def _lead(boots: Sequence[Boot]) -> Iterator[page.Html]:
-    header = boots[0].node().header
+    header = boots[0].node().setup
     if len(boots) == 1 and header:
         yield page.facts((key, header[key]) for key in _KEY_FACTS if key in header)
     nodes = [node for boot in boots for node in boot.nodes.values()]
     for notice in dict.fromkeys(filter(None, map(words.notice, nodes))):
         yield page.banner(notice)
     for node in nodes:
+        if partial := words.partial_notice(node):
+            yield page.banner(partial, serious=True)
         if signs := words.signs_of_a_busy_host(node):
             yield page.banner(f"The host was busy, and the times of {node.name} include that: "
                               f"{'; '.join(signs)}.", serious=True)

@@ -65,9 +65,29 @@ def cells(table: Table, separator: str = "") -> list[list[str]]:
 
 def notice(node: NodeLog) -> str | None:
     """What a reader must know before any of the node's numbers."""
+    if node.machine is not None:
+        return simulated_notice(node.machine, node.unit)
     if node.unit == INSTRUCTIONS:
         return COUNTED_NOTICE
     return EMULATED_NOTICE if node.header.get("accelerator") == "tcg" else None
+
+
+def simulated_notice(machine: str, unit: str) -> str:
+    return (f"Simulated on the machine '{machine}': "
+            + ("the unit is instructions, not time." if unit == INSTRUCTIONS else
+               "times follow from its costs, and were not measured."))
+
+
+def partial_notice(node: NodeLog) -> str | None:
+    if not node.partial:
+        return None
+    return f"Partial run: {node.name} {node.partial}, so its closing tables cover only a part."
+
+
+def setup(node: NodeLog) -> list[tuple[str, str]]:
+    """What was run, and on what."""
+    costs = " ".join(f"{name}={cost}" for name, cost in node.costs.items())
+    return [*node.setup.items(), *[("machine costs", costs)] * bool(costs)]
 
 
 def missed_samples(table: Table) -> int:

@@ -7,13 +7,14 @@ from legoprof.logs.table_reader import NUMBER, TableReader, heading, is_rule, un
 
 _TITLE = "Kernel Profile Points"
 _HEADING = re.compile(r"Status +Name +(Total\(s\) +NR +Avg\(ns\).*)")
+_OLD_HEADING = r"status +name +total +nr +avg\.ns$"  # LegoOS's in April 2018
 _ROW = re.compile(rf"(?:on|off) +(\S+) +([0-9]{{1,12}}\.[0-9]{{9}}(?: +(?:{NUMBER}|-))+)")
 _LIKE_A_ROW = re.compile(r"(?:on|off)(?:$|  | +\S+ +\d+\.\d)|.*\d\.\d{9} +\d+ +\d+")
 
 
 class PointsReader(TableReader):
     name = "points"
-    OPENING = _TITLE + r"$|Status +Name +Total\(s\)|(?:on|off) +\S+ +\d+\.\d{9} "
+    OPENING = _TITLE + r"$|Status +Name +Total\(s\)|(?:on|off) +\S+ +\d+\.\d{9} |" + _OLD_HEADING
     HINTS = (_TITLE, "Total(s)", "-------  ---")
     ROW_STARTS = ("on ", "off ")
 
@@ -24,7 +25,7 @@ class PointsReader(TableReader):
         self._rules = 0
 
     def continues(self, text: str) -> bool:
-        if text.startswith("Status"):
+        if text.startswith(("Status", "status")):
             return not self._columns and not self.problems
         return not text.startswith(_TITLE) and not self.closed
 
@@ -42,15 +43,20 @@ class PointsReader(TableReader):
             self._rules += 1
             self.closed = self._rules > 1 or self.rows_read > 0
         elif match := _HEADING.match(text):
-            for metric, unit, factor in map(heading, match[1].split()):
-                self._columns.append((metric.lower(), factor))
-                self._table.units[metric.lower()] = unit or COUNT
-            self.needs_end_line |= len(self._columns) > 3
+            self._heading(match[1])
+        elif re.match(_OLD_HEADING, text):
+            self._heading("Total(s) NR Avg(ns)")
         elif _LIKE_A_ROW.match(text):
             self.damaged(text)
         else:
             return text == _TITLE
         return True
+
+    def _heading(self, text: str) -> None:
+        for metric, unit, factor in map(heading, text.split()):
+            self._columns.append((metric.lower(), factor))
+            self._table.units[metric.lower()] = unit or COUNT
+        self.needs_end_line |= len(self._columns) > 3
 
     def _row(self, name: str, cells: list[str], oversubscribed: bool) -> bool:
         if len(cells) != len(self._columns) or cells[1] == "-":
