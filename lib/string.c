@@ -44,6 +44,11 @@ void *memmove(void *to, const void *from, size_t size)
 {
 	if ((size_t)((char *)to - (const char *)from) >= size)
 		return memcpy(to, from, size);
+	for (; size >= 8; size -= 8) {
+		*(unaligned_word *)((char *)to + size - 8) =
+			*(const unaligned_word *)((const char *)from + size - 8);
+		barrier();
+	}
 	while (size--) {
 		((char *)to)[size] = ((const char *)from)[size];
 		barrier();

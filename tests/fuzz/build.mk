@@ -21,7 +21,7 @@ $(call fuzzer,requests,managers/memory/store.c tools/rdma/serve.c tools/rdma/too
 	$(addprefix lib/,echo.c ether.c format.c histogram.c math.c roce_rpc.c text.c),\
 	$(fuzz-cflags),,fuzz)
 $(call fuzzer,loader,tests/fuzz/kernel_stubs.c kernel/output.c lib/elf.c lib/format.c lib/sort.c \
-	lib/function_names.c lib/text.c \
+	lib/function_names.c lib/range_map.c lib/text.c \
 	managers/processor/user/exec.c managers/processor/user/vma.c,\
 	$(fuzz-kernel-cflags),$(fuzz-kernel-libs),fuzz-kernel)
 $(call fuzzer,console,tests/fuzz/kernel_stubs.c kernel/output.c lib/cpio.c lib/format.c lib/text.c \

@@ -68,8 +68,8 @@ static void check_mappings(const struct elf_program *elf, const struct pt_regs *
 	unsigned long end = ELF_LOWEST_ADDRESS;
 	u64 file_bytes = 0;
 
-	for (int i = 0; i < address_space.count; i++) {
-		const struct vma *vma = &address_space.vmas[i];
+	for (int i = address_space.vmas.count; i--;) {
+		const struct range *vma = &address_space.vmas.ranges[i];
 
 		assert(end <= vma->start && vma->start < vma->end && vma->end <= USER_END);
 		assert((vma->start | vma->end) % PAGE_SIZE == 0);
@@ -80,14 +80,13 @@ static void check_mappings(const struct elf_program *elf, const struct pt_regs *
 
 		end = segment->address + segment->memory_size;
 		assert(vma_range_is_mapped(segment->address, end, 0));
-		assert(!(segment->flags & ELF_WRITE) || vma_from(segment->address)->protection &
-								vma_from(end - 1)->protection &
-								PROT_WRITE);
+		assert(!(segment->flags & ELF_WRITE) ||
+		       vma_at(segment->address)->value & vma_at(end - 1)->value & PROT_WRITE);
 		file_bytes += segment->file_size;
 	}
 	assert(bytes_preloaded == file_bytes);
 	assert(end <= address_space.heap_start && address_space.heap_start < STACK_BOTTOM);
-	assert(vma_from(regs->ip)->start <= regs->ip && vma_from(regs->ip)->protection & PROT_EXEC);
+	assert(vma_at(regs->ip)->value & PROT_EXEC);
 	assert(regs->sp > STACK_BOTTOM && regs->sp < USER_END && regs->sp % 16 == 0);
 }
 

@@ -1,5 +1,6 @@
 #include <asm/percpu.h>
 #include <asm/processor.h>
+#include <asm/tlb.h>
 #include <lego/mm.h>
 #include <lego/panic.h>
 #include <lego/smp.h>
@@ -36,16 +37,18 @@ static bool add_table(pte_t *entry, unsigned long address)
 	return true;
 }
 
+/* Each entry is read once, since a sampler may walk while free_page_tables() runs. */
 static inline pte_t *walk(pte_t *table, unsigned long address, int leaf_shift, bool create)
 {
 	for (int shift = ROOT_SHIFT;; shift -= LEVEL_BITS) {
-		pte_t *entry = &table[(address >> shift) % PTES_PER_TABLE];
+		pte_t *entry = &table[(address >> shift) % PTES_PER_TABLE], value;
 
 		if (shift == leaf_shift)
 			return entry;
-		if (!READ_ONCE(*entry) && !(create && add_table(entry, address)))
-			return NULL;
-		table = table_of(*entry);
+		while (!((value = READ_ONCE(*entry)) & PTE_PRESENT))
+			if (!create || !add_table(entry, address))
+				return NULL;
+		table = table_of(value);
 	}
 }
 
@@ -75,6 +78,51 @@ pte_t *pte_find_next(struct mm *mm, unsigned long *address, unsigned long end)
 		}
 	}
 	return NULL;
+}
+
+/* Looks outward from an index, as a neighbour is the likeliest to be in use. */
+static bool table_is_empty(const pte_t *table, unsigned int near)
+{
+	for (unsigned int i = 0; i < PTES_PER_TABLE; i++)
+		if (table[near ^ i])
+			return false;
+	return true;
+}
+
+/* Chains them through their first entries, which stay not present: a CPU may still walk them. */
+static void unlink_empty_tables(pte_t *table, int shift, unsigned long start, unsigned long end,
+				pte_t **chain)
+{
+	for (unsigned long next; start < end; start = next) {
+		pte_t *entry = &table[(start >> shift) % PTES_PER_TABLE], *below = table_of(*entry);
+
+		next = min(((start >> shift) + 1) << shift, end);
+		if (!*entry)
+			continue;
+		if (shift > HUGE_SHIFT)
+			unlink_empty_tables(below, shift - LEVEL_BITS, start, next, chain);
+		if (!table_is_empty(below, (start >> (shift - LEVEL_BITS)) % PTES_PER_TABLE))
+			continue;
+		WRITE_ONCE(*entry, 0);
+		WRITE_ONCE(below[0], (pte_t)*chain);
+		*chain = below;
+	}
+}
+
+void free_page_tables(struct mm *mm, unsigned long start, unsigned long end, bool stale)
+{
+	pte_t *chain = NULL;
+
+	unlink_empty_tables(mm->root, ROOT_SHIFT, start, end, &chain);
+	/* Any flush also drops the upper levels that a CPU has cached. */
+	if (chain || stale)
+		flush_tlb_range(mm, start, (end - start) / PAGE_SIZE);
+	while (chain) {
+		pte_t *table = chain;
+
+		chain = (pte_t *)table[0];
+		free_page(table);
+	}
 }
 
 void *map_physical(u64 physical, u64 size)

@@ -21,10 +21,7 @@ struct pcache_miss {
 	pte_t protection;
 	bool write;
 	unsigned long *stream; /* the thread's: where its next miss falls if it is scanning */
-
-	/* Who gets the blame: */
-	unsigned long code;   /* a user_code_address() */
-	unsigned int mapping; /* from pcache_profile_mapping() */
+	unsigned long code;    /* the user_code_address() that gets the blame */
 };
 
 /* These two return 0, or the result of fail(). */
@@ -43,7 +40,7 @@ bool pcache_fault(const struct pcache_miss *miss);
 /* Gives a page that was never touched its content, straight on a memory node. */
 bool pcache_preload(unsigned long address, const void *content);
 
-/* Discarded pages read as zeros again. Paging out writes back, and frees the lines. */
+/* Discarded pages read as zeros again, and give up their tables. Paging out frees the lines. */
 bool pcache_discard(unsigned long start, unsigned long end);
 bool pcache_page_out(unsigned long start, unsigned long end);
 void pcache_protect(unsigned long start, unsigned long end, pte_t protection);

@@ -9,23 +9,17 @@
 #include "pcache_profile.h"
 
 #define SITES_PER_CPU 4096
-#define MAX_MAPPINGS 256
-#define OTHER_MAPPINGS 0
 #define NR_MISS_KINDS (PCACHE_SHARED_MISSES + 1)
 
 /* Written by its own CPU, with preemption off. */
 struct pcache_counts {
 	struct pcache_totals totals;
 	struct tally sites; /* misses by user_code_address() */
-	u64 by_mapping[MAX_MAPPINGS][NR_MISS_KINDS];
+	u64 by_mapping[PCACHE_MAX_MAPPINGS][NR_MISS_KINDS];
 };
 
 static DEFINE_PER_CPU(struct pcache_counts, profile_pcache_cpu);
 static DEFINE_PER_CPU(struct pcache_totals, profile_pcache_before_reset);
-
-/* Only added to while a program runs, under its address space's lock. */
-static char mapping_names[MAX_MAPPINGS][64] = { [OTHER_MAPPINGS] = "[all later mappings]" };
-static unsigned int nr_mappings;
 
 int pcache_profile_init(struct output *out)
 {
@@ -40,21 +34,6 @@ int pcache_profile_init(struct output *out)
 			return fail(out, "out of memory for the pcache's statistics");
 	}
 	return 0;
-}
-
-unsigned int pcache_profile_mapping(const char *name, unsigned long address, unsigned long size)
-{
-	char label[sizeof(mapping_names[0])];
-
-	format(label, sizeof(label), size ? "%.30s@0x%lx+%luK" : "%s", name, address, size >> 10);
-	/* Programs map and unmap the same range over and over. */
-	for (unsigned int i = 1; i < nr_mappings; i++)
-		if (!strcmp(mapping_names[i], label))
-			return i;
-	if (nr_mappings == MAX_MAPPINGS)
-		return OTHER_MAPPINGS;
-	memcpy(mapping_names[nr_mappings], label, sizeof(label));
-	return nr_mappings++;
 }
 
 void pcache_profile_count(enum pcache_counter counter)
@@ -77,7 +56,7 @@ void pcache_profile_miss(const struct pcache_miss *miss, enum pcache_counter kin
 	preempt_disable();
 	counts = this_cpu_ptr(&profile_pcache_cpu);
 	counts->totals.counters[kind]++;
-	counts->by_mapping[miss->mapping][kind]++;
+	counts->by_mapping[pcache_profile_mapping_of(miss->address)][kind]++;
 	if (waited_for_node)
 		counts->totals.remote_wait_ticks += ticks;
 	if (kind == PCACHE_REMOTE_MISSES)
@@ -140,7 +119,7 @@ void pcache_profile_open(void)
 {
 	mutex_lock(&profile_control_mutex);
 	reset_counts(true);
-	nr_mappings = OTHER_MAPPINGS + 1;
+	pcache_profile_forget_mappings();
 	mutex_unlock(&profile_control_mutex);
 }
 
@@ -153,7 +132,7 @@ static int pcache_verb(struct output *out, int argc, const char **argv)
 {
 	if (strcmp(argv[0], "reset"))
 		return fail(out, "unknown action '%.200s'; usage: pcache reset", argv[0]);
-	if (nr_mappings)
+	if (pcache_profile_mapping_name(0)) /* a program has run */
 		reset_counts(false);
 	return 0;
 }
@@ -196,11 +175,6 @@ void pcache_profile_sites(struct tally *functions)
 		}
 		functions->lost += sites->lost;
 	}
-}
-
-const char *pcache_profile_mapping_name(unsigned int mapping)
-{
-	return mapping < nr_mappings ? mapping_names[mapping] : NULL;
 }
 
 u64 pcache_profile_mapping_misses(unsigned int mapping, enum pcache_counter kind)

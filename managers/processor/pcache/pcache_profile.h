@@ -21,6 +21,8 @@ enum pcache_counter {
 
 #ifdef CONFIG_PROFILING
 
+#define PCACHE_MAX_MAPPINGS 256 /* that have a row */
+
 struct pcache_totals {
 	u64 counters[NR_PCACHE_COUNTERS];
 	u64 remote_wait_ticks; /* in misses that waited for a memory node, to fetch or to write back */
@@ -31,8 +33,13 @@ int pcache_profile_init(struct output *out);
 void pcache_profile_open(void);
 void pcache_profile_close(void);
 
-/* Gives a mapping a row in the report. */
-unsigned int pcache_profile_mapping(const char *name, unsigned long address, unsigned long size);
+/* These give a range its row: by a name, by a name and the range, or that of another address. */
+void pcache_profile_name_area(unsigned long start, unsigned long end, const char *name);
+void pcache_profile_name_mapping(unsigned long start, unsigned long end, const char *source);
+void pcache_profile_name_like(unsigned long start, unsigned long end, unsigned long model);
+void pcache_profile_unname(unsigned long start, unsigned long end);
+unsigned int pcache_profile_mapping_of(unsigned long address);
+void pcache_profile_forget_mappings(void);
 
 void pcache_profile_count(enum pcache_counter counter);
 void pcache_profile_eviction(struct pcache_set *set);
@@ -77,7 +84,10 @@ static __always_inline void pcache_profile_line_seen(struct pcache_line *line, p
 #define pcache_profile_init(out) 0
 #define pcache_profile_open() ((void)0)
 #define pcache_profile_close() ((void)0)
-#define pcache_profile_mapping(name, address, size) 0
+#define pcache_profile_name_area(start, end, name) ((void)0)
+#define pcache_profile_name_mapping(start, end, source) ((void)(source))
+#define pcache_profile_name_like(start, end, model) ((void)0)
+#define pcache_profile_unname(start, end) ((void)0)
 #define pcache_profile_count(counter) ((void)0)
 #define pcache_profile_eviction(set) ((void)0)
 #define pcache_profile_miss(miss, kind, started_at, waited_for_node) ((void)(started_at))

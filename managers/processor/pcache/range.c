@@ -58,8 +58,7 @@ bool pcache_discard(unsigned long start, unsigned long end)
 		spin_unlock(&set->lock);
 		nodes |= 1U << pte_node(old);
 	}
-	if (was_cached)
-		flush_tlb_range(&pcache.mm, start, (end - start) / PAGE_SIZE);
+	free_page_tables(&pcache.mm, start, end, was_cached);
 	return backing_discard(nodes, start, end);
 }
 
@@ -131,5 +130,6 @@ bool pcache_move(unsigned long start, unsigned long end, unsigned long destinati
 		*moved = *entry;
 		*entry = 0;
 	}
+	free_page_tables(&pcache.mm, start, end, false);
 	return backing_move(nodes, start, end, destination);
 }

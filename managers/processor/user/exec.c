@@ -3,7 +3,7 @@
 #include <lego/mm.h>
 #include <lib/string.h>
 
-#include "../pcache/pcache.h"
+#include "../pcache/pcache_profile.h"
 #include "process.h"
 #include "vma.h"
 
@@ -67,8 +67,8 @@ static bool load_segment(const struct elf_segment *segment, unsigned long *loade
 	if (start == end)
 		return true;
 	*loaded_to = end;
-	vma_add(start, end, protection_of(segment->flags), name,
-		VMA_HAS_CONTENT | VMA_NAME_WITH_RANGE);
+	vma_set(start, end, VMA_HAS_CONTENT | protection_of(segment->flags));
+	pcache_profile_name_mapping(start, end, name);
 	for (unsigned long at = start;
 	     at < end - PAGE_SIZE && at < segment->address + segment->file_size; at += PAGE_SIZE) {
 		compose_page(elf, at, page);
@@ -77,7 +77,7 @@ static bool load_segment(const struct elf_segment *segment, unsigned long *loade
 	}
 	last_flags = compose_page(elf, end - PAGE_SIZE, page);
 	if (last_flags != segment->flags)
-		vma_protect(end - PAGE_SIZE, end, protection_of(last_flags));
+		vma_set(end - PAGE_SIZE, end, VMA_HAS_CONTENT | protection_of(last_flags));
 	return pcache_preload(end - PAGE_SIZE, page);
 }
 
@@ -140,8 +140,9 @@ int exec_program(struct output *out, int argc, const char **argv, struct pt_regs
 	for (int i = 0; i < elf->nr_segments && loaded; i++)
 		loaded = load_segment(&elf->segments[i], &loaded_to, buffer);
 	address_space.heap_start = address_space.heap_end = loaded_to;
-	vma_add(USER_END - USER_STACK_SIZE, USER_END,
-		PROT_READ | PROT_WRITE | (elf->executable_stack ? PROT_EXEC : 0), "[stack]", 0);
+	vma_set(USER_END - USER_STACK_SIZE, USER_END,
+		VMA_ANONYMOUS | PROT_READ | PROT_WRITE | (elf->executable_stack ? PROT_EXEC : 0));
+	pcache_profile_name_area(USER_END - USER_STACK_SIZE, USER_END, "[stack]");
 
 	*regs = (struct pt_regs){ .ip = elf->entry,
 				  .sp = build_stack(buffer, argc, argv),

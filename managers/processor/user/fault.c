@@ -15,24 +15,24 @@ DEFINE_TRACE_EVENT(pcache_miss, "address:x code:x write:u", "a page fault enters
 DEFINE_TRACE_EVENT(pcache_mapped, "address:x", "and has been served");
 
 /* Returns NULL, or what is wrong with the access. */
-static __always_inline const char *check_access(const struct vma *vma, unsigned long address,
+static __always_inline const char *check_access(const struct range *vma, unsigned long address,
 						unsigned long error)
 {
-	if (!vma || vma->start > address)
+	if (!vma)
 		return USER_END - USER_STACK_SIZE - address <= STACK_GUARD ?
 			       "is below the 8 MiB stack" :
 			       "is not mapped";
-	if (error & FAULT_ON_WRITE && !(vma->protection & PROT_WRITE))
+	if (error & FAULT_ON_WRITE && !(vma->value & PROT_WRITE))
 		return "is not writable";
-	if (error & FAULT_ON_FETCH && !(vma->protection & PROT_EXEC))
+	if (error & FAULT_ON_FETCH && !(vma->value & PROT_EXEC))
 		return "is not executable";
-	return vma->protection ? NULL : "allows no access";
+	return vma->value & PROT_ALL ? NULL : "allows no access";
 }
 
 static __always_inline const char *serve_fault(unsigned long address, unsigned long error)
 {
 	PROFILE_POINT(pcache_handle_fault);
-	const struct vma *vma;
+	const struct range *vma;
 	const char *problem;
 	bool served = true;
 	u64 began;
@@ -41,17 +41,16 @@ static __always_inline const char *serve_fault(unsigned long address, unsigned l
 	began = trace_clock(pcache_lock);
 	down_read(&address_space.lock);
 	trace_span(pcache_lock, began, &address_space.lock);
-	vma = vma_from(address);
+	vma = vma_at(address);
 	problem = check_access(vma, address, error);
 	if (likely(!problem))
 		served = pcache_fault(&(struct pcache_miss){
 			.address = ALIGN_DOWN(address, PAGE_SIZE),
 			.mapping_end = vma->end,
-			.protection = vma_entry_bits(vma->protection),
+			.protection = vma_entry_bits(vma->value),
 			.write = error & FAULT_ON_WRITE,
 			.stream = &this_user_thread()->stream,
 			.code = user_code_address(current->program, user_regs()->ip),
-			.mapping = vma->mapping,
 		});
 	up_read(&address_space.lock);
 	trace_event(pcache_mapped, address);

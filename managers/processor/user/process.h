@@ -26,7 +26,7 @@ struct user_thread {
 	/* Guarded by the process's threads_lock: */
 	struct list_head node;
 	struct thread *thread;
-	bool ended;
+	bool leaving, ended;
 };
 
 /* A file that has been run. It stays known, since profiles keep its addresses. */
@@ -45,10 +45,11 @@ struct process {
 
 	struct mutex threads_lock;
 	struct list_head threads;
-	int nr_threads, threads_started, threads_to_reap;
+	int nr_threads, threads_started, threads_to_reap, threads_reaped;
+	int threads_leaving;	 /* of nr_threads: from their exit until they are reaped */
 	int first_thread_status; /* the outcome, if the threads all end one by one */
 	u64 ended_cpu_ticks, ended_active_ticks;
-	struct wait_queue thread_ended;
+	struct wait_queue thread_ended, thread_reaped;
 
 	/* Set once, by process_end(): */
 	bool ending;
@@ -89,6 +90,7 @@ int exec_program(struct output *out, int argc, const char **argv, struct pt_regs
 struct user_thread *user_thread_new(void);
 int user_thread_start(struct user_thread *user);
 __noreturn void user_thread_exit(void);
+bool user_thread_exists(int id);
 
 /* Sleeps until woken, the deadline or the end of the process; as schedule_until() otherwise. */
 void user_thread_block(u64 deadline);

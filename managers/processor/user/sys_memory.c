@@ -2,12 +2,13 @@
 #include <lego/mm.h>
 #include <lib/string.h>
 
-#include "../pcache/pcache.h"
+#include "../pcache/pcache_profile.h"
 #include "files.h"
 #include "syscall.h"
 #include "vma.h"
 
-#define PROT_ALL (PROT_READ | PROT_WRITE | PROT_EXEC)
+/* It may split the mapping that it leaves, and the one that it lands in. */
+#define MOST_ADDED_BY_A_MOVE 3
 
 enum {
 	MAP_SHARED = 1,
@@ -47,15 +48,22 @@ static long unlock_with(long result)
 }
 
 /* Evaluates a change with the address space locked. The pcache's failures are -EIO, and fatal. */
-#define CHANGE(change) \
-	(down_write(&address_space.lock), unlock_with(vma_has_room() ? (change) : -ENOMEM))
+#define CHANGE(change) (down_write(&address_space.lock), unlock_with(change))
+
+/* Puts a mapping of untouched pages, or none for 0, in place of whatever the range holds. */
+static long replace(unsigned long start, unsigned long end, unsigned int value)
+{
+	bool was_free = vma_range_is_free(start, end);
+
+	if (!vma_set(start, end, value))
+		return -ENOMEM;
+	pcache_profile_unname(start, end);
+	return was_free || pcache_discard(start, end) ? 0 : -EIO;
+}
 
 static long unmap(unsigned long start, unsigned long end)
 {
-	if (vma_range_is_free(start, end))
-		return 0;
-	vma_remove(start, end);
-	return pcache_discard(start, end) ? 0 : -EIO;
+	return replace(start, end, 0);
 }
 
 static long choose_address(unsigned long hint, unsigned long size, int flags)
@@ -69,7 +77,7 @@ static long choose_address(unsigned long hint, unsigned long size, int flags)
 	if (flags & MAP_FIXED_NOREPLACE)
 		return -EEXIST;
 	if (flags & MAP_FIXED)
-		return unmap(hint, hint + size) ?: (long)hint;
+		return hint;
 	return flags & MAP_32BIT ? -ENOMEM : (long)vma_find_room(size) ?: -ENOMEM;
 }
 
@@ -92,12 +100,14 @@ static bool preload_file(unsigned long start, unsigned long size, const struct o
 static long map(unsigned long hint, unsigned long size, int protection, int flags,
 		const struct open_file *file, u64 offset)
 {
-	long start = choose_address(hint, size, flags);
+	long start = choose_address(hint, size, flags), error;
 
 	if (start < 0)
 		return start;
-	vma_add(start, start + size, protection, file ? file->path : "anon",
-		VMA_NAME_WITH_RANGE | (file ? VMA_HAS_CONTENT : 0));
+	error = replace(start, start + size, protection | (file ? VMA_HAS_CONTENT : VMA_ANONYMOUS));
+	if (error)
+		return error;
+	pcache_profile_name_mapping(start, start + size, file ? file->path : "anon");
 	return !file || preload_file(start, size, file, offset) ? start : -EIO;
 }
 
@@ -134,8 +144,15 @@ static long protect(unsigned long start, unsigned long end, int protection)
 {
 	if (!vma_range_is_mapped(start, end, 0))
 		return -ENOMEM;
-	vma_protect(start, end, protection);
-	pcache_protect(start, end, vma_entry_bits(protection));
+	/* As on Linux, a call that meets the limit may have changed its first mappings. */
+	for (unsigned long next; start < end; start = next) {
+		unsigned int kind = vma_at(start)->value & ~PROT_ALL;
+
+		next = vma_mapped_until(start, end, ~(kind | PROT_ALL));
+		if (!vma_set(start, next, kind | protection))
+			return -ENOMEM;
+		pcache_protect(start, next, vma_entry_bits(protection));
+	}
 	return 0;
 }
 
@@ -146,43 +163,46 @@ SYSCALL(10, mprotect, unsigned long start, unsigned long size, int protection)
 	return size ? CHANGE(protect(start, start + size, protection)) : 0;
 }
 
-static long move(struct vma vma, unsigned long start, unsigned long kept, long to,
-		 unsigned long size)
+static long move(unsigned long start, unsigned long old_size, long to, unsigned long size)
 {
+	unsigned long kept = min(old_size, size);
+	long error;
+
 	if (to < 0)
 		return to;
-	vma_remove(start, start + kept);
-	vma.start = to;
-	vma.end = to + size;
-	vma_insert(vma);
+	if (address_space.vmas.count + MOST_ADDED_BY_A_MOVE > MAX_VMAS)
+		return -ENOMEM;
+	error = replace(to, to + size, vma_at(start)->value);
+	if (!error && kept < old_size)
+		error = unmap(start + kept, start + old_size);
+	if (error)
+		return error;
+	pcache_profile_name_like(to, to + size, start);
+	pcache_profile_unname(start, start + kept);
+	vma_set(start, start + kept, 0);
 	return pcache_move(start, start + kept, to) ? to : -EIO;
 }
 
 static long remap(unsigned long start, unsigned long old_size, unsigned long size, int flags,
 		  unsigned long wanted)
 {
-	const struct vma *found = vma_from(start);
-	unsigned long kept = min(old_size, size);
-	struct vma vma;
+	const struct range *vma = vma_at(start);
+	unsigned long old_end = start + old_size, end = start + size;
 
-	if (!found || found->start > start || found->end < start + kept)
+	if (!vma || vma->end < min(old_end, end))
 		return -EFAULT;
-	vma = *found;
-	if (size > old_size && vma.flags & VMA_HAS_CONTENT)
+	if (size > old_size && vma->value & VMA_HAS_CONTENT)
 		return -EINVAL;
-	if (size < old_size && unmap(start + size, start + old_size))
-		return -EIO;
 	if (flags & MREMAP_FIXED)
-		return move(vma, start, kept, choose_address(wanted, size, MAP_FIXED), size);
+		return move(start, old_size, choose_address(wanted, size, MAP_FIXED), size);
 	if (size <= old_size)
-		return start;
-	if (start + size <= USER_END && vma_range_is_free(start + old_size, start + size)) {
-		vma.start = start + old_size;
-		vma.end = start + size;
-		vma_insert(vma);
+		return (size < old_size ? unmap(end, old_end) : 0) ?: (long)start;
+	if (end <= USER_END && vma_range_is_free(old_end, end)) {
+		vma_set(old_end, end, vma->value);
+		pcache_profile_name_like(old_end, end, old_end - 1);
 		return start;
 	}
-	return flags & MREMAP_MAYMOVE ? move(vma, start, kept, choose_address(0, size, 0), size) :
+	return flags & MREMAP_MAYMOVE ? move(start, old_size, choose_address(0, size, 0), size) :
 					-ENOMEM;
 }
 
@@ -224,14 +244,21 @@ static long move_heap_end(unsigned long wanted)
 {
 	unsigned long old = ALIGN(address_space.heap_end, PAGE_SIZE),
 		      new = ALIGN(wanted, PAGE_SIZE);
+	long error = 0;
 
 	if (wanted < address_space.heap_start || wanted > USER_END ||
 	    (new > old && !vma_range_is_free(old, new)))
 		return 0;
-	address_space.heap_end = wanted;
-	if (new > old)
-		vma_add(old, new, PROT_READ | PROT_WRITE, "[heap]", 0);
-	return new < old ? unmap(new, old) : 0;
+	if (new > old) {
+		error = replace(old, new, VMA_ANONYMOUS | PROT_READ | PROT_WRITE);
+		if (!error)
+			pcache_profile_name_area(old, new, "[heap]");
+	} else if (new < old) {
+		error = unmap(new, old);
+	}
+	if (!error)
+		address_space.heap_end = wanted;
+	return error;
 }
 
 /* Failure shows in an end that has not moved. */

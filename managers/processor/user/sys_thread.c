@@ -175,7 +175,7 @@ SYSCALL(200, tkill, int id, int signal)
 {
 	if (signal < 0 || signal > LAST_SIGNAL)
 		return -EINVAL;
-	if (id < PROCESS_ID || id >= PROCESS_ID + READ_ONCE(process.threads_started))
+	if (id != PROCESS_ID && !user_thread_exists(id))
 		return -ESRCH;
 	if (signal == SIGABRT)
 		process_crash("it aborted");

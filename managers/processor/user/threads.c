@@ -59,14 +59,31 @@ struct user_thread *user_thread_new(void)
 	return user;
 }
 
+/* Threads that have ended hold stacks until they are reaped, so wait for those rather than fail. */
+static struct thread *start_when_there_is_room(struct user_thread *user)
+{
+	const char *name = current->user ? current->name : process.program->path + 1;
+
+	for (;;) {
+		struct thread *thread = NULL;
+		int reaped = process.threads_reaped;
+
+		if (process.nr_threads < MAX_USER_THREADS)
+			thread = thread_start(name, ANY_CPU, user_thread_main, user);
+		if (thread || !process.threads_leaving)
+			return thread;
+		mutex_unlock(&process.threads_lock);
+		wait_event(&process.thread_reaped, READ_ONCE(process.threads_reaped) != reaped);
+		mutex_lock(&process.threads_lock);
+	}
+}
+
 int user_thread_start(struct user_thread *user)
 {
-	struct thread *thread = NULL;
+	struct thread *thread;
 
 	mutex_lock(&process.threads_lock);
-	if (process.nr_threads < MAX_USER_THREADS)
-		thread = thread_start(current->user ? current->name : process.program->path + 1,
-				      ANY_CPU, user_thread_main, user);
+	thread = start_when_there_is_room(user);
 	if (thread) {
 		user->thread = thread;
 		list_add_tail(&user->node, &process.threads);
@@ -76,6 +93,18 @@ int user_thread_start(struct user_thread *user)
 	if (!thread)
 		kfree(user);
 	return thread ? 0 : -EAGAIN;
+}
+
+bool user_thread_exists(int id)
+{
+	const struct user_thread *user;
+	bool found = false;
+
+	mutex_lock(&process.threads_lock);
+	list_for_each_entry(user, &process.threads, node)
+		found |= user->id == id && !user->leaving;
+	mutex_unlock(&process.threads_lock);
+	return found;
 }
 
 static u64 cpu_ticks_of(const struct user_thread *user)
@@ -117,6 +146,11 @@ void user_thread_exit(void)
 	struct user_thread *user = this_user_thread();
 	u32 zero = 0;
 
+	/* First, since whoever joins this thread may start another at once. */
+	mutex_lock(&process.threads_lock);
+	user->leaving = true;
+	process.threads_leaving++;
+	mutex_unlock(&process.threads_lock);
 	if (user->clear_id_at && !READ_ONCE(process.ending) && !put_user(zero, user->clear_id_at))
 		futex_wake(user->clear_id_at, 1, U32_MAX);
 	mutex_lock(&process.threads_lock);
@@ -167,7 +201,6 @@ static struct user_thread *take_ended_thread(void)
 			break;
 	list_del(&user->node);
 	process.threads_to_reap--;
-	process.nr_threads--;
 	mutex_unlock(&process.threads_lock);
 	return user;
 }
@@ -179,5 +212,11 @@ void user_threads_reap(void)
 
 		thread_join(user->thread);
 		kfree(user);
+		mutex_lock(&process.threads_lock);
+		process.nr_threads--;
+		process.threads_leaving--;
+		process.threads_reaped++;
+		mutex_unlock(&process.threads_lock);
+		wake_up_all(&process.thread_reaped);
 	}
 }

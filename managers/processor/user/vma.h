@@ -3,30 +3,24 @@
 #define MANAGERS_PROCESSOR_USER_VMA_H
 
 #include <lego/rwsem.h>
+#include <lib/range_map.h>
 
 #define MAX_VMAS 8192
 
+/* A mapping's value is made of these. */
 enum {
 	PROT_READ = 1,
 	PROT_WRITE = 2,
-	PROT_EXEC = 4
-};
-
-enum {
-	VMA_HAS_CONTENT = 1, /* from a file, so zeros cannot stand in for a page */
-	VMA_NAME_WITH_RANGE = 2,
-};
-
-struct vma {
-	unsigned long start, end;
-	u8 protection, flags;
-	u16 mapping; /* its row in /prof/pcache */
+	PROT_EXEC = 4,
+	PROT_ALL = 7,
+	VMA_ANONYMOUS = 8,
+	VMA_HAS_CONTENT = 16, /* from a file, so zeros cannot stand in for a page */
 };
 
 struct address_space {
 	struct rw_semaphore lock;
-	struct vma *vmas; /* by address */
-	int count;
+	struct range_map vmas;
+	unsigned long packed_from; /* mmap's area has no gap above this */
 	unsigned long heap_start, heap_end;
 };
 
@@ -35,30 +29,37 @@ extern struct address_space address_space;
 bool vma_open(void);
 void vma_close(void);
 
-/* The first mapping that ends above the address, or NULL. */
-struct vma *vma_from(unsigned long address);
+/* The mapping that holds the address, or NULL. */
+static __always_inline const struct range *vma_at(unsigned long address)
+{
+	return range_at(&address_space.vmas, address);
+}
+
 bool vma_range_is_free(unsigned long start, unsigned long end);
 
-/* Whether every page of the range is mapped, by mappings that have none of these flags. */
-bool vma_range_is_mapped(unsigned long start, unsigned long end, u8 without_flags);
+/* Where the mappings end that follow `start` with no gap, and that have none of these flags. */
+unsigned long vma_mapped_until(unsigned long start, unsigned long end, unsigned int without_flags);
+
+static inline bool vma_range_is_mapped(unsigned long start, unsigned long end,
+				       unsigned int without_flags)
+{
+	return vma_mapped_until(start, end, without_flags) == end;
+}
 
 /* The highest free range of this size, or 0. */
 unsigned long vma_find_room(unsigned long size);
 
-/* Whether the few mappings that one system call may add still fit. Ask before any of the next. */
-bool vma_has_room(void);
+/*
+ * Changes the list alone, not the pages; a value of 0 unmaps. False, with nothing changed, if that
+ * would make more than MAX_VMAS.
+ */
+bool vma_set(unsigned long start, unsigned long end, unsigned int value);
 
-/* These change the list alone, not the pages. vma_add and vma_insert need the range free. */
-void vma_add(unsigned long start, unsigned long end, int protection, const char *name, u8 flags);
-void vma_insert(struct vma vma);
-void vma_remove(unsigned long start, unsigned long end);
-void vma_protect(unsigned long start, unsigned long end, int protection);
-
-static inline pte_t vma_entry_bits(int protection)
+static inline pte_t vma_entry_bits(unsigned int value)
 {
-	return !protection ? 0 :
-			     PTE_PRESENT | PTE_USER | (protection & PROT_WRITE ? PTE_WRITE : 0) |
-				     (protection & PROT_EXEC ? 0 : PTE_NO_EXECUTE);
+	return !(value & PROT_ALL) ? 0 :
+				     PTE_PRESENT | PTE_USER | (value & PROT_WRITE ? PTE_WRITE : 0) |
+					     (value & PROT_EXEC ? 0 : PTE_NO_EXECUTE);
 }
 
 #endif
