@@ -1,4 +1,5 @@
 /* The lines that open every log: what a reader needs to trust it, and to compare it. */
+#include <asm/apic.h>
 #include <asm/setup.h>
 #include <lego/clock.h>
 #include <lego/node.h>
@@ -20,12 +21,20 @@ struct elf_note {
 extern const struct elf_note build_id_note;
 extern const char build_revision[], build_config[];
 
+static char qemu_version[PARAM_TEXT_MAX];
+
+DEFINE_BOOT_TEXT(qemu, "qemu", qemu_version, "QEMU's version, for the log's header");
+
+/* Every id takes the same instructions, or it would shift all that a deterministic run does next. */
 static void print_build_id(void)
 {
+	static const char digits[] = "0123456789abcdef";
 	char hex[65] = "";
 
-	for (u32 i = 0; i < build_id_note.size; i++)
-		format_append(hex, sizeof(hex), "%02x", build_id_note.bytes[i]);
+	for (u32 i = 0; i < min(build_id_note.size, (u32)sizeof(hex) / 2); i++) {
+		hex[2 * i] = digits[build_id_note.bytes[i] >> 4];
+		hex[2 * i + 1] = digits[build_id_note.bytes[i] & 15];
+	}
 	header("build id: %s\n", hex);
 }
 
@@ -72,6 +81,9 @@ void node_print_header(void)
 	header("cpus: %d\n", num_online_cpus());
 	print_clock();
 	header("accelerator: %s\n", accelerators[this_node.accelerator]);
+	if (qemu_version[0])
+		header("qemu: %s\n", qemu_version);
+	header("apic: %s\n", apic_is_x2apic() ? "x2apic" : "xapic");
 	if (this_node.host_cores)
 		header("host cores: %llu\n", this_node.host_cores);
 	header("transport: %s\n", this_node.transport);

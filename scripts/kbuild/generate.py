@@ -14,6 +14,10 @@ from kconfiglib import BOOL, STRING, Kconfig, Symbol, escape
 
 from files import write_if_changed
 
+# Printing a longer text takes longer, and would shift every timer of a deterministic run. So
+# blanks make each revision as long as one that ends in -dirty.
+REVISION_WIDTH = 18
+
 
 def git(*arguments: str) -> str:
     return subprocess.run(["git", "--no-optional-locks", *arguments], check=True, timeout=60,
@@ -54,7 +58,7 @@ def make_value(symbol: Symbol) -> str:
 def build_info(symbols: list[Symbol]) -> str:
     rows = [f"CONFIG_{symbol.name}={spelt(symbol)}" for symbol in symbols if symbol.visibility]
     return ("extern const char build_revision[], build_config[];\n"
-            f'const char build_revision[] = "{escape(revision())}";\n'
+            f'const char build_revision[] = "{escape(revision().ljust(REVISION_WIDTH))}";\n'
             'const char build_config[] = ""'
             + "".join(f'\n\t"{escape(row)}\\n"' for row in rows) + ";\n")
 

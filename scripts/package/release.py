@@ -33,5 +33,5 @@ def _seconds() -> int:
 def read(out: Path) -> Release:
     """The revision is the one that the image in `out` prints."""
     info = (out / "obj/generated/build_info.c").read_text(encoding="utf-8")
-    (revision,) = re.findall(r'build_revision\[\] = "(.*)";', info)
+    (revision,) = re.findall(r'build_revision\[\] = "(.*?) *";', info)
     return Release(revision, datetime.fromtimestamp(_seconds(), timezone.utc))

@@ -66,7 +66,7 @@ def test_no_sudo(run):
 def test_another_system_gets_the_list(run):
     status, output, calls = run("scripts/bootstrap", "run", without=["apt-get", "dpkg-query"])
     assert (status, calls) == (1, [])
-    assert "not Debian or Ubuntu" in output and "python3-kconfiglib qemu-system-x86" in output
+    assert "not Debian or Ubuntu" in output and "python3-xopen qemu-system-x86" in output
 
 
 def test_failed_installation_stops(run):

@@ -46,13 +46,13 @@ def test_revision_follows_git(built):
         return output_of("git", "-c", "user.name=a", "-c", "user.email=a@example.org",
                          "-c", "commit.gpgsign=false", *words, cwd=built.source)
 
-    assert built.read("build_revision") == b"unknown\0"
+    assert built.read("build_revision") == b"unknown           \0"
     git("init", "-q")
     git("add", "Kconfig")
     git("commit", "-qm", "First")
     revision = git("rev-parse", "HEAD")[:12].encode()
     built.make()
-    assert built.read("build_revision") == revision + b"\0"
+    assert built.read("build_revision") == revision + b"      \0"
     built.append("Kconfig", "\n")
     built.make()
     assert built.read("build_revision") == revision + b"-dirty\0"

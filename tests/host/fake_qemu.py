@@ -66,6 +66,9 @@ def serve_in_reverse(control):
 
 
 def main():
+    if "--version" in sys.argv:
+        print("QEMU emulator version", os.environ.get("FAKE_VERSION", "7.2.0"))
+        return
     words = dict(word.split("=", 1) for word in shlex.split(option("-append")))
     if "probe" in words:
         answer_probe(words["accel"])

@@ -30,6 +30,7 @@ SAVED = {
     "gzip of utf-16": lambda lines: gzip.compress(made.stamped(lines).encode("utf-16")),
     "xz": lambda lines: lzma.compress(made.stamped(lines).encode()),
     "bzip2": lambda lines: bz2.compress(made.stamped(lines).encode()),
+    "bzip2 -1": lambda lines: bz2.compress(made.stamped(lines).encode(), 1),
     "firmware": lambda lines: b"\x1bc\x1b[?7l\x1b[2J\xff\xfe\0SeaBIOS\r\nBooting from ROM.."
                               + made.stamped(lines).encode(),
     "no stamps": each("{}"),

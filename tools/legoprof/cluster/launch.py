@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from legoprof.cluster import accel, folder, image, initrd, qemu, runtime
+from legoprof.cluster import accel, folder, image, initrd, qemu, qemu_version, runtime
 from legoprof.cluster import program as programs
 from legoprof.cluster.control_server import ControlServer
 from legoprof.cluster.gdb import GdbStubs
@@ -75,6 +75,10 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = ()) -> Ru
     plan = make_plan(options, kernel)
     archive = _pack_work(options, kernel.path)
     program = qemu.find()
+    # A comparison also boots older revisions, and a kernel refuses a word that it does not know.
+    if b"legoprof: qemu: " in kernel.data:
+        for machine in plan.machines:
+            machine.words["qemu"] = str(qemu_version.of(program))
 
     terminal = Terminal(options.quiet)
     patience: float | None = _LAST_OUTPUT_SECONDS

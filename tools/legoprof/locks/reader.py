@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
 from legoprof.errors import UsageError
 from legoprof.locks import rows
@@ -83,7 +84,7 @@ class _NodeReader:
         return self.open or self._closed
 
 
-def _read_stream(stream: source.Readable, label: str, node: str) -> dict[str, _Printing]:
+def _read_stream(stream: IO[bytes], label: str, node: str) -> dict[str, _Printing]:
     blank = True
 
     def blocks() -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Reads legoprof's and LegoOS's logs into tables. Needs only the standard library.
+"""Reads legoprof's and LegoOS's logs into tables.
 
     boot = read_run("build/run")                     # a run folder, a log file or "-"
     boot.value("rpc", "s32-r4-t1", "p50")            # UsageError if missing or not whole

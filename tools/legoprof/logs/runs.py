@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from itertools import zip_longest
 from pathlib import Path
+from typing import IO
 
 from legoprof.errors import UsageError
 from legoprof.logs import limits, messages, source
@@ -28,7 +29,7 @@ def _boot(label: str, logs: list[NodeLog]) -> Boot:
     return Boot(label, {log.name: log for log in logs})
 
 
-def _read_stream(stream: source.Readable, label: str, node: str, budget: Budget) -> list[Boot]:
+def _read_stream(stream: IO[bytes], label: str, node: str, budget: Budget) -> list[Boot]:
     readers = messages.deal(source.blocks(stream, label), node,
                             lambda name: NodeReader(name, label, budget), HINTS)
     groups: list[list[NodeLog]] = []

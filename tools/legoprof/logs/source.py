@@ -1,27 +1,23 @@
 """Turns the bytes of a log into blocks of whole lines, in bounded memory.
 
-Unpacks gzip, xz and bzip2, decodes UTF-8, UTF-16 and UTF-32, and removes colour codes.
+Has xopen unpack them, decodes UTF-8, UTF-16 and UTF-32, and removes colour codes.
 """
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
 import re
-import zlib
-from collections.abc import Callable, Iterator
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from itertools import chain
-from typing import Any, Protocol
+from typing import IO
 
-from legoprof.errors import UsageError
+from legoprof import layout
+from legoprof.errors import RunError, UsageError
 from legoprof.logs import limits
 
 _BLOCK = 1 << 16
-_UNPACKERS: dict[bytes, Callable[[Any], "Readable"]] = {
-    b"\x1f\x8b": gzip.open, b"\xfd7zXZ\0": lzma.open, b"BZh9": bz2.open}
 _OTHER_FILES = {b"PK\x03\x04": "a zip archive; unpack it first",
-                b"\x28\xb5\x2f\xfd": "packed with zstd; use `zstdcat FILE | legoprof report -`",
                 b"\x7fELF": "a program, not a log; `legoprof run --out DIR` saves logs"}
 _MARKS = ((codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF32_BE, "utf-32"),
           (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
@@ -35,44 +31,57 @@ _CONTROL = re.compile("[\x01-\x09\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\
 _HARMLESS_ASCII = b"\r\n" + bytes(range(32, 127))
 
 
-class Readable(Protocol):
-    def read(self, size: int, /) -> bytes: ...
-
-
-class _Rejoined(io.RawIOBase):
-    """A stream with its first bytes put back, since a pipe cannot seek."""
-
-    def __init__(self, head: bytes, rest: Readable) -> None:
-        self._head, self._rest = io.BytesIO(head), rest
-
-    def read(self, size: int = -1, /) -> bytes:
-        return self._head.read(size) or self._rest.read(size)
-
-
 def too_large(source: str) -> UsageError:
     return UsageError(f"{source} is larger than {limits.MAX_LOG_BYTES >> 20} MiB, the limit for "
                       "one log; cut out the part with the tables")
 
 
-def _bytes(stream: Readable, source: str) -> Iterator[bytes]:
-    head = stream.read(_BLOCK)
-    for magic, what in _OTHER_FILES.items():
-        if head.startswith(magic):
-            raise UsageError(f"{source} is {what}")
-    stream = _Rejoined(head, stream)
-    for magic, unpack in _UNPACKERS.items():
-        if head.startswith(magic):
-            stream = unpack(stream)
+def _limited(stream: IO[bytes], source: str) -> Iterator[bytes]:
     size = 0
+    while block := stream.read(_BLOCK):
+        size += len(block)
+        if size > limits.MAX_LOG_BYTES:
+            raise too_large(source)
+        yield block
+
+
+@contextmanager
+def _as_file(stream: IO[bytes], source: str) -> Iterator[IO[bytes]]:
+    """xopen looks into regular files only, so what comes from a pipe is saved first."""
+    if isinstance(stream, io.BufferedReader) and stream.seekable() and not stream.tell():
+        yield stream
+        return
+    with ExitStack() as stack:
+        try:
+            file = stack.enter_context(tempfile.TemporaryFile())
+            file.writelines(_limited(stream, source))
+            file.flush()
+        except OSError as error:
+            raise UsageError(f"cannot keep {source} in a temporary file: {error.strerror}; "
+                             "give the log as a file, or set TMPDIR") from None
+        yield file
+
+
+def _bytes(stream: IO[bytes], source: str) -> Iterator[bytes]:
     try:
-        while block := stream.read(_BLOCK):
-            size += len(block)
-            if size > limits.MAX_LOG_BYTES:
-                raise too_large(source)
-            yield block
-    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-        raise UsageError(f"{source} is damaged or cut short ({error}); copy it again, or pipe "
-                         "what can be unpacked into `legoprof report -`") from None
+        from xopen import xopen
+    except ImportError:
+        raise RunError("reading a log needs Python's xopen; "
+                       + layout.how_to_get("python3-xopen", "run")) from None
+
+    with _as_file(stream, source) as file:
+        try:
+            # By descriptor, so that the contents decide and not a name that may be wrong.
+            with xopen(f"/proc/self/fd/{file.fileno()}", "rb", threads=0) as unpacked:
+                yield from _limited(unpacked, source)
+        except ImportError:
+            raise UsageError(f"{source} is packed with zstd; install python3-zstandard, or use "
+                             "`zstdcat FILE | legoprof report -`") from None
+        except UsageError:
+            raise
+        except Exception as error:  # each unpacker has errors of its own
+            raise UsageError(f"{source} is damaged or cut short ({error}); copy it again, or pipe "
+                             "what can be unpacked into `legoprof report -`") from None
 
 
 def _encoding(head: bytes) -> str:
@@ -102,10 +111,13 @@ def without_controls(block: str) -> str:
     return _CONTROL.sub("", block)
 
 
-def blocks(stream: Readable, source: str) -> Iterator[str]:
+def blocks(stream: IO[bytes], source: str) -> Iterator[str]:
     """Blocks that end in a newline. A carriage return inside a line is left in place."""
     raw = _bytes(stream, source)
     head = next(raw, b"")
+    for magic, what in _OTHER_FILES.items():
+        if head.startswith(magic):
+            raise UsageError(f"{source} is {what}")
     decoder = codecs.getincrementaldecoder(_encoding(head))(errors="replace")
     pending = ""
     for block in chain([head], raw):
