@@ -5,6 +5,7 @@
 
 /* With a hash, a clone's suffix and a file's name, this still fits SYMBOL_NAME_SIZE. */
 #define LONGEST_STEM 660
+#define HASH_LENGTH 11
 #define LONGEST_SUFFIX 48
 #define LONGEST_FILE 64
 
@@ -38,13 +39,6 @@ static int by_stem_then_object(const void *left, const void *right)
 	return COMPARE(a->stem, b->stem)	?:
 		       strcmp(a->file, b->file) ?:
 						  COMPARE(a->object, b->object);
-}
-
-static int by_address(const void *left, const void *right)
-{
-	const struct elf_function *a = left, *b = right;
-
-	return COMPARE(a->symbol.start, b->symbol.start);
 }
 
 /* A Rust name has its whole path, so its namesakes are copies of one function. */
@@ -87,54 +81,91 @@ static void make_one_word(char *name)
 			*name = '?';
 }
 
-/* Returns the size, with the NUL. */
-static size_t format_name(char name[SYMBOL_NAME_SIZE], const struct elf_function *function)
+static size_t room_for_name(const struct elf_function *function)
+{
+	size_t room = strnlen(function->symbol.name, LONGEST_STEM + LONGEST_SUFFIX) + 1;
+
+	return room + (room > LONGEST_STEM ? HASH_LENGTH : 0) +
+	       (function->copy ? LONGEST_FILE + strlen("@~4294967295") : 0);
+}
+
+static void format_name(char *name, size_t room, const struct elf_function *function)
 {
 	const char *whole = function->symbol.name, *file = function->file;
-	size_t stem = stem_length(whole);
+	size_t stem = stem_length(whole), kept = min(stem, (size_t)LONGEST_STEM);
 
-	format(name, SYMBOL_NAME_SIZE, "%.*s", (int)min(stem, (size_t)LONGEST_STEM), whole);
-	if (stem > LONGEST_STEM)
-		format_append(name, SYMBOL_NAME_SIZE, "...%08llx", function->stem >> 32);
+	memcpy(name, whole, kept);
+	name[kept] = 0;
+	if (kept < stem)
+		format_append(name, room, "...%08llx", function->stem >> 32);
 	if (whole[stem])
-		format_append(name, SYMBOL_NAME_SIZE, "%.*s", LONGEST_SUFFIX, whole + stem);
+		format_append(name, room, "%.*s", LONGEST_SUFFIX, whole + stem);
 	if (function->copy)
-		format_append(name, SYMBOL_NAME_SIZE, "@%s",
+		format_append(name, room, "@%s",
 			      file + max(strlen(file), (size_t)LONGEST_FILE) - LONGEST_FILE);
 	if (function->copy > 1)
-		format_append(name, SYMBOL_NAME_SIZE, "~%u", function->copy);
-	return strlen(name) + 1;
+		format_append(name, room, "~%u", function->copy);
+	make_one_word(name);
+}
+
+/*
+ * Moves the few functions that may share a stem to the front, and returns how many. Sorting them
+ * all would show in the profile of a short program. Each function lends 16 bits to a filter.
+ */
+static size_t gather_suspects(struct elf_function *functions, size_t count)
+{
+	struct elf_function *function, *suspects_end = functions;
+
+	for (function = functions; function < functions + count; function++) {
+		struct elf_function *word = &functions[(u32)(function->stem >> 24) % count];
+		u16 bit = 1 << (function->stem >> 60);
+
+		word->seen_twice |= word->seen & bit;
+		word->seen |= bit;
+	}
+	for (function = functions; function < functions + count; function++)
+		function->suspect = functions[(u32)(function->stem >> 24) % count].seen_twice &
+				    1 << (function->stem >> 60);
+	for (function = functions; function < functions + count; function++) {
+		if (function->suspect) {
+			struct elf_function other = *suspects_end;
+
+			*suspects_end++ = *function;
+			*function = other;
+		}
+	}
+	return suspects_end - functions;
 }
 
 size_t function_table_prepare(struct elf_function *functions, size_t count)
 {
-	size_t size = count * sizeof(struct symbol);
-	char name[SYMBOL_NAME_SIZE];
+	size_t size = count * sizeof(struct symbol), suspects;
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		functions[i].place = i;
 		functions[i].stem = stem_hash(functions[i].symbol.name);
-	sort(functions, count, sizeof(*functions), by_stem_then_object);
-	for (size_t first = 0, end = 1; first < count; first = end++) {
-		while (end < count && functions[end].stem == functions[first].stem)
+	}
+	suspects = gather_suspects(functions, count);
+	sort(functions, suspects, sizeof(*functions), by_stem_then_object);
+	for (size_t first = 0, end = 1; first < suspects; first = end++) {
+		while (end < suspects && functions[end].stem == functions[first].stem)
 			end++;
 		number_namesakes(functions + first, functions + end);
 	}
-	sort(functions, count, sizeof(*functions), by_address);
 	for (size_t i = 0; i < count; i++)
-		size += format_name(name, &functions[i]);
+		size += room_for_name(&functions[i]);
 	return size;
 }
 
 void function_table_fill(struct symbol *table, const struct elf_function *functions, size_t count)
 {
-	char *text = (char *)(table + count), name[SYMBOL_NAME_SIZE];
+	char *name = (char *)(table + count);
 
-	for (size_t i = 0; i < count; i++) {
-		size_t size = format_name(name, &functions[i]);
+	for (const struct elf_function *each = functions; each < functions + count; each++) {
+		size_t room = room_for_name(each);
 
-		make_one_word(name);
-		table[i] = functions[i].symbol;
-		table[i].name = memcpy(text, name, size);
-		text += size;
+		format_name(name, room, each);
+		table[each->place] = (struct symbol){ name, each->symbol.start, each->symbol.size };
+		name += room;
 	}
 }

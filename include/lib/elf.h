@@ -42,8 +42,11 @@ struct elf_function {
 	bool sizeless;	  /* the file gives no size, so it runs up to the next symbol */
 
 	/* For function_names.c: */
-	u64 stem; /* a hash of the name without a clone's suffix */
-	u32 copy; /* if it has namesakes: 1, or 2, ... for the later ones of a file of one name */
+	bool suspect;
+	u16 seen, seen_twice;
+	u32 place; /* by address */
+	u64 stem;  /* a hash of the name without a clone's suffix */
+	u32 copy;  /* if it has namesakes: 1, or 2, ... for the later ones of a file of one name */
 };
 
 /* Returns NULL, or why the file cannot be run and what to do, to follow the file's name. */

@@ -4,7 +4,7 @@
 
 #include <lib/elf.h>
 
-/* Finds the namesakes among the functions of elf_functions(). Returns the bytes of their table. */
+/* Takes elf_functions()'s result, and reorders it. Returns the bytes that its table needs. */
 size_t function_table_prepare(struct elf_function *functions, size_t count);
 
 /* Fills the table with a symbol for each function, by address, and then with the new names. */

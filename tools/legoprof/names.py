@@ -10,11 +10,14 @@ import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 
+IN_KERNEL = "@kernel"  # after a kernel function that a program has a namesake of
+
 _MANGLED = re.compile(r"(?<![\w$.])_[ZR][\w$.]*[\w$]")
 _SHORTENED = re.compile(r"(.*)(\.\.\.[0-9a-f]{8}(?:\.[\w.]+)?)")
 _CLONE = r"\.(?:(?:constprop|isra|part|llvm|lto_priv|specialized|__uniq)\.[0-9]+|cold|[0-9]+)"
 _INCIDENTAL = re.compile(rf"(?:(?<=[^.]){_CLONE}| \[clone \.[\w.]+\]|::h[0-9a-f]{{16}})+(?=@|$)"
-                         r"|@0x[0-9a-f]+|#[0-9]+$")
+                         r"|@0x[0-9a-f]+")
+_RANK = re.compile(r"#[0-9]+$")
 _FILE = re.compile(r"(?<=.)@[^@\s():]+$")
 _BATCH = 500
 _SECONDS = 5
@@ -72,8 +75,13 @@ def demangle_bytes(data: bytes) -> bytes:
 
 
 def identity(name: str) -> str:
-    """The function and its file, without a rank, an address, a clone's suffix or Rust's hash."""
+    """The function and its file, without an address, a clone's suffix or Rust's hash."""
     return _INCIDENTAL.sub("", name) or name
+
+
+def without_rank(case: str) -> str:
+    """A table's second row of one name ends in `#2`."""
+    return _RANK.sub("", case)
 
 
 def without_file(name: str) -> str:

@@ -11,7 +11,7 @@ INDEX = """\
 /lockstat/enable     start lock profiling; ?contention records only the waits
 /lockstat/disable    stop it
 /lockstat/reset      zero its tables
-/lockstat/log        the contended rows, in Nanos's format; ?all for every row
+/lockstat/log        the rows of the contended locks, in Nanos's format; ?all for every row
 /prof/NAME           a report; /prof lists them
 Add ?node=N, or &node=N, for another node.
 """
@@ -35,9 +35,22 @@ class Route:
     present: Callable[[list[str]], Page] = Page
 
 
+def _contended_locks(rows: list[str]) -> list[str]:
+    """Every row of each lock that was waited for, so that its totals are whole.
+
+    Nanos's script divides by a row's acquisitions, and stops at an empty line. So a backtrace with
+    nothing but failed try-locks comes after one.
+    """
+    contended = {row.split()[0] for row in rows if row.split()[3:4] != ["0"]}
+    rows = [row for row in rows if row.split()[0] in contended]
+    only_tried = [row for row in rows if row.split()[2:3] == ["0"]]
+    return [*(row for row in rows if row.split()[2:3] != ["0"]), *[""] * bool(only_tried),
+            *only_tried]
+
+
 def _nanos_log(lines: list[str], everything: bool) -> Page:
-    rows = [line for line in lines
-            if line.startswith("0x") and (everything or line.split()[3:4] != ["0"])]
+    rows = [line for line in lines if line.startswith("0x")]
+    rows = rows if everything else _contended_locks(rows)
     lost = next((match[1] for line in lines if (match := _LOST.match(line))), "0")
     warning = f"the lock log lacks {lost} events; boot with a higher lockstat.rows"
     return Page(rows, {"X-Lockstat-Lost": lost}, warning if int(lost) else "")

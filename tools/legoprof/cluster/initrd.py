@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from legoprof.cluster import debug_link
 from legoprof.cluster.host import read_input
 from legoprof.errors import UsageError
 
@@ -62,7 +63,9 @@ def build(files: Sequence[Path], commands: Sequence[str] | None,
                 continue
             raise UsageError(f"--file {sources[path.name]} and {path} would both be "
                              f"/{path.name}; rename one")
-        total += len(data)
+        if symbols := debug_link.symbols(path, data):
+            members[f".symbols/{path.name}"] = symbols
+        total += len(data) + len(symbols or b"")
         if total > MAX_TOTAL_BYTES:
             raise UsageError(f"--file {path}: the files together pass the limit of "
                              f"{MAX_TOTAL_BYTES >> 20} MiB")

@@ -30,4 +30,7 @@ def main(args: argparse.Namespace) -> int:
     if not log.backtraces and not log.end:
         output.warn("the log is empty: no lock was contended, or /lockstat/enable was not called; "
                     "/lockstat/log?all has the other rows")
+    elif by_lock.lacks_uncontended_locks(log):
+        print("# Locks that were never contended are absent from this log; "
+              "/lockstat/log?all has them.", file=sys.stderr)
     return 0

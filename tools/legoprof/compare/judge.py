@@ -43,6 +43,11 @@ def _timed_line(key: lineup.Key, a: Sequence[float], b: Sequence[float],
     return Line(*key, stats.sample(a), stats.sample(b), *change)
 
 
+def _up_to(sample: Sample, unlisted: float) -> Sample:
+    """A function that was not among a table's top rows is known only to lie below them."""
+    return Sample(sample.values, 0, (0, unlisted)) if unlisted and not sample.median else sample
+
+
 def _real_change(line: Line, threshold: float) -> Verdict:
     if not line.worsening or abs(line.worsening) < threshold - _ROUNDING:
         return Verdict.SAME
@@ -168,6 +173,7 @@ def compare(a: Side, b: Side, settings: Settings = Settings()) -> Comparison:
                  if settings.paired and x is not None and y is not None]
         line = _counted_line(key, in_a, in_b) if counted else _timed_line(key, in_a, in_b, pairs)
         line.oversubscribed = series.oversubscribed
+        line.a, line.b = (_up_to(sample, series.unlisted) for sample in (line.a, line.b))
         line.worsening = (math.copysign(math.inf, line.b.median) if line.change is None
                           else line.change) * (-1 if line.unit in RATE_UNITS else 1)
         comparison.lines.append(line)

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from legoprof.compare import functions
 from legoprof.compare.model import Settings
 from legoprof.errors import UsageError
-from legoprof.logs.model import INSTRUCTIONS, RATE_UNITS, TIME_UNITS, Boot, Row, Table
+from legoprof.logs.model import RATE_UNITS, TIME_UNITS, Boot, Row, Table
 
 MAX_ROWS = 10_000
 Key = tuple[str, str, str, str, str]  # node, table, case, metric, unit
@@ -26,6 +27,7 @@ class Series:
     values: list[float | None]  # one for each boot
     judged: bool
     oversubscribed: bool = False
+    unlisted: float = 0  # the most that a 0 can stand for, from a table that shows only its top
 
 
 def _metrics(table: Table, asked: Sequence[str]) -> dict[str, bool]:
@@ -47,36 +49,58 @@ def _metrics(table: Table, asked: Sequence[str]) -> dict[str, bool]:
     return chosen
 
 
-def _is_luck(row: Row, metric: str, unit: str) -> bool:
+def _is_luck(row: Row, metric: str, boot: Boot) -> bool:
     """Whether a time slice ends inside a call or between two; one counted boot cannot tell."""
-    return row.shares_cpu and metric == "avg" and unit == INSTRUCTIONS
+    return row.shares_cpu and metric == "avg" and boot.exact
 
 
 def is_chosen(table: str, patterns: Sequence[str]) -> bool:
     return not patterns or any(fnmatchcase(table, pattern) for pattern in patterns)
 
 
-def line_up(boots: Sequence[Boot], settings: Settings) -> dict[Key, Series]:
-    found: dict[Key, Series] = {}
+def _tables(boots: Sequence[Boot], patterns: Sequence[str]) -> dict[tuple[str, str],
+                                                                    dict[int, Table]]:
+    """By node and name, then by the number of the boot."""
+    found: dict[tuple[str, str], dict[int, Table]] = {}
     for index, boot in enumerate(boots):
         for node, table in boot.whole_tables():
-            if not is_chosen(table.name, settings.tables):
-                continue
-            if table.name in _DRAWN and not settings.tables:
-                continue
+            if is_chosen(table.name, patterns) and (patterns or table.name not in _DRAWN):
+                found.setdefault((node.name, table.name), {})[index] = table
+    return found
+
+
+def _fill_zeros(found: dict[Key, Series], tables: dict[int, Table]) -> None:
+    """Nothing happened in a function that a boot's table lacks."""
+    for index, table in tables.items():
+        unlisted = {metric: functions.most_unlisted(table, metric) for metric in table.units
+                    if functions.adds_up(metric)}
+        for (_, _, _, metric, _), series in found.items():
+            if series.values[index] is None and metric in unlisted:
+                series.values[index] = 0.0
+                series.unlisted = max(series.unlisted, unlisted[metric])
+
+
+def line_up(boots: Sequence[Boot], settings: Settings) -> dict[Key, Series]:
+    everything: dict[Key, Series] = {}
+    for (node, name), tables in _tables(boots, settings.tables).items():
+        found: dict[Key, Series] = {}
+        for index, table in zip(tables, functions.align(list(tables.values()))):
             for metric, judged in _metrics(table, settings.metrics).items():
                 unit = table.units[metric]
                 for row in table.rows.values():
                     never_ran = unit in TIME_UNITS and row.values.get("nr") == 0
-                    left_out = _is_luck(row, metric, unit) and not settings.metrics
+                    left_out = _is_luck(row, metric, boots[index]) and not settings.metrics
                     if metric not in row.values or never_ran or left_out:
                         continue
-                    key = node.name, table.name, row.case, metric, unit
+                    key = node, name, row.case, metric, unit
                     if key not in found:
-                        if len(found) == MAX_ROWS:
+                        if len(everything) + len(found) == MAX_ROWS:
                             raise UsageError(f"more than {MAX_ROWS} rows to compare, which is the "
                                              "limit; choose some with --table or --metric")
                         found[key] = Series([None] * len(boots), judged)
                     found[key].values[index] = row.values[metric]
                     found[key].oversubscribed |= row.oversubscribed
-    return found
+        if functions.lists_what_occurred(name):
+            _fill_zeros(found, tables)
+        everything |= found
+    return everything

@@ -51,5 +51,7 @@ def measure(comparison: Comparison) -> None:
         if line.table in _SAMPLED:
             key = line.node, line.table
             noise = errors * _standard_error(line, a.get(key, 0), b.get(key, 0))
+        noise += sum(side.interval[1] for side in (line.a, line.b)
+                     if side.interval and not side.median)  # it may lie just below the top rows
         line.within_noise = bool(line.points) and (abs(line.points) <= noise
                                                    or _boots_overlap(line))

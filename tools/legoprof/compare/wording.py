@@ -19,6 +19,8 @@ def percent(fraction: float | None) -> str:
 
 def _sample(sample: Sample, unit: str) -> str:
     text = words.quantity(sample.median, unit)
+    if sample.interval and not sample.median and sample.interval[1] > 0:
+        text += f" to {words.quantity(sample.interval[1], unit)}"
     if sample.interval and sample.median:
         reach = max(abs(end - sample.median) for end in sample.interval) / abs(sample.median)
         text += f" {f'±{100 * reach:.0f}%':>5}"

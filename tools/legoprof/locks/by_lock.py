@@ -39,6 +39,12 @@ def _shares(traces: Sequence[Backtrace], key: str, whole: float) -> Iterator[str
         yield f"  {percent:3}% {frames}".rstrip()
 
 
+def lacks_uncontended_locks(log: LockLog) -> bool:
+    """A bare log does not say which rows were chosen, but a whole one has such locks."""
+    contended = {trace.address for trace in log.backtraces if trace.contended}
+    return not log.end and all(trace.address in contended for trace in log.backtraces)
+
+
 def listing(log: LockLog, key: str) -> Iterator[str]:
     groups: dict[tuple[int, str], list[Backtrace]] = {}
     for trace in log.backtraces:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
+from legoprof import names
 from legoprof.errors import UsageError
 from legoprof.locks import rows
 from legoprof.locks.model import LockLog
@@ -135,6 +136,18 @@ def _drop_repeats(log: LockLog, path: str) -> None:
         log.backtraces = list(latest.values())
 
 
+def _demangle(log: LockLog) -> None:
+    frames = list({frame for trace in log.backtraces for frame in trace.frames})
+    plain = {frame: frame._replace(name=name)
+             for frame, name in zip(frames, names.demangle_all(frame.name for frame in frames))}
+    for trace in log.backtraces:
+        trace.frames = tuple(map(plain.__getitem__, trace.frames))
+        if trace.detail:
+            trace.detail.name = names.demangle(trace.detail.name)
+    log.locks = [lock._replace(name=names.demangle(lock.name)) for lock in log.locks]
+    log.notes = names.demangle_all(log.notes)
+
+
 def read(path: str, node: int | None = None) -> LockLog:
     """That node's lock log, or by default the first node's. Warns of what was passed over."""
     found = {number_of(name): printing for name, printing in _read_all(path).items()}
@@ -151,4 +164,5 @@ def read(path: str, node: int | None = None) -> LockLog:
         output.warn(f"this is node {min(found)}; choose from {listing} with --node N")
     if not printing.log.end:
         _drop_repeats(printing.log, path)
+    _demangle(printing.log)
     return printing.log

@@ -11,7 +11,7 @@ _HEX = r"0x[0-9a-f]{1,16}"
 _COUNT = r"[0-9]{1,20}"
 _ROW_START = re.compile(rf"\b{_HEX} +(?:spin|mutex)(?: +[-0-9]|$)", re.I)
 _LIKE_A_ROW = re.compile(rf"(?:^| )(?:[0-9]+ +){{3}}{_HEX} +\[[^ ]*\+0x", re.I)
-_FRAME = re.compile(rf" +({_HEX}) +\[([^\[\]]{{0,256}})\]", re.I)
+_FRAME = re.compile(rf" +({_HEX}) +\[([^\[\]]{{0,1024}})\]", re.I)
 _ROW = re.compile(rf"({_HEX}) +(spin|mutex)((?: +{_COUNT}){{10}})"
                   rf"((?:{_FRAME.pattern}){{0,{MAX_FRAMES}}})", re.I)
 _TYPE = f"type=({'|'.join(TYPES)})"
@@ -58,12 +58,12 @@ def _add_waiter(log: LockLog, text: str) -> None:
 
 def add_line(log: LockLog, text: str) -> bool:
     """Whether the line belongs to a lock log. ValueError if it does, but is damaged."""
-    if start := _ROW_START.search(text):
+    if text.startswith(("by lock:", "by thread:")):  # first: a thread's name can look like a row
+        _add_waiter(log, text)
+    elif start := _ROW_START.search(text):
         log.backtraces.append(_backtrace(text[start.start():]))
     elif text.startswith("detail: type="):
         _add_detail(log, text)
-    elif text.startswith(("by lock:", "by thread:")):
-        _add_waiter(log, text)
     elif _LIKE_A_ROW.search(text):
         raise ValueError
     else:

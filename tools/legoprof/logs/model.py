@@ -34,6 +34,7 @@ class Row:
     values: dict[str, float]  # by metric; times are in the table's unit
     oversubscribed: bool = False
     shares_cpu: bool = False  # some of its threads took turns on one CPU
+    in_kernel: bool = False  # in the heatmap: not a program's function
 
 
 @dataclass(slots=True)

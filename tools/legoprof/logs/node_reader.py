@@ -5,6 +5,7 @@ It owns what lies between tables: the header, where a new boot begins, and where
 
 import re
 
+from legoprof import names
 from legoprof.errors import UsageError
 from legoprof.logs import limits, tables
 from legoprof.logs.budget import Budget
@@ -106,8 +107,9 @@ class NodeReader:
             self._command(text.removeprefix(_PROMPT).strip())
         # After the power has gone, an error is the next boot loader's.
         elif text.startswith(("error: ", PANIC)) and log.status is None:
-            if len(log.errors) < limits.MAX_REMARKS and text[:500] not in log.errors:
-                log.errors.append(text[:500])
+            if len(log.errors) < limits.MAX_REMARKS and \
+                    (text := names.demangle(text)[:500]) not in log.errors:
+                log.errors.append(text)
 
     def _command(self, text: str) -> None:
         name, _, rest = text.partition(" ")

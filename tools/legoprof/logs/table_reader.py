@@ -5,10 +5,12 @@ surrounding blanks, other messages included. Notes and the end line are handled 
 """
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar
 
+from legoprof import names as symbols
 from legoprof.errors import UsageError
 from legoprof.logs import limits
 from legoprof.logs.model import (INSTRUCTIONS, NS, PER_GIGA_INSTRUCTION, PER_SECOND, Problem, Row,
@@ -94,6 +96,7 @@ class TableReader:
         self.certain = True  # False while the opening line may be mere prose
         self.notes: list[str] = []
         self.problems: list[Problem] = []
+        self._namesakes: Counter[tuple[str, str]] = Counter()
 
     @property
     def once_a_boot(self) -> bool:
@@ -116,20 +119,27 @@ class TableReader:
         return self.tables[name]
 
     def add(self, table: Table, row: Row) -> None:
-        """Add a row. Namesakes, such as two static functions, become `name`, `name#2`, ..."""
+        """Add a row. Namesakes, such as copies of a Rust generic, become `name`, `name#2`, ..."""
         rows = table.rows
         if len(rows) >= limits.MAX_TABLE_ROWS or len(table.units) > limits.MAX_COLUMNS:
             raise UsageError(f"{self.source}:{self.line}: table {table.name} is past the limit of "
                              f"{limits.MAX_TABLE_ROWS} rows or {limits.MAX_COLUMNS} columns; "
                              "print a smaller one")
-        if rows.setdefault(row.case, row) is row:
-            return
         name = row.case
-        for copy in range(2, limits.MAX_REMARKS + 1):
-            row.case = f"{name}#{copy}"
-            if rows.setdefault(row.case, row) is row:
-                return
-        self.fail(f"has too many rows called {name!r}")
+        while rows.setdefault(row.case, row) is not row:
+            self._namesakes[table.name, name] += 1
+            row.case = f"{name}#{self._namesakes[table.name, name] + 1}"
+
+    def rename(self, table: Table, cases: list[str]) -> None:
+        """Give the rows these cases, in their order."""
+        rows, table.rows = table.rows, {}
+        self._namesakes.clear()
+        for row, case in zip(rows.values(), cases):
+            row.case = case
+            self.add(table, row)
+
+    def demangle(self, cases: list[str]) -> list[str]:
+        return cases if self.name == "markers" else symbols.demangle_all(cases)
 
     def fail(self, what: str, line: int | None = None) -> None:
         if len(self.problems) < limits.MAX_REMARKS:
@@ -158,6 +168,9 @@ class TableReader:
         lost = facts.pop("lost", None)
         counted = INSTRUCTIONS in (unit, facts.pop("unit", None))
         for table in self.tables.values():
+            if (cases := self.demangle(list(table.rows))) != list(table.rows):
+                self.rename(table, list(map(symbols.without_rank, cases)))
+            table.title = symbols.demangle(table.title)
             table.facts.update(facts)
             table.notes, table.problems = self.notes, self.problems
             table.lost = None if lost is None else int(lost)

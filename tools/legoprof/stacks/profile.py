@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from legoprof import names
 from legoprof.errors import UsageError
 from legoprof.logs import INSTRUCTIONS, NodeLog, read_run
 from legoprof.nodes import name_of
 from legoprof.stacks import stream
 from legoprof.stacks.stream import TIMER, TRACE_ME, Marker, Reset, SampleFile
 
+CUT = "[cut]"
 NOT_SHOWN = "[not in the log]"
 TABLES = {TIMER: "stacks", TRACE_ME: "trace_me"}
 _UNSAFE = re.compile(r"[;\x00-\x1f\x7f-\x9f\u2028\u2029]")
@@ -41,6 +43,7 @@ class Profile:
     markers: list[Marker] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # what was lost, and what is in doubt
     file: SampleFile | None = None
+    renamed: set[int] = field(default_factory=set)  # the threads that were seen with several names
     first_offset: int = len(stream.MAGIC)  # in the file, of what has not been cleared
 
     def kept(self, source: int) -> int:
@@ -98,16 +101,22 @@ def _read_file(profile: Profile, path: Path, log: NodeLog | None) -> None:
         else:
             alike.update(map(stream.LIKENESS_OF, event.records))
     raw: Counter[tuple[int, bytes, bytes, bool, int]] = Counter()
+    thread_names: dict[int, bytes] = {}
     for likeness, count in alike.items():
         sample = stream.sample_like(likeness)
+        name = sample.thread_name.partition(b"\0")[0]
+        if thread_names.setdefault(sample.thread, name) != name:
+            profile.renamed.add(sample.thread)
         raw[sample.source, sample.thread_name, sample.frames, sample.cut, sample.period] += count
+
+    names.demangle_all(name for _, name in file.functions.values())  # in one go
 
     @functools.cache
     def frame(address: int) -> Frame:
-        return Frame(_clean(file.function_at(address)), address)
+        return Frame(_clean(names.demangle(file.function_at(address))), address)
 
     for (source, thread, frames, cut, period), count in raw.items():
-        named = (*[Frame("[cut]")] * cut, *map(frame, reversed(stream.addresses(frames))))
+        named = (*[Frame(CUT)] * cut, *map(frame, reversed(stream.addresses(frames))))
         profile.stacks[Stack(source, _clean(stream.text_of(thread)), named, period)] += count
     profile.counts_instructions = file.counts_instructions
     if len({stack.period for stack in profile.stacks if stack.source == TIMER}) > 1:
@@ -127,7 +136,7 @@ def _read_log(profile: Profile, log: NodeLog) -> None:
         period = table.facts.get("period_us", "")
         period_ns = 1000 * int(period) if re.fullmatch("[0-9]{1,7}", period) else 0
         for case, count in table.column("nr").items():
-            thread, *functions = map(_clean, re.sub("#[0-9]+$", "", case).split(";"))
+            thread, *functions = map(_clean, names.without_rank(case).split(";"))
             profile.stacks[Stack(source, thread, tuple(map(Frame, functions)), period_ns)] += \
                 int(count)
         if rest := int(table.facts["kept"]) - profile.kept(source):

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
+from legoprof.compare import functions
 from legoprof.compare.model import Comparison, Side
 from legoprof.errors import UsageError
 from legoprof.report import flame, page
@@ -25,6 +26,16 @@ def _pool(side: Side, node: str, warnings: list[str]) -> Counter[profile.Names]:
             pooled += loaded.folded(stream.TIMER)
             warnings += [f"{boot.source}: {text}" for text in loaded.warnings]
     return pooled
+
+
+def _line_up(sides: list[Counter[profile.Names]]) -> list[Counter[profile.Names]]:
+    common = functions.common_names({name for stack in side for name in stack[1:]}
+                                    for side in sides)
+    lined_up: list[Counter[profile.Names]] = [Counter() for _ in sides]
+    for merged, side in zip(lined_up, sides):
+        for stack, count in side.items():
+            merged[functions.common_stack(stack, common)] += count
+    return lined_up
 
 
 def _change(box: flame.Box, root: flame.Box) -> float:
@@ -71,7 +82,7 @@ def _movers(sides: list[Counter[profile.Names]]) -> list[page.Html]:
 def render(comparison: Comparison) -> Iterator[page.Section]:
     for node in dict.fromkeys(name for boot in comparison.a.boots for name in boot.nodes):
         warnings: list[str] = []
-        sides = [_pool(side, node, warnings) for side in (comparison.a, comparison.b)]
+        sides = _line_up([_pool(side, node, warnings) for side in (comparison.a, comparison.b)])
         notes = [page.banner(text, serious=True) for text in warnings[:5]]
         title = f"Differential flame graph: {node}"
         if all(sides):

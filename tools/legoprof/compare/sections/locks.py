@@ -3,19 +3,22 @@
 from collections.abc import Iterator, Sequence
 from statistics import median
 
+from legoprof.compare import functions
 from legoprof.compare.model import Comparison
-from legoprof.logs.model import Boot
+from legoprof.logs.model import Boot, Table
 from legoprof.report import figures, page, words
 
 ORDER = 150
 
 
-def _waits(boots: Sequence[Boot], node: str) -> dict[str, float] | None:
+def _tables(boots: Sequence[Boot], node: str) -> list[Table]:
+    return [table for boot in boots for log, table in boot.whole_tables()
+            if (log.name, table.name) == (node, "lockstat")]
+
+
+def _waits(tables: Sequence[Table]) -> dict[str, float]:
     """Medians over the boots that profiled locks. Nobody waited for a lock that a boot lacks."""
-    columns = [table.column("wait_total") for boot in boots for log, table in boot.whole_tables()
-               if (log.name, table.name) == (node, "lockstat")]
-    if not columns:
-        return None
+    columns = [table.column("wait_total") for table in tables]
     return {case: median(column.get(case, 0) for column in columns)
             for case in set().union(*columns)}
 
@@ -43,6 +46,8 @@ def _figure(a: dict[str, float], b: dict[str, float], unit: str) -> Iterator[pag
 
 def render(comparison: Comparison) -> Iterator[page.Section]:
     for node in dict.fromkeys(line.node for line in comparison.lines if line.table == "lockstat"):
-        a, b = _waits(comparison.a.boots, node), _waits(comparison.b.boots, node)
+        in_a = _tables(comparison.a.boots, node)
+        both = functions.align([*in_a, *_tables(comparison.b.boots, node)])
+        a, b = _waits(both[:len(in_a)]), _waits(both[len(in_a):])
         if a and b and (body := list(_figure(a, b, comparison.unit))):
             yield page.Section(f"Waits for locks on {node}", body)

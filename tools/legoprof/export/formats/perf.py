@@ -8,13 +8,16 @@ import argparse
 import functools
 import re
 import struct
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import BinaryIO
 
+from legoprof import names
 from legoprof.errors import UsageError
 from legoprof.export import samples, symbol_file
 from legoprof.stacks import stream
-from legoprof.stacks.profile import Profile
+from legoprof.stacks.profile import CUT, Profile
 from legoprof.stacks.stream import (KERNEL_HALF, MARKER, TIMER, TRACE_ME, Marker, Sample,
                                     SampleFile, Samples)
 
@@ -33,6 +36,7 @@ _EVENT_NUMBERS = {TIMER: 0, TRACE_ME: 7, MARKER: 8}
 _KERNEL_NAME = "[kernel.kallsyms]"
 _FIRST_MARKER_THREAD = 1 << 30
 _USUAL_BASE, _USER_END = 0x400000, 1 << 47
+_CUT_ADDRESS = _USER_END - 4096  # of a made-up outermost caller; no program has this page
 
 
 def _padded(text: str, multiple: int = 8) -> bytes:
@@ -49,13 +53,14 @@ def _attribute(event: int) -> bytes:
                            _SAMPLE_FIELDS, 0, _FLAGS)
 
 
-def _chain(frames: bytes) -> tuple[int, bytes, int | None]:
+def _chain(frames: bytes, cut: bool) -> tuple[int, bytes, int | None]:
     """The sampled address, perf's call chain, and the number of the program in it."""
     addresses = stream.addresses(frames)
     kernel = [address for address in addresses if address >= KERNEL_HALF]
     user = [address for address in addresses if address < KERNEL_HALF]
     chain = [*[_CONTEXT_KERNEL] * bool(kernel), *kernel,
-             *[_CONTEXT_USER] * bool(user), *map(stream.plain_address, user)]
+             *[_CONTEXT_USER] * bool(user or cut), *map(stream.plain_address, user),
+             *[_CUT_ADDRESS] * cut]
     return (chain[1] if chain else 0, struct.pack(f"<{1 + len(chain)}Q", len(chain), *chain),
             user[0] >> stream.PROGRAM_SHIFT if user else None)
 
@@ -68,51 +73,78 @@ class _Records:
         self._threads: set[int] = set()
         self._mapped: set[tuple[int, int]] = set()
         self._programs: dict[int, tuple[int, str]] = {}
+        self._with_cut: set[int] = set()
         self._markers = 0
         self._around_time = functools.lru_cache(maxsize=1 << 17)(
             lambda likeness: self._prepare(stream.sample_like(likeness)))
         start, end = file.text
         self._map(-1, start, max(end - start, 0), start, f"{_KERNEL_NAME}_text")
 
-    def _side_record(self, kind: int, where: int, thread: int, body: bytes) -> None:
+    def _side_record(self, kind: int, where: int, thread: int, body: bytes, time: int = 0) -> None:
         body = (struct.pack("<ii", thread, thread) + body
-                + struct.pack("<iiQQQ", thread, thread, 0, 0, self._events[0] + 1))
+                + struct.pack("<iiQQQ", thread, thread, time, 0, self._events[0] + 1))
         self._out.write(struct.pack("<IHH", kind, where, 8 + len(body)) + body)
 
     def _map(self, thread: int, start: int, size: int, offset: int, name: str) -> None:
         self._side_record(_RECORD_MMAP, _IN_KERNEL if thread < 0 else _IN_USER, thread,
                           struct.pack("<QQQ", start, size, offset) + _padded(name))
 
+    def _name_thread(self, thread: int, name: bytes, time: int = 0) -> None:
+        self._threads.add(thread)
+        self._side_record(_RECORD_COMM, 0, thread, _padded(" ".join(stream.text_of(name).split())),
+                          time)
+
+    def follow_renamings(self, profile: Profile) -> None:
+        """Samples come CPU by CPU, so only sorting them shows when a name changed."""
+        seen: list[tuple[int, int, bytes]] = []
+        for found in self._file.events(profile.first_offset, self._file.bytes_read):
+            if isinstance(found, Samples):
+                seen += [(sample.thread, sample.time, sample.thread_name)
+                         for sample in map(Sample.of, found.records)
+                         if sample.thread in profile.renamed]
+        for (thread, name), span in groupby(sorted(seen), key=itemgetter(0, 2)):
+            self._name_thread(thread % (1 << 31), name, max(next(span)[1] - 1, 0))
+
+    def _save_symbols(self, place: str, name: str, base: int,
+                      functions: list[tuple[int, int, str]]) -> str:
+        """Returns the path for perf."""
+        if str(self._output) == "-" or not functions:
+            return f"[{name}]"
+        path = Path(f"{self._output}.programs", place, name or "program").absolute()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        path.write_bytes(symbol_file.build(base, _USER_END - base, functions))
+        return str(path)
+
+    @functools.cached_property
+    def _cut_path(self) -> str:
+        return self._save_symbols("", "cut", _CUT_ADDRESS, [(_CUT_ADDRESS, 1, CUT)])
+
     def _save_names(self, program: int) -> tuple[int, str]:
         """Returns the address that the file is mapped at, and its path."""
-        functions = [(stream.plain_address(start), size, name)
+        functions = [(stream.plain_address(start), size, names.demangle(name))
                      for start, (size, name) in sorted(self._file.functions.items())
                      if start >> stream.PROGRAM_SHIFT == program]
         # Where a static program is linked as usual, the program itself can replace this file.
         base = _USUAL_BASE if functions and _USUAL_BASE <= functions[0][0] < 1 << 31 else 0
         name = re.sub(r"[^\w+-]", "_", self._file.programs.get(program, "").lstrip("/"))[:100]
-        if str(self._output) == "-" or not functions:
-            return base, f"[{name}]"
-        path = Path(f"{self._output}.programs", str(program), name or "program").absolute()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.unlink(missing_ok=True)
-        path.write_bytes(symbol_file.build(base, _USER_END - base, functions))
-        return base, str(path)
+        return base, self._save_symbols(str(program), name, base, functions)
 
     def _prepare(self, sample: Sample) -> tuple[bytes, bytes]:
         """Writes what perf must know first. Returns the record before its time, and after it."""
-        address, chain, program = _chain(sample.frames)
+        address, chain, program = _chain(sample.frames, sample.cut)
         thread = sample.thread % (1 << 31)
         if thread not in self._threads:
-            self._threads.add(thread)
-            name = " ".join(stream.text_of(sample.thread_name).split())
-            self._side_record(_RECORD_COMM, 0, thread, _padded(name))
+            self._name_thread(thread, sample.thread_name)
+        if sample.cut and thread not in self._with_cut:
+            self._with_cut.add(thread)
+            self._map(thread, _CUT_ADDRESS, _USER_END - _CUT_ADDRESS, 0, self._cut_path)
         if program is not None and (thread, program) not in self._mapped:
             self._mapped.add((thread, program))
             if program not in self._programs:
                 self._programs[program] = self._save_names(program)
             base, path = self._programs[program]
-            self._map(thread, base, _USER_END - base, 0, path)
+            self._map(thread, base, _CUT_ADDRESS - base, 0, path)
         after = _AFTER_TIME.pack(sample.cpu, sample.period or 1) + chain
         return _BEFORE_TIME.pack(
             _RECORD_SAMPLE, _IN_KERNEL if address >= KERNEL_HALF else _IN_USER,
@@ -132,15 +164,15 @@ class _Records:
 
 
 def _features(profile: Profile, events: list[int]) -> dict[int, bytes]:
-    names = {TIMER: "instructions" if profile.counts_instructions else "cpu-clock",
-             TRACE_ME: "trace_me", MARKER: "marker"}
+    labels = {TIMER: "instructions" if profile.counts_instructions else "cpu-clock",
+              TRACE_ME: "trace_me", MARKER: "marker"}
     features = {}
     if re.fullmatch("[0-9a-f]{40}", profile.build_id):
         body = struct.pack("<i24s", -1, bytes.fromhex(profile.build_id)) + _padded(_KERNEL_NAME, 64)
         features[_FEATURE_BUILD_ID] = struct.pack("<IHH", 0, _IN_KERNEL, 8 + len(body)) + body
     features[_FEATURE_ARCH] = _string("x86_64")
     features[_FEATURE_EVENTS] = struct.pack("<II", len(events), _ATTRIBUTE.size) + b"".join(
-        _attribute(event) + struct.pack("<I", 1) + _string(names[event])
+        _attribute(event) + struct.pack("<I", 1) + _string(labels[event])
         + struct.pack("<Q", event + 1) for event in events)
     return features
 
@@ -160,6 +192,8 @@ def write(args: argparse.Namespace, out: BinaryIO) -> None:
 
     data_at = out.tell()
     records = _Records(out, file, events, args.output)
+    if profile.renamed:
+        records.follow_renamings(profile)
     for found in file.events(profile.first_offset, file.bytes_read):
         if isinstance(found, Samples):
             records.add(found)

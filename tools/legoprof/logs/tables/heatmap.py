@@ -2,6 +2,7 @@
 
 import re
 
+from legoprof import names
 from legoprof.logs.model import COUNT, PERCENT, Row
 from legoprof.logs.table_reader import TableReader, is_rule
 
@@ -31,7 +32,8 @@ class HeatmapReader(TableReader):
         if self.closed:
             return False
         if match := _ROW.fullmatch(text):
-            self.add(self._table, Row(match[1], {"nr": float(match[2])}))
+            self.add(self._table, Row(match[1], {"nr": float(match[2])},
+                                      in_kernel=text.startswith(("ffff", "0xffff"))))
             self.rows_read += 1
         elif is_rule(text):
             self._rules += 1
@@ -47,6 +49,12 @@ class HeatmapReader(TableReader):
         return True
 
     def finish(self, declared_rows: int | None) -> None:
+        rows = self._table.rows.values()
+        if in_programs := {names.without_rank(row.case) for row in rows if not row.in_kernel}:
+            cases = (names.without_rank(row.case) for row in rows)
+            self.rename(self._table, [
+                case + names.IN_KERNEL * (row.in_kernel and case in in_programs)
+                for row, case in zip(rows, cases)])
         shown = sum(self._table.column("nr").values())
         if self._total is None:
             if self.rows_read and not self.problems:

@@ -20,7 +20,7 @@ _WAIT_UNITS = {"contended": COUNT, "wait_total": NS, "wait_avg": NS, "wait_max":
 
 
 def _stem(name: str) -> str:
-    return re.split(r"\+0x|@cpu", name)[0]
+    return re.sub(r"(?:\+0x[0-9a-f]+)?(?:@cpu[0-9]+)?$", "", name, count=1)
 
 
 def _function(trace: Backtrace) -> str:

@@ -2,12 +2,13 @@
 
 import re
 
+from legoprof import names
 from legoprof.logs.model import COUNT, PERCENT, Row, Table
 from legoprof.logs.table_reader import TableReader, is_rule
 
 _ROW = re.compile(r"([0-9]{1,20}) +[0-9]{1,3}\.[0-9]{2}  (.+)")
 _GOES_ON = " \\"
-_LONGEST_STACK = 32_000
+_LONGEST_STACK = 128 * 801  # of the longest names
 
 
 class StacksReader(TableReader):
@@ -43,6 +44,14 @@ class StacksReader(TableReader):
         if not self._unfinished:
             self.add(self._table, row)
             self.rows_read += 1
+
+    def demangle(self, cases: list[str]) -> list[str]:
+        """A name can have a semicolon, as in Rust's `[u8; 4]`. A thread's name is no symbol."""
+        frames = list({frame for case in cases for frame in case.split(";")[1:]})
+        plain = {frame: name.replace(";", ":")
+                 for frame, name in zip(frames, names.demangle_all(frames))}
+        return [";".join([thread, *map(plain.__getitem__, stack)])
+                for thread, *stack in (case.split(";") for case in cases)]
 
     def close(self, end: dict[str, str] | None, unit: str) -> list[Table]:
         if end:
