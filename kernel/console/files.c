@@ -2,6 +2,7 @@
 #include <asm/pgtable.h>
 #include <asm/setup.h>
 #include <lego/files.h>
+#include <lego/node.h>
 #include <lego/printk.h>
 #include <lib/string.h>
 #include <lib/text.h>
@@ -71,7 +72,7 @@ int kernel_file_write(struct output *out, const char *path, int argc, const char
 void show_closing_report(struct output *out, const struct kernel_file *file)
 {
 	if (!file->has_news || file->has_news())
-		file->show(out, "");
+		node_note_failure(file->show(out, ""));
 }
 
 void show_closing_reports(struct output *out)

@@ -70,8 +70,22 @@ def demangle(text: str) -> str:
     return demangle_all([text])[0]
 
 
-def demangle_bytes(data: bytes) -> bytes:
-    return os.fsencode(demangle(os.fsdecode(data)))
+def abbreviate(labels: Sequence[str], width: int) -> list[str]:
+    """Each label's start and, if it is too long, its end or what tells it from another."""
+    head = width // 2
+    tail = width - head - 1
+
+    def short(label: str) -> str:
+        return label if len(label) <= width else f"{label[:head]}…{label[-tail:]}"
+
+    def distinct(label: str) -> str:
+        alike = [other for other in labels if other != label and short(other) == short(label)]
+        if not alike:
+            return short(label)
+        shared = max(len(os.path.commonprefix([label, other])) for other in alike)
+        return f"{label[:head]}…{label[shared - tail // 3:][:tail - 1]}…"
+
+    return list(map(distinct, labels))
 
 
 def identity(name: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from legoprof import names
-from legoprof.logs.model import PERCENT, Row, Table
+from legoprof.logs.model import PERCENT, NodeLog, Row, Table
 
 _LOCK_TABLES = ("lockstat", "lock_owners", "contention")
 # For each table that lists only what occurred: finds the symbols in a case.
@@ -17,6 +17,8 @@ _SYMBOLS = {name: re.compile(pattern) for tables, pattern in (
 ) for name in tables}
 # A mapping's address, the size of a part of the program, and a hot instruction's address.
 _PLACE = re.compile(r"(?<=\])@0x[0-9a-f]+\+[0-9]+K$|^[0-9a-f]{16} ")
+_PROGRAM = re.compile(r"('?)/?(.+?)\1(?: |$)")
+_THREAD_NAME_LENGTH = 23
 _NOT_SHOWN = re.compile(r"Not shown: ([0-9]{1,20}) ")
 
 
@@ -49,11 +51,23 @@ def common_names(boots: Iterable[Iterable[str]]) -> dict[str, str]:
             for symbol, name in common.items()}
 
 
-def common_stack(stack: Sequence[str], common: dict[str, str]) -> tuple[str, ...]:
+def program_threads(logs: Sequence[NodeLog]) -> dict[str, str]:
+    """Two builds of a program often have two file names, and a thread starts with its file's."""
+    ran = [{match[2][:_THREAD_NAME_LENGTH] for command in log.work.get("program", ())
+            if (match := _PROGRAM.match(command))} for log in logs]
+    everywhere = set.intersection(*ran) if ran else set()
+    if any(len(own - everywhere) != 1 for own in ran):
+        return {}
+    return {(own - everywhere).pop(): "[program]" for own in ran}
+
+
+def common_stack(stack: Sequence[str], common: dict[str, str],
+                 threads: dict[str, str]) -> tuple[str, ...]:
     """It starts with its thread. A part that was split off a function is no callee of that."""
-    return (*stack[:1], *(common[frame] for caller, frame in zip(stack, stack[1:])
-                          if ".part." not in frame or ".part." in caller
-                          or common.get(caller) != common[frame]))
+    return (threads.get(stack[0], stack[0]),
+            *(common[frame] for caller, frame in zip(stack, stack[1:])
+              if ".part." not in frame or ".part." in caller
+              or common.get(caller) != common[frame]))
 
 
 def _merge(case: str, rows: Sequence[Row]) -> Row:
@@ -78,7 +92,7 @@ def _regroup(table: Table, case_of: Callable[[Row], str]) -> Table:
     return replace(table, rows={case: _merge(case, rows) for case, rows in groups.items()})
 
 
-def align(tables: Sequence[Table]) -> Sequence[Table]:
+def align(tables: Sequence[Table], logs: Sequence[NodeLog] = ()) -> Sequence[Table]:
     """Takes one node's table of one name from each boot. Rows of one function are added up."""
     if not tables or not (symbols := _SYMBOLS.get(tables[0].name)):
         return tables
@@ -89,9 +103,11 @@ def align(tables: Sequence[Table]) -> Sequence[Table]:
     common = common_names([symbol for row in table.rows.values()
                            for symbol in symbols.findall(text(row))] for table in tables)
 
+    threads = program_threads(logs)
+
     def plain(row: Row) -> str:
         if tables[0].name in ("stacks", "trace_me"):
-            return ";".join(common_stack(re.split(";+", text(row).rstrip(";")), common))
+            return ";".join(common_stack(re.split(";+", text(row).rstrip(";")), common, threads))
         return symbols.sub(lambda match: common[match[0]], text(row))
 
     in_programs = {plain(row) for table in tables for row in table.rows.values()

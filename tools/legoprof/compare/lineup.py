@@ -84,7 +84,8 @@ def line_up(boots: Sequence[Boot], settings: Settings) -> dict[Key, Series]:
     everything: dict[Key, Series] = {}
     for (node, name), tables in _tables(boots, settings.tables).items():
         found: dict[Key, Series] = {}
-        for index, table in zip(tables, functions.align(list(tables.values()))):
+        logs = [boots[index].nodes[node] for index in tables]
+        for index, table in zip(tables, functions.align(list(tables.values()), logs)):
             for metric, judged in _metrics(table, settings.metrics).items():
                 unit = table.units[metric]
                 for row in table.rows.values():

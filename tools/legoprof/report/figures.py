@@ -13,6 +13,7 @@ from typing import Any
 import matplotlib
 from matplotlib import figure, ticker
 
+from legoprof import names
 from legoprof.logs.model import NS, Row, Table
 from legoprof.report import page, words
 
@@ -54,8 +55,7 @@ def row_plot(labels: Sequence[str]) -> Axes:
     """The page's width, with label i at y = i, from the top down."""
     height = 0.95 + 0.21 * len(labels)
     axes = figure.Figure(figsize=(_WIDE, height), layout="constrained").subplots()
-    axes.set_yticks(range(len(labels)),
-                    [text if len(text) <= 48 else text[:47] + "…" for text in labels])
+    axes.set_yticks(range(len(labels)), names.abbreviate(labels, 48))
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")

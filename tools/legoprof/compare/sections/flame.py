@@ -28,13 +28,14 @@ def _pool(side: Side, node: str, warnings: list[str]) -> Counter[profile.Names]:
     return pooled
 
 
-def _line_up(sides: list[Counter[profile.Names]]) -> list[Counter[profile.Names]]:
+def _line_up(sides: list[Counter[profile.Names]],
+             threads: dict[str, str]) -> list[Counter[profile.Names]]:
     common = functions.common_names({name for stack in side for name in stack[1:]}
                                     for side in sides)
     lined_up: list[Counter[profile.Names]] = [Counter() for _ in sides]
     for merged, side in zip(lined_up, sides):
         for stack, count in side.items():
-            merged[functions.common_stack(stack, common)] += count
+            merged[functions.common_stack(stack, common, threads)] += count
     return lined_up
 
 
@@ -82,7 +83,10 @@ def _movers(sides: list[Counter[profile.Names]]) -> list[page.Html]:
 def render(comparison: Comparison) -> Iterator[page.Section]:
     for node in dict.fromkeys(name for boot in comparison.a.boots for name in boot.nodes):
         warnings: list[str] = []
-        sides = _line_up([_pool(side, node, warnings) for side in (comparison.a, comparison.b)])
+        logs = [boot.nodes[node] for boot in (*comparison.a.boots, *comparison.b.boots)
+                if node in boot.nodes]
+        sides = _line_up([_pool(side, node, warnings) for side in (comparison.a, comparison.b)],
+                         functions.program_threads(logs))
         notes = [page.banner(text, serious=True) for text in warnings[:5]]
         title = f"Differential flame graph: {node}"
         if all(sides):
