@@ -35,10 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
                         help="count instructions instead of time")
     parser.add_argument("--seed", type=int, metavar="N", help="repeat an earlier order of boots")
     parser.add_argument("--bisect", action="store_true",
-                        help="like --check, but exit 125 if side B does not build or boot")
+                        help="like --check, but exit 125 if side B gives no verdict")
     options.add_arguments(parser)
     parser.add_argument("run_options", nargs="*", metavar="-- RUN_OPTION",
-                        help="passed to `legoprof run` for every boot, such as -- --cpus 2")
+                        help="passed to `legoprof run` for every boot, such as -- --cpus 2; "
+                             "with no program and no -c, a short program that misses is run")
 
 
 class _RunParser(argparse.ArgumentParser):
@@ -46,8 +47,8 @@ class _RunParser(argparse.ArgumentParser):
         raise UsageError(f"after --: {message}; see `legoprof run --help`")
 
 
-def _run_options(args: argparse.Namespace) -> tuple[list[str], bool]:
-    """The options for each boot, checked before any time is spent, and whether it is counted."""
+def _run_options(args: argparse.Namespace) -> tuple[list[str], argparse.Namespace]:
+    """The options for each boot, as words and parsed. They are checked before any time is spent."""
     # First, or it would be an argument of the program.
     words = [*["--deterministic"] * args.deterministic, *args.run_options]
     parser = _RunParser(allow_abbrev=False, add_help=False)
@@ -56,7 +57,7 @@ def _run_options(args: argparse.Namespace) -> tuple[list[str], bool]:
     for name in ("kernel", "out", "interactive", "gdb"):
         if getattr(given, name):
             raise UsageError(f"--{name} cannot be passed to the boots of a comparison; drop it")
-    return words, given.deterministic
+    return words, given
 
 
 def main(args: argparse.Namespace) -> int:

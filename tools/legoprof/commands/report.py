@@ -77,6 +77,8 @@ def main(args: argparse.Namespace) -> int:
         for boot in boots:
             for text in filter(None, map(words.partial_notice, boot.nodes.values())):
                 output.warn(text)
+    if name == "csv":
+        output.say_if_simulated(boots)
     write = _FORMATS[name]
     if args.table:
         _keep_tables(boots, args.table)

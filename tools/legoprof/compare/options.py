@@ -66,6 +66,8 @@ def conclude(comparison: Comparison, args: argparse.Namespace) -> int:
     name = output.pick_format(args.format, args.output, _FORMATS)
     boots = [*comparison.a.boots, *comparison.b.boots]
     output.write(_FORMATS[name](comparison), args.output, boots)
+    if name == "csv":
+        output.say_if_simulated(boots)
     if name == "csv" or args.output:
         for text in comparison.warnings:
             output.warn(text)

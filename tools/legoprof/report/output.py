@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from legoprof.errors import UsageError
-from legoprof.logs.model import Boot
+from legoprof.logs.model import NS, Boot
 from legoprof.report import words
 
 _WIDEST = 60  # a longer cell sticks out, rather than widen every row
@@ -51,6 +51,13 @@ def pick_format(asked: str | None, path: Path | None, known: Collection[str]) ->
 
 def warn(text: str) -> None:
     print(f"legoprof: warning: {text}", file=sys.stderr)
+
+
+def say_if_simulated(boots: Iterable[Boot]) -> None:
+    """For a format that has no place for it, and whose ns would pass for measured ones."""
+    nodes = (boot.node() for boot in boots)
+    for text in dict.fromkeys(words.notice(n) for n in nodes if n.machine and n.unit == NS):
+        print(f"legoprof: {text}", file=sys.stderr)
 
 
 def write(text: str, path: Path | None, inputs: Iterable[Boot] = ()) -> None:
