@@ -35,11 +35,15 @@ def test_enable_load_disable_log(launch, tmp_path):
 
     log, everything = get("/lockstat/log"), get("/lockstat/log?all")
     assert all(map(NANOS_ROW.fullmatch, everything.splitlines()))
-    assert log.splitlines() == [row for row in everything.splitlines() if row.split()[3] != "0"]
-    contended = [int(row.split()[3]) for row in log.splitlines()]
-    assert contended and contended == sorted(contended, reverse=True)
-    # Nanos's script divides by each lock's total of the key.
-    assert all(int(row.split()[5]) for row in log.splitlines())
+    waited_for = {row.split()[0] for row in everything.splitlines() if row.split()[3] != "0"}
+    rows = [row for row in everything.splitlines() if row.split()[0] in waited_for]
+    assert sorted(filter(None, log.splitlines())) == sorted(rows)
+    # Nanos's script stops at an empty line. It divides by a row's acq, and a lock's total spins.
+    for_nanos = [row.split() for row in log.partition("\n\n")[0].splitlines()]
+    contended = [int(row[3]) for row in for_nanos]
+    assert contended[0] > contended[-1] == 0 and contended == sorted(contended, reverse=True)
+    assert all(int(row[2]) for row in for_nanos)
+    assert {row[0] for row in for_nanos if int(row[5])} == waited_for
     assert acquisitions(everything, "count_mutex") == 400
     assert acquisitions(get("/lockstat/log?all&node=1"), "count_mutex") == 30
     assert "End of contention" in get("/prof/contention")
@@ -50,7 +54,7 @@ def test_enable_load_disable_log(launch, tmp_path):
     (tmp_path / "locklog.txt").write_text(log)
     listing = subprocess.run([sys.executable, ROOT / "tools/lockstat.py", "locklog.txt", "spins"],
                              cwd=tmp_path, capture_output=True, text=True, check=True).stdout
-    assert listing.count("% [") == len(contended)
+    assert listing.count("% [") == len(rows)
 
     with ThreadPoolExecutor() as pool:
         load = pool.submit(cluster.ctl, "load mixed 500")
