@@ -60,6 +60,11 @@ mrproper: clean
 
 include $(sort $(wildcard scripts/targets/*.mk))
 
+# For a file that exists, make itself would find nothing to do, and succeed.
+$(filter-out $(MAKECMDGOALS),$(MAKEFILE_LIST)): ;
+%: FORCE
+	$(error '$@' is not a goal; make help lists them, and a fragment must be named NAME.config)
+
 ## help: Print this list
 help:
 	@echo 'Goals:'

@@ -71,6 +71,14 @@ def test_what_is_no_fragment_is_refused(toy):
     assert "cannot be set on the command line" in toy.make_fails("CONFIG_PROFILING=n")
 
 
+@pytest.mark.parametrize("goal", ["small.cfg", "my small.txt", "Makefile", "kernel",
+                                  "build/vmImage"])
+def test_a_file_that_exists_is_no_goal(built, goal):
+    for name in ("small.cfg", "my small.txt"):
+        built.write(name, "CONFIG_NR_CPUS=2\n")
+    assert f"'{goal}' is not a goal" in built.make_fails(goal)
+
+
 def test_fragments_add_up_and_are_found_by_path(toy, tmp_path):
     fragment = tmp_path / "my two.config"
     fragment.write_text("CONFIG_NR_CPUS=2\n")
