@@ -1,5 +1,6 @@
 /* Chooses the transport, and reports what went wrong on the links. */
 #include <lego/files.h>
+#include <lego/left_out.h>
 #include <lego/node.h>
 #include <lego/report.h>
 #include <lib/string.h>
@@ -24,6 +25,8 @@ int rpc_link_attach(struct rpc_link *link, struct output *out, int memory_node, 
 		link->is_server = is_server;
 		return transport->attach(link, out);
 	}
+	if (fail_if_left_out(out, "rpc_transport", this_node.transport))
+		return -1;
 	return fail(out, "transport must be one of %s, not '%s'", names, this_node.transport);
 }
 

@@ -27,13 +27,15 @@ struct command {
 
 /* A set of commands: the console's, a control file's verbs, the benchmarks, the workloads. */
 struct command_table {
+	const char *kind;   /* as registered */
 	const char *noun;   /* what an entry is called in errors */
 	const char *prefix; /* what is typed before its name */
 	void *const *first, *const *end;
 };
 
-#define COMMAND_TABLE(kind, noun, prefix) \
-	(&(struct command_table){ noun, prefix, registry_edge(kind, 0), registry_edge(kind, 2) })
+#define COMMAND_TABLE(kind, noun, prefix)                                      \
+	(&(struct command_table){ #kind, noun, prefix, registry_edge(kind, 0), \
+				  registry_edge(kind, 2) })
 
 /* Runs the entry that argv[0] names. */
 int command_dispatch(const struct command_table *table, struct output *out, int argc,

@@ -1,4 +1,5 @@
 #include <lego/command.h>
+#include <lego/left_out.h>
 #include <lego/sched.h>
 #include <lib/string.h>
 #include <lib/text.h>
@@ -27,6 +28,8 @@ int command_dispatch(const struct command_table *table, struct output *out, int 
 	if (!argc)
 		return fail(out, "name a %s; usage: %s%s%s", table->noun, table->prefix, choice,
 			    names);
+	if (fail_if_left_out(out, table->kind, argv[0]))
+		return -1;
 	return fail(out, "unknown %s '%.200s'; usage: %s%s%s", table->noun, argv[0], table->prefix,
 		    choice, names);
 }

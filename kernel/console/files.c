@@ -2,6 +2,7 @@
 #include <asm/pgtable.h>
 #include <asm/setup.h>
 #include <lego/files.h>
+#include <lego/left_out.h>
 #include <lego/node.h>
 #include <lego/printk.h>
 #include <lib/string.h>
@@ -42,8 +43,11 @@ const struct kernel_file *kernel_file_find(const char *path)
 
 static int no_such_file(struct output *out, const char *path)
 {
-	return fail(out, "no file '%.200s' on this node, in this build; `ls` lists the files",
-		    path);
+	/* The folder stands and falls with its control file. */
+	bool is_prof = !strcmp(path, "/prof") || !strcmp(path, "/prof/");
+
+	return fail_if_left_out(out, "file", is_prof ? "/prof/kpctl" : path) ?:
+		       fail(out, "no file '%.200s' on this node; `ls` lists the files", path);
 }
 
 int kernel_file_show(struct output *out, const char *path)

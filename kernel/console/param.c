@@ -1,4 +1,5 @@
 #include <lego/command.h>
+#include <lego/left_out.h>
 #include <lego/param.h>
 #include <lib/string.h>
 #include <lib/text.h>
@@ -50,6 +51,7 @@ int param_set(struct output *out, const char *assignment, bool booting)
 {
 	const char *equals = strchr(assignment, '=');
 	const struct param *param;
+	char name[201];
 
 	if (!equals)
 		return fail(out, "'%.200s' is not of the form NAME=VALUE", assignment);
@@ -62,8 +64,9 @@ int param_set(struct output *out, const char *assignment, bool booting)
 			return fail(out, "%s can be set only at boot: use --append", param->name);
 		return set_value(out, param, equals + 1);
 	}
-	return fail(out, "unknown parameter '%.*s'; the command `set` lists those of this build",
-		    (int)min(equals - assignment, 200L), assignment);
+	format(name, sizeof(name), "%.*s", (int)(equals - assignment), assignment);
+	return fail_if_left_out(out, "param", name) ?:
+		       fail(out, "unknown parameter '%s'; the command `set` lists them", name);
 }
 
 static void show_param(struct output *out, const struct param *param)

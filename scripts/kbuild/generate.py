@@ -2,7 +2,8 @@
 
     generated/autoconf.h      the options, for C
     generated/auto.conf       the options, for make
-    generated/build_info.c    build_revision[] and build_config[], for the head of each log
+    generated/build_info.c    build_revision[] and build_config[], for the head of each log;
+                              build_left_out[], for errors
     config/CONFIG_X           one option's value; objects that mention it depend on this file
 """
 
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from kconfiglib import BOOL, STRING, Kconfig, Symbol, escape
 
+import left_out
 from files import write_if_changed
 
 # Printing a longer text takes longer, and would shift every timer of a deterministic run. So
@@ -63,6 +65,14 @@ def build_info(symbols: list[Symbol]) -> str:
             + "".join(f'\n\t"{escape(row)}\\n"' for row in rows) + ";\n")
 
 
+def left_out_table(kconfig: Kconfig) -> str:
+    return ("extern const char *const build_left_out[][3];\n"
+            "const char *const build_left_out[][3] = {\n"
+            + "".join(f'\t{{ "{kind}", "{name}", "{options}" }},\n'
+                      for kind, name, options in left_out.rows(kconfig))
+            + "\t{ (void *)0 }\n};\n")
+
+
 def write_all(kconfig: Kconfig, folder: Path) -> None:
     symbols = kconfig.unique_defined_syms
     values = {f"CONFIG_{symbol.name}": c_value(symbol) for symbol in symbols}
@@ -76,4 +86,5 @@ def write_all(kconfig: Kconfig, folder: Path) -> None:
         f"#define {name} {value}\n" for name, value in values.items() if value))
     write_if_changed(folder / "generated/auto.conf", "".join(
         f"CONFIG_{symbol.name} := {make_value(symbol)}\n" for symbol in symbols))
-    write_if_changed(folder / "generated/build_info.c", build_info(symbols))
+    write_if_changed(folder / "generated/build_info.c",
+                     build_info(symbols) + left_out_table(kconfig))

@@ -25,7 +25,7 @@ $(call fuzzer,loader,tests/fuzz/kernel_stubs.c kernel/output.c lib/elf.c lib/for
 	managers/processor/user/exec.c managers/processor/user/vma.c,\
 	$(fuzz-kernel-cflags),$(fuzz-kernel-libs),fuzz-kernel)
 $(call fuzzer,console,tests/fuzz/kernel_stubs.c kernel/output.c lib/cpio.c lib/format.c lib/text.c \
-	$(addprefix kernel/console/,command.c control.c editor.c files.c param.c shell.c),\
+	$(addprefix kernel/console/,command.c control.c editor.c files.c left_out.c param.c shell.c),\
 	$(fuzz-kernel-cflags),$(fuzz-kernel-libs),fuzz-kernel)
 $(call fuzzer,traces,$(patsubst $(srctree)/%,%,$(sort $(wildcard $(srctree)/tools/trace/*.c))) \
 	$(addprefix lib/,format.c math.c text.c trace_format.c),\

@@ -7,6 +7,7 @@
 #include <asm/setup.h>
 #include <lego/console.h>
 #include <lego/files.h>
+#include <lego/left_out.h>
 #include <lego/mm.h>
 #include <lego/node.h>
 #include <lego/printk.h>
@@ -22,6 +23,7 @@
 
 struct node this_node;
 struct boot_info boot_info;
+const char *const build_left_out[][3] = { { "file", "/off/", "CONFIG_OFF" }, { NULL } };
 
 static struct input typed;
 static jmp_buf out_of_input;

@@ -1,5 +1,6 @@
 /* What a path stands for, and the table of descriptors. */
 #include <lego/files.h>
+#include <lego/left_out.h>
 #include <lego/mm.h>
 #include <lib/string.h>
 #include <lib/text.h>
@@ -104,8 +105,12 @@ static int find_file(struct open_file *file, bool with_content)
 	file->mode = MODE_FILE;
 	if (report && !strncmp(file->path, REPORT_FOLDER, strlen(REPORT_FOLDER)))
 		return open_report(file, report, with_content);
-	if (!initrd_find(file->path, &member))
+	if (!initrd_find(file->path, &member)) {
+		if (with_content && !strncmp(file->path, REPORT_FOLDER, strlen(REPORT_FOLDER)) &&
+		    fail_if_left_out(&log_output, "file", file->path))
+			return -ENOENT;
 		return file->access == O_RDONLY ? -ENOENT : -EROFS;
+	}
 	file->content = member.data;
 	file->size = member.size;
 	return 0;

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 
 from legoprof.errors import UsageError
 from legoprof.logs import Boot, read_boots
+from legoprof.logs.left_out import require_table
 from legoprof.report import formats, output, words
 
 SUMMARY = "turn a run's logs into text, CSV, JSON, benchstat input or an HTML page"
@@ -54,6 +55,7 @@ def _keep_tables(boots: list[Boot], patterns: list[str]) -> None:
     names = dict.fromkeys(name for node in nodes for name in node.printings)
     for pattern in patterns:
         if not any(fnmatchcase(name, pattern) for name in names):
+            require_table(boots, pattern)
             raise UsageError(f"no table matches {pattern!r}; choose from {', '.join(names)}")
     for node in nodes:
         node.printings = {name: tables for name, tables in node.printings.items()

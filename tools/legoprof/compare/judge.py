@@ -8,6 +8,7 @@ from legoprof.compare import context, lineup, shares
 from legoprof.compare.model import (DEFAULT_THRESHOLD, Comparison, Line, Sample, Settings, Side,
                                     Verdict)
 from legoprof.errors import UsageError
+from legoprof.logs.left_out import require_table
 from legoprof.logs.model import INSTRUCTIONS, RATE_UNITS, Boot, Table
 
 TICK_ALLOWANCE = 0.01
@@ -133,6 +134,7 @@ def _check_choice(settings: Settings, found: dict[lineup.Key, lineup.Series],
     tables = [table for boot in boots for _, table in boot.whole_tables()]
     for pattern in settings.tables:
         if not any(lineup.is_chosen(table.name, [pattern]) for table in tables):
+            require_table(boots, pattern)
             raise UsageError(f"no table matches {pattern!r}; choose from "
                              + ", ".join(dict.fromkeys(table.name for table in tables)))
     for metric in settings.metrics:

@@ -15,6 +15,7 @@ from legoprof.errors import UsageError
 from legoprof.locks import rows
 from legoprof.locks.model import LockLog
 from legoprof.logs import limits, messages, source
+from legoprof.logs.runs import require_run_option
 from legoprof.nodes import PROCESSOR, number_of
 from legoprof.report import output, words
 
@@ -152,6 +153,7 @@ def read(path: str, node: int | None = None) -> LockLog:
     """That node's lock log, or by default the first node's. Warns of what was passed over."""
     found = {number_of(name): printing for name, printing in _read_all(path).items()}
     if not found:
+        require_run_option(path, "PROFILING_LOCKS")
         raise UsageError(f"no lock log found in {path}; record one with "
                          "`legoprof run --append lockstat=on`, or fetch /prof/lockstat")
     listing = ", ".join(map(str, sorted(found)))

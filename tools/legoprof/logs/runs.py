@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path
 from typing import IO
@@ -12,6 +13,7 @@ from typing import IO
 from legoprof.errors import UsageError
 from legoprof.logs import limits, messages, source
 from legoprof.logs.budget import Budget
+from legoprof.logs.left_out import require_option
 from legoprof.logs.model import Boot, NodeLog
 from legoprof.logs.node_reader import FORMAT_VERSION, HINTS, NodeReader
 from legoprof.nodes import PROCESSOR
@@ -117,6 +119,7 @@ def _with_tables(boots: list[Boot], label: str, skipped: list[str],
     errors = [text for boot in boots for log in boot.nodes.values() for text in log.errors]
     if errors:
         raise UsageError(f"no table found in {label}; its kernel said {errors[0]!r}")
+    require_option(boots, "PROFILING")
     raise UsageError(f"no table found in {label}; give a log with a TLB, RPC, points, heatmap or "
                      "`Report` table, or a folder made by `legoprof run --out DIR`")
 
@@ -138,6 +141,17 @@ def read_boots(path: str | Path, skipped: list[str] | None = None,
     else:
         boots = _read_file(Path(path), Budget())
     return _with_tables(boots, label, skipped, wanted)
+
+
+def require_run_option(path: str, option: str) -> None:
+    """Raises UsageError if the logs at `path` say that their kernel lacked the option."""
+    boots: list[Boot] = []
+    with suppress(UsageError):  # the caller has an error of its own to give
+        if os.path.isdir(path):
+            boots = _read_folder(Path(path), Budget(), [], _has_tables)
+        elif path != "-" and os.path.isfile(path):
+            boots = _read_file(Path(path), Budget())
+    require_option(boots, option)
 
 
 def read_run(path: str | Path) -> Boot:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from legoprof import names
 from legoprof.errors import UsageError
 from legoprof.logs import INSTRUCTIONS, NodeLog, read_run
+from legoprof.logs.runs import require_run_option
 from legoprof.nodes import name_of
 from legoprof.stacks import stream
 from legoprof.stacks.stream import TIMER, TRACE_ME, Marker, Reset, SampleFile
@@ -167,12 +168,14 @@ def load_run(run: str, number: int | None) -> Profile:
     except UsageError:
         # A node that crashed has sent samples, but may have printed no table.
         if not (Path(run) / f"{name}.samples").is_file():
+            require_run_option(run, "PROFILING_SAMPLING")
             raise
         profile = load(run, name, None)
     else:
         log = boot.node(None if number is None else name)
         profile = load(boot.source, log.name, log)
     if not profile.stacks and not profile.markers:
+        require_run_option(run, "PROFILING_SAMPLING")
         cause = profile.warnings[0] if profile.warnings else \
             "write `optimer all on`, then `opstart`, to that node's /prof/kpctl before the work"
         raise UsageError(f"{run} has no samples from {profile.node}; {cause}")

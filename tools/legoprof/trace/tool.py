@@ -18,6 +18,7 @@ from typing import IO, Any
 
 from legoprof import layout, nodes
 from legoprof.errors import RunError, UsageError
+from legoprof.logs.runs import require_run_option
 
 Facts = dict[str, Any]  # the tool's JSON; Documentation/trace-format.md lists its keys
 
@@ -97,6 +98,7 @@ def find(run: str) -> list[Path]:
                    for file in folder.glob(f"{name}.*"))
     if files := files_in(folder):
         return files
+    require_run_option(run, "PROFILING_TRACE")
     raise UsageError(f"{run} has no trace; record one with `legoprof run --trace EVENTS`, or "
                      "write `trace EVENT on` and then `opstart` to /prof/kpctl")
 
