@@ -1,12 +1,16 @@
 """`legoprof compare-builds` up to its first boot, on a toy tree. tests/boot has the real one."""
 
+import argparse
 import fcntl
+import os
 import subprocess
 
+import fake_qemu
 import pytest
 from made_logs import legoprof
 
-from legoprof.compare import builds
+from legoprof.commands import run
+from legoprof.compare import builds, folder, workload
 
 MAKEFILE = """\
 defconfig:
@@ -74,7 +78,7 @@ def test_bad_usage_is_refused_before_any_build(command, tmp_path, arguments, mes
     assert result.status == 2 and message in result.err and not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("options, status", [([], 1), (["--bisect"], 125)])
+@pytest.mark.parametrize("options, status", [([], 1), (["--check"], 2), (["--bisect"], 125)])
 def test_a_side_that_does_not_build(command, tree, options, status):
     (tree / "Kconfig").write_text("rpc.c:7: error: no such thing\n")
     result = command("--base", "HEAD", *options)
@@ -90,3 +94,45 @@ def test_a_folder_that_is_not_ours_or_is_busy_is_left_alone(command, tmp_path):
         fcntl.flock(mark, fcntl.LOCK_EX)
         assert "another comparison" in command("--base", "HEAD").err
     assert precious.exists()
+
+
+def test_only_the_last_experiments_and_what_the_user_touched_are_kept(tmp_path):
+    for name in ("20200101-000000/notes.txt", "baseline/a", "20200101-000001/processor.log"):
+        (tmp_path / name).mkdir(parents=True)
+    theirs = set(tmp_path.iterdir())
+    made = []
+    for number in range(folder.KEPT_EXPERIMENTS + 3):
+        made.append(folder.new_experiment(tmp_path))
+        (made[-1] / "a").mkdir()
+        os.utime(made[-1], (number, number))
+    assert set(tmp_path.iterdir()) == {*theirs, *made[3:], tmp_path / "latest"}
+    assert (tmp_path / "latest").resolve() == made[-1]
+
+
+def test_the_boots_of_a_side_share_one_copy_of_the_kernel(tmp_path):
+    for boot, program in (("001", "one"), ("002", "two")):
+        (tmp_path / boot / "symfs").mkdir(parents=True)
+        (tmp_path / boot / "symfs/vmImage").write_text("kernel")
+        (tmp_path / boot / "symfs/prog").write_text(program)
+        folder.share_images(tmp_path / "001", tmp_path / boot)
+    assert (tmp_path / "002/symfs/vmImage").samefile(tmp_path / "001/symfs/vmImage")
+    assert (tmp_path / "002/symfs/prog").read_text() == "two"
+
+
+@pytest.mark.parametrize("words, config, mode", [
+    ([], "COMP_MEMORY=y", "write"), (["--no-bench", "--cpus", "2"], "COMP_MEMORY=y", "write"),
+    (["--pcache", "64M"], "COMP_MEMORY=y", "cold"),
+    ([], "COMP_MEMORY=y PCACHE_SIZE_KB=16384", "cold"), ([], "COMP_MEMORY=n", None),
+    (["-c", "bench rpc"], "COMP_MEMORY=y", None), (["--", "./mine"], "COMP_MEMORY=y", None),
+    (["--memory-nodes", "0"], "COMP_MEMORY=y", None)])
+def test_a_program_that_misses_runs_unless_other_work_is_named(tmp_path, words, config, mode):
+    parser = argparse.ArgumentParser()
+    run.add_arguments(parser)
+    (tmp_path / "vmImage").write_bytes(fake_qemu.image(f"COMP_PROCESSOR=y {config}"))
+    program = workload.default_program(parser.parse_args(words), [tmp_path / "vmImage"] * 2)
+    assert program[-1:] == [mode] * bool(mode)
+
+
+def test_a_base_that_does_not_build_stops_a_bisection(command, tree):
+    (tree / "Kconfig").write_text("error: broken\n")
+    assert command("--base", "small.config", "--bisect").status == 128
