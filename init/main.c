@@ -6,6 +6,7 @@
 #include <asm/tlb.h>
 #include <lego/bench.h>
 #include <lego/console.h>
+#include <lego/cut_short.h>
 #include <lego/files.h>
 #include <lego/mm.h>
 #include <lego/node.h>
@@ -120,6 +121,7 @@ static void init_thread(void *unused)
 	require(profile_init(&log_output));
 	require(node_start_managers(&log_output));
 	watchdog_start();
+	cut_short_start();
 	control_start();
 	/* A memory node in a cluster does what the processor asks, and nothing else. */
 	while (this_node.role == ROLE_MEMORY && this_node.memory_nodes) {

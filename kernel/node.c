@@ -1,5 +1,6 @@
 /* A node's identity, start and end. */
 #include <asm/setup.h>
+#include <lego/cut_short.h>
 #include <lego/files.h>
 #include <lego/mm.h>
 #include <lego/mutex.h>
@@ -90,10 +91,13 @@ void node_note_failure(int status)
 void node_wind_up(void)
 {
 	static DEFINE_MUTEX(wind_up_mutex);
+	const struct unfinished_work *work;
 	const struct manager *manager;
 
 	/* Never released: a second request just waits for the power to go. */
 	mutex_lock(&wind_up_mutex);
+	for_each_registered(unfinished_work, work)
+		work->end();
 	profile_wind_up();
 	for_each_registered(manager, manager)
 		if (node_has_role(manager->role) && manager->stop)

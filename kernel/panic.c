@@ -77,6 +77,18 @@ static void show_registers(const struct pt_regs *regs)
 		 read_cr(3));
 }
 
+static void append_user_frame(char *text, size_t size, unsigned long ip)
+{
+	unsigned long code = user_code_address(current->program, ip);
+	struct symbol function;
+
+	format_append(text, size, " [<%016lx>] ", ip);
+	if (symbol_lookup(code, &function))
+		format_append(text, size, "%s+0x%lx/0x%lx ", function.name, code - function.start,
+			      function.size);
+	format_append(text, size, "in ring 3\n");
+}
+
 /* One printk, so that the backtraces of several CPUs do not mix. */
 void show_cpu(const struct pt_regs *regs)
 {
@@ -100,7 +112,7 @@ void show_cpu(const struct pt_regs *regs)
 			      function.name, frames[i] - function.start, function.size);
 	}
 	if (trace.user.ip)
-		format_append(text, sizeof(text), " [<%016lx>] in ring 3\n", trace.user.ip);
+		append_user_frame(text, sizeof(text), trace.user.ip);
 	pr_emerg("%s", text);
 }
 

@@ -1,5 +1,7 @@
 #include <lego/clock.h>
+#include <lego/cut_short.h>
 #include <lego/mutex.h>
+#include <lego/panic.h>
 #include <lego/printk.h>
 #include <lego/report.h>
 #include <lib/string.h>
@@ -30,12 +32,18 @@ void report_begin(struct report *report, struct output *out, const char *name)
 
 void report_end(struct report *report)
 {
+	bool partial = is_cut_short() || panic_in_progress();
+
 	if (clock_counts_instructions())
 		report_note(report,
 			    "The unit is instructions, not time: one ns is one instruction.");
+	if (partial)
+		report_note(report, "Partial: the run was cut short (%s).",
+			    is_cut_short() ? cut_short_reason() : "panic");
 	if (!report->failed)
-		report_line(report, "End of %s: rows=%llu lost=%llu unit=%s%s", report->name,
-			    report->rows, report->lost, clock_unit(), report->end_fields);
+		report_line(report, "End of %s: rows=%llu lost=%llu unit=%s%s%s", report->name,
+			    report->rows, report->lost, clock_unit(), report->end_fields,
+			    partial ? " partial=1" : "");
 	report_end_turn(report->out);
 }
 

@@ -70,7 +70,7 @@ static enum call_site call_before(const struct user_memory *memory, unsigned lon
 	return NO_CALL;
 }
 
-static bool is_return_address(const struct user_memory *memory, unsigned long address)
+bool user_is_return_address(const struct user_memory *memory, unsigned long address)
 {
 	struct symbol function;
 	unsigned long target;
@@ -149,10 +149,10 @@ int user_stack_walk(const struct user_memory *memory, struct code_place place,
 	int depth = 0;
 
 	frames[depth++] = place.ip;
-	if (depth < capacity && caller && is_return_address(memory, caller))
+	if (depth < capacity && caller && user_is_return_address(memory, caller))
 		frames[depth++] = caller;
 	while (depth < capacity && bp - below < LARGEST_FRAME &&
-	       read_word(memory, bp + 8, &caller) && is_return_address(memory, caller)) {
+	       read_word(memory, bp + 8, &caller) && user_is_return_address(memory, caller)) {
 		frames[depth++] = caller;
 		below = bp + 16;
 		if (!read_word(memory, bp, &bp))

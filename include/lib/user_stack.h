@@ -20,4 +20,7 @@ struct user_memory {
 int user_stack_walk(const struct user_memory *memory, struct code_place place,
 		    unsigned long *frames, int capacity);
 
+/* Whether a call instruction stands before this address, as far as can be told. */
+bool user_is_return_address(const struct user_memory *memory, unsigned long address);
+
 #endif

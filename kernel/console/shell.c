@@ -1,5 +1,6 @@
 /* Where the console's commands come from: a script, or the keyboard. */
 #include <lego/console.h>
+#include <lego/cut_short.h>
 #include <lego/files.h>
 #include <lego/node.h>
 #include <lego/printk.h>
@@ -14,7 +15,7 @@ void console_run(const char *line, size_t length)
 
 	while (length && (u8)line[length - 1] <= ' ')
 		length--;
-	if (!length || line[0] == '#')
+	if (!length || line[0] == '#' || is_cut_short())
 		return;
 	pr_info(PROMPT "%.*s\n", (int)length, line);
 	if (format(words, sizeof(words), "%.*s", (int)length, line) >= sizeof(words))

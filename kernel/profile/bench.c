@@ -1,5 +1,6 @@
 /* The benchmark harness, and the command `bench`. */
 #include <lego/bench.h>
+#include <lego/cut_short.h>
 #include <lego/kpctl.h>
 #include <lego/mm.h>
 #include <lego/mutex.h>
@@ -71,7 +72,7 @@ int bench_measure(struct output *out, struct bench_case *cases, int count, u64 r
 	do {
 		for (int i = 0; i < count; i++)
 			run_burst(&cases[i]);
-	} while (cases[0].samples.count < runs && !clock_passed(deadline));
+	} while (cases[0].samples.count < runs && !clock_passed(deadline) && !is_cut_short());
 	for (int i = 0; i < count; i++)
 		bench_samples_sort(&cases[i].samples);
 	return 0;
@@ -105,13 +106,19 @@ static int bench_command(struct output *out, int argc, const char **argv)
 }
 DEFINE_COMMAND(bench, bench_command, 0, 1, "NAME", "run a benchmark");
 
+static void end_benchmark(void)
+{
+	cut_short_take_over(&bench_mutex, NULL);
+}
+DEFINE_UNFINISHED_WORK(end_benchmark);
+
 static int run_boot_benchmarks(struct output *out, int argc, const char **argv)
 {
 	const struct command *benchmark;
 	int status = 0;
 
 	for_each_registered(bench_at_boot, benchmark)
-		status |= benchmark->run(out, 0, NULL);
+		status |= is_cut_short() ? 0 : benchmark->run(out, 0, NULL);
 	return status;
 }
 DEFINE_BENCHMARK(boot, run_boot_benchmarks, "all that run at boot");

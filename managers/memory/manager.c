@@ -1,4 +1,5 @@
 /* The memory manager in the kernel: it offers the store's handlers, and obeys the processor. */
+#include <lego/cut_short.h>
 #include <lego/files.h>
 #include <lego/node.h>
 #include <lego/report.h>
@@ -68,6 +69,10 @@ DEFINE_RPC_HANDLER(RPC_COMMAND, handle_command, true);
 
 static int handle_wind_up(const struct rpc_request *request)
 {
+	char reason[CUT_SHORT_REASON_SIZE];
+
+	if (format(reason, sizeof(reason), "%.*s", (int)request->length, (char *)request->data))
+		cut_short_mark(reason);
 	node_wind_up();
 	return 0;
 }

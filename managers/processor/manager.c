@@ -1,5 +1,6 @@
 /* The processor manager: it finds the memory nodes, runs commands on them, and powers them off. */
 #include <lego/command.h>
+#include <lego/cut_short.h>
 #include <lego/printk.h>
 #include <lego/rpc.h>
 #include <lib/string.h>
@@ -113,7 +114,10 @@ static int power_off_node(struct output *out, int node)
 	int result = rpc_begin(&call, node, RPC_DEFAULT_DEADLINE);
 
 	if (!result) {
-		rpc_submit(&call, RPC_WIND_UP, 0);
+		const char *reason = cut_short_reason();
+
+		memcpy(call.request, reason, strlen(reason));
+		rpc_submit(&call, RPC_WIND_UP, strlen(reason));
 		result = wait_while_alive(&call, node);
 		rpc_end(&call);
 	}

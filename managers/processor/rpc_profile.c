@@ -1,4 +1,5 @@
 /* The RPC benchmark: pinned threads call a memory node in a loop, and check what comes back. */
+#include <lego/cut_short.h>
 #include <lego/mm.h>
 #include <lego/rpc.h>
 #include <lego/smp.h>
@@ -106,7 +107,8 @@ static void bench_rpc_caller(void *argument)
 	caller->started = clock_ticks();
 	while (caller->samples.count < READ_ONCE(all->target) && !READ_ONCE(all->error)) {
 		bench_samples_add(&caller->samples, call_once(caller, sequence++, &now));
-		if (unlikely(now > all->deadline) && READ_ONCE(all->target) == runs)
+		if (unlikely(now > all->deadline || is_cut_short()) &&
+		    READ_ONCE(all->target) == runs)
 			cut_short(all);
 	}
 	caller->ended = now;
@@ -152,8 +154,11 @@ static int run_callers(struct output *out, struct rpc_case *all)
 
 static int run_case(struct report *report, struct rpc_case *all)
 {
-	int status = run_callers(report->out, all);
+	int status;
 
+	if (is_cut_short())
+		return 0;
+	status = run_callers(report->out, all);
 	if (!status)
 		bench_rpc_print_case(report, all, peer);
 	for (int i = 0; i < all->nr_callers; i++) {

@@ -40,8 +40,9 @@ UPCALLS = (
     ("mm.h", ("arch/x86/mm/*", "arch/x86/kernel/smpboot.c")),
     ("sched.h", ("arch/x86/kernel/smpboot.c", "arch/x86/kernel/backtrace.c")),
     ("symbols.h", ("arch/x86/kernel/backtrace.c",)),
-    # The NMI's entry offers each NMI to the watchdog, as it does to a panic.
+    # The NMI's entry offers each NMI to these, as it does to a panic.
     ("watchdog.h", ("arch/x86/kernel/traps.c",)),
+    ("cut_short.h", ("arch/x86/kernel/traps.c", "arch/x86/kernel/nmi_hpet.c")),
 )
 # A Linux program has lib/ and its own folder, and what it shares with the kernel on purpose.
 PROGRAMS = ("tools/*", "usr/*")

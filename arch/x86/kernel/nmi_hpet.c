@@ -5,6 +5,7 @@
 #include <asm/apic.h>
 #include <asm/hpet.h>
 #include <lego/clock.h>
+#include <lego/cut_short.h>
 #include <lego/node.h>
 #include <lego/panic.h>
 #include <lego/smp.h>
@@ -101,7 +102,7 @@ static void outside_nmi_interrupt(struct pt_regs *regs)
 {
 	volatile struct nmi_timer *timer = this_cpu_ptr(&nmi_timer);
 
-	if (!timer->outside_nmi_shown)
+	if (!cut_short_take_nmi(regs, timer->outside_nmi_shown))
 		show_cpu(regs);
 	timer->outside_nmi_shown = false;
 }

@@ -10,7 +10,8 @@ enum {
 	FIFO_CONTROL,
 	LINE_CONTROL,
 	MODEM_CONTROL,
-	LINE_STATUS
+	LINE_STATUS,
+	SCRATCH = 7
 };
 
 #define COM1 0x3f8
@@ -127,6 +128,11 @@ int serial_poll(enum serial_port port)
 	u8 status = ports[port].present ? inb(base + LINE_STATUS) : STATUS_NO_PORT;
 
 	return status != STATUS_NO_PORT && status & STATUS_INPUT ? inb(base + DATA) : -1;
+}
+
+u8 serial_read_scratch(enum serial_port port)
+{
+	return inb(ports[port].base + SCRATCH);
 }
 
 void serial_route_input(enum serial_port port, int vector)

@@ -2,6 +2,7 @@
 #include <asm/apic.h>
 #include <asm/traps.h>
 #include <lego/cpu_time.h>
+#include <lego/cut_short.h>
 #include <lego/panic.h>
 #include <lego/preempt.h>
 #include <lego/printk.h>
@@ -118,7 +119,8 @@ void handle_nmi(struct pt_regs *regs)
 	panic_stop_if_asked();
 	skip_imminent_halt(regs);
 	/* A panic's own printing is not to be sampled. */
-	if (!panic_in_progress() && !watchdog_take_nmi(regs, nmi_handler && nmi_handler(regs)))
+	if (!panic_in_progress() &&
+	    !cut_short_take_nmi(regs, watchdog_take_nmi(regs, nmi_handler && nmi_handler(regs))))
 		show_cpu(regs);
 	preempt_count_add(-PREEMPT_NMI);
 	profile_leave_nmi(entered);

@@ -126,7 +126,7 @@ static void apply_selection(void)
 
 static int allocate(struct output *out)
 {
-	return trace_flight_allocate(out) ?: trace_drain_allocate(out) ?: trace_rings_allocate(out);
+	return trace_flight_allocate(out) ?: trace_rings_allocate(out) ?: trace_drain_allocate(out);
 }
 
 /* Copies the first of a list's patterns, and returns the rest, or NULL if it was the last. */

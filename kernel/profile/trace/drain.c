@@ -21,15 +21,18 @@
 /* Far longer than a CPU's store can stay unseen by the others, which is all that we rely on. */
 #define WATERMARK_LAG_NS NSEC_PER_MSEC
 
-static u64 drain_ms = 10;
+static u64 drain_ms = 10, limit_mb = 2048;
 
 DEFINE_PARAM(trace_drain_ms, "trace.drain_ms", &drain_ms, 1, 3600000,
 	     "milliseconds between two visits to the trace rings");
+DEFINE_BOOT_PARAM(trace_limit_mb, "trace.limit_mb", &limit_mb, 2, 1 << 30,
+		  "MiB that this node's trace file may take");
 
-static DEFINE_MUTEX(trace_buffer_mutex); /* guards the next three, and the rings' tails */
+static DEFINE_MUTEX(trace_buffer_mutex); /* guards the next four, and the rings' tails */
 static char *buffer;
 static size_t buffered;
-static bool port_broke;
+static u64 bytes_sent;
+static bool port_closed;
 
 static struct thread *drain_thread;
 static struct wait_queue stop_wait;
@@ -37,13 +40,38 @@ static bool stop_asked;
 
 bool trace_drain_works(void)
 {
-	return virtio_port_present(PORT_TRACE) && !READ_ONCE(port_broke);
+	return virtio_port_present(PORT_TRACE) && !READ_ONCE(port_closed);
+}
+
+/* One more round and the last one may each send all of every ring, with headers and symbols. */
+static u64 room_to_finish(void)
+{
+	u64 rings = num_online_cpus() * trace_ring_size(trace_rings) * sizeof(struct trace_record);
+
+	return 2 * rings + rings / 64 + (1 << 20);
+}
+
+bool trace_file_is_full(void)
+{
+	return READ_ONCE(bytes_sent) + room_to_finish() > limit_mb << 20;
+}
+
+static void warn_of_full_file(void)
+{
+	static bool warned;
+
+	if (!warned)
+		pr_warn("trace: the file is at its limit, trace.limit_mb=%llu; later events are lost\n",
+			limit_mb);
+	warned = true;
 }
 
 static void send_buffer(void)
 {
+	if (trace_drain_works())
+		WRITE_ONCE(bytes_sent, bytes_sent + buffered);
 	if (trace_drain_works() && virtio_port_write(PORT_TRACE, buffer, buffered)) {
-		WRITE_ONCE(port_broke, true);
+		WRITE_ONCE(port_closed, true);
 		node_note_failure(fail(&log_output, "the host has stopped taking the trace"));
 	}
 	buffered = 0;
@@ -185,6 +213,10 @@ static void drain_until_stopped(void *unused)
 
 	while (!wait_event_deadline(&stop_wait, READ_ONCE(stop_asked),
 				    pressed ? 0 : deadline_in_ms(drain_ms))) {
+		if (trace_file_is_full()) {
+			warn_of_full_file();
+			return;
+		}
 		mutex_lock(&trace_buffer_mutex);
 		pressed = trace_drain_works() && drain_round();
 		mutex_unlock(&trace_buffer_mutex);
@@ -256,11 +288,18 @@ void trace_drain_stop(void)
 		trace_ring_account(cpu, &accounts[cpu]);
 	end_chunk(TRACE_CHUNK_END, num_online_cpus() * sizeof(*accounts), 0, 0);
 	send_buffer();
+	if (trace_file_is_full()) {
+		warn_of_full_file();
+		WRITE_ONCE(port_closed, true);
+	}
 	mutex_unlock(&trace_buffer_mutex);
 }
 
 int trace_drain_allocate(struct output *out)
 {
+	if (room_to_finish() > limit_mb << 20)
+		return fail(out, "trace.limit_mb must be at least %llu, for rings of this size",
+			    DIV_ROUND_UP(room_to_finish(), 1 << 20));
 	buffer = buffer ?: kmalloc(BUFFER_SIZE);
 	return buffer ? 0 : fail(out, "no memory for the trace's buffer: give the node more");
 }

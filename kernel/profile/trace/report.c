@@ -27,12 +27,15 @@ static int show_accounts(struct output *out, const char *unused)
 		dropped += account.lost;
 	}
 	table_rule(&report);
-	if (dropped)
+	if (trace_file_is_full())
+		report_note(&report,
+			    "The file is full: select fewer events, or raise trace.limit_mb.");
+	else if (dropped)
 		report_note(&report,
 			    "Rings were full: select fewer events, or raise trace.ring_size.");
 	if (report.lost > dropped)
 		report_note(&report, "The lost include those that the flight recorder overwrote.");
-	if (!trace_drain_works())
+	if (!trace_drain_works() && !trace_file_is_full())
 		report_note(&report, "No host takes this node's trace; /prof/flight has its end.");
 	report_end(&report);
 	return 0;

@@ -39,6 +39,9 @@ void trace_drain_stop(void);
 /* Whether the host saves what is drained. */
 bool trace_drain_works(void);
 
+/* Whether the file has room only for the end of the recording. The rings then fill up. */
+bool trace_file_is_full(void);
+
 /* Sends round trips to the host; any thread may. */
 void trace_drain_trips(const struct trace_trip *trips, int count);
 

@@ -1,5 +1,6 @@
 /* The life of a process, and the command `run`, which sees it through. */
 #include <lego/command.h>
+#include <lego/cut_short.h>
 #include <lego/node.h>
 #include <lego/smp.h>
 #include <lego/symbols.h>
@@ -50,6 +51,11 @@ void process_kill(const char *fmt, ...)
 	process_end(-1, cause);
 }
 
+void process_cut_short(void)
+{
+	process_kill("the run was cut short (%s)", cut_short_reason());
+}
+
 /* Callers are shown as far as frame pointers lead to known functions. */
 static void append_place(char *text, size_t size)
 {
@@ -63,9 +69,11 @@ static void append_place(char *text, size_t size)
 	format_append(text, size, " at ip %#lx, thread %d", regs->ip, this_user_thread()->id);
 	for (int shown = 0;
 	     shown < CALLERS_SHOWN && frame[0] >= regs->sp && !get_user(frame, frame[0]); shown++) {
-		if (!symbol_lookup(user_code_address(current->program, frame[1] - 1), &function))
+		/* A name that is cut off cannot be demangled. */
+		if (!symbol_lookup(user_code_address(current->program, frame[1] - 1), &function) ||
+		    strlen(text) + strlen(function.name) + sizeof("; callers: ") > size)
 			break;
-		format_append(text, size, "%s %.60s", shown ? " <" : "; callers:", function.name);
+		format_append(text, size, "%s %s", shown ? " <" : "; callers:", function.name);
 	}
 }
 
@@ -142,6 +150,8 @@ static int run_command_entry(struct output *out, int argc, const char **argv)
 
 	if (!node_has_role(ROLE_PROCESSOR) || !this_node.memory_nodes)
 		return fail(out, "programs run on the processor, and need a memory node");
+	if (is_cut_short())
+		return fail(out, "the run is being cut short");
 	if (!mutex_trylock(&run_mutex))
 		return fail(out, "a program is running already, and only one can at a time");
 	status = run_program(out, argc, argv);
@@ -150,3 +160,16 @@ static int run_command_entry(struct output *out, int argc, const char **argv)
 }
 DEFINE_COMMAND(run, run_command_entry, 1, MAX_WORDS, "PROGRAM [ARG]...",
 	       "run a static Linux program");
+
+/* A program that has no thread yet ends by itself, at its first step into ring 3. */
+static void interrupt_program(void)
+{
+	if (READ_ONCE(process.nr_threads))
+		process_cut_short();
+}
+
+static void end_program(void)
+{
+	cut_short_take_over(&run_mutex, interrupt_program);
+}
+DEFINE_UNFINISHED_WORK(end_program);

@@ -54,7 +54,7 @@ struct process {
 	/* Set once, by process_end(): */
 	bool ending;
 	int status;
-	char cause[512]; /* empty after an exit */
+	char cause[950]; /* empty after an exit */
 	u64 ended_at;
 };
 
@@ -76,6 +76,10 @@ void process_init(void);
 /* The first call decides the outcome. Every thread then ends on its way back to ring 3. */
 void process_exit(int status);
 __printf(1, 2) void process_kill(const char *fmt, ...);
+
+/* process_kill for a run that is cut short. Each thread then prints where it was. */
+void process_cut_short(void);
+void user_thread_show_backtrace(void);
 
 /* As process_kill, and adds where the calling thread is. */
 __printf(1, 2) void process_crash(const char *fmt, ...);

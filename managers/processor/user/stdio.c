@@ -78,8 +78,12 @@ long stdin_read(struct open_file *file, char *bytes, size_t size)
 /* A machine without the ports still shows the text. */
 static long write_port(enum virtio_port port, const char *name, const char *bytes, size_t size)
 {
-	if (virtio_port_present(port))
-		return virtio_port_write(port, bytes, size) ? -EIO : (long)size;
+	if (virtio_port_present(port)) {
+		if (!virtio_port_write(port, bytes, size))
+			return size;
+		process_kill("the host has stopped taking its %s", name);
+		return -EIO;
+	}
 	for (struct lines lines = LINES_OF(bytes, size); next_line(&lines, LOG_LINE_MAX / 2);)
 		pr_info("%s: %.*s\n", name, lines.length, lines.line);
 	return size;

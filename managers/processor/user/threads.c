@@ -1,4 +1,5 @@
 /* A program's threads: their start and end, and the registers that a switch must carry along. */
+#include <lego/cut_short.h>
 #include <lego/mm.h>
 #include <lego/smp.h>
 
@@ -25,9 +26,13 @@ DEFINE_SWITCH_HOOK(switch_user_context);
 
 static void end_thread_if_asked(struct pt_regs *regs)
 {
-	if (likely(!READ_ONCE(process.ending)))
+	if (likely(!READ_ONCE(process.ending) && !is_cut_short()))
 		return;
 	local_irq_enable();
+	if (is_cut_short()) {
+		process_cut_short();
+		user_thread_show_backtrace();
+	}
 	user_thread_exit();
 }
 

@@ -23,6 +23,9 @@ void serial_flush(enum serial_port port);
 /* The next byte, or -1 if none has arrived. */
 int serial_poll(enum serial_port port);
 
+/* A register that the port itself never changes. The port must be present. */
+u8 serial_read_scratch(enum serial_port port);
+
 /* Has the interrupt raised when input arrives, and once right away, if it can be routed. */
 void serial_route_input(enum serial_port port, int vector);
 
