@@ -73,14 +73,16 @@ def test_panic_of_a_memory_node_is_named_first(boot, tests_image):
     assert "error: memory node 1 " in run.log
 
 
-def test_timeout_shows_where_the_hang_is(boot, tests_image):
-    # A host too busy to reach the hang in time gets a longer limit.
-    for seconds in (3, 12, 48):
-        run = boot(*SMALL, "--timeout", seconds, "-c", "fault hang", image=tests_image, status=1)
+def test_timeout_shows_where_the_program_is(boot, program):
+    endless = program("endless", "gcc", "-O2", "-static")
+    # A host too busy to reach the loop in time gets a longer limit.
+    for seconds in (2, 12, 48):
+        run = boot(*SMALL, "--timeout", seconds, "--", endless, "spin", status=1)
         assert f"timed out after {seconds} s" in run.error
-        if re.search(r"lego> fault hang\n.*fault\w*\+0x", run.log, re.DOTALL):
+        if re.search(r"Cut short: timeout\n.*endless_spin\+0x.*End of summary: [^\n]* partial=1\n",
+                     run.log, re.DOTALL):
             return
-    pytest.fail(f"no backtrace names the hang:\n{run.log}")
+    pytest.fail(f"no backtrace names the loop:\n{run.log}")
 
 
 def test_killed_memory_node_is_named(at_prompt):

@@ -12,7 +12,6 @@ import signal
 import socket
 import struct
 import sys
-import time
 from pathlib import Path
 
 
@@ -65,6 +64,14 @@ def serve_in_reverse(control):
             control.sendall(pattern.format(*request).encode())
 
 
+def obey_monitor():
+    """Hang until the launcher cuts the run short."""
+    for line in chardev("monitor").makefile():
+        if "command-line" in line:
+            printk(f"Cut short: request {json.loads(line)['arguments']['command-line'][-3:]}")
+            power_off(1)
+
+
 def main():
     if "--version" in sys.argv:
         print("QEMU emulator version", os.environ.get("FAKE_VERSION", "7.2.0"))
@@ -102,9 +109,9 @@ def main():
     if act == "reverse":
         serve_in_reverse(control)
     if act in ("hang", "reverse"):
-        if b"inject-nmi" in chardev("monitor").recv(4096):
-            printk("NMI backtrace")
-        time.sleep(600)
+        obey_monitor()
+    if act == "deaf":
+        signal.pause()
     power_off(0)
 
 

@@ -10,7 +10,7 @@ import fake_qemu
 import pytest
 from harness import LEGOPROF, WAIT_SECONDS, is_running, wait_until
 
-from legoprof.cluster import supervisor
+from legoprof.cluster import cut_short, supervisor
 from legoprof.cluster.launch import run_cluster
 from legoprof.cluster.machine import Extension
 from legoprof.cluster.options import RunOptions
@@ -50,8 +50,8 @@ def run(kernel, tmp_path, monkeypatch):
 def test_good_run_streams_and_saves_every_node(start):
     launched = start("--memory-nodes", 2, "--out", "a b,c/d", "--append", "node=7")
     boot = launched.finish().expect(0)
-    assert sorted(os.listdir(boot.out)) == ["memory1.log", "memory2.log", "processor.log",
-                                            "stderr", "stdout"]
+    assert sorted(os.listdir(boot.out)) == ["binaries", "memory1.log", "memory2.log",
+                                            "processor.log", "stderr", "stdout"]
     assert sorted(boot.stdout.splitlines()) == sorted(
         ("" if name == "processor" else f"{name}| ") + line
         for name, log in boot.logs.items() for line in log.splitlines())
@@ -89,7 +89,7 @@ def test_reset_is_a_failure_and_its_last_bytes_are_kept(run):
 ])
 def test_every_wait_has_a_deadline(run, monkeypatch, deadline, acts, cause):
     monkeypatch.setattr(supervisor, deadline, 0.1)
-    monkeypatch.setattr(supervisor, "_BACKTRACE_STEPS", 1)
+    monkeypatch.setattr(cut_short, "BACKTRACE_SECONDS", 0.1)
     assert cause in run(acts).failure
 
 
@@ -131,7 +131,7 @@ def test_full_output_is_an_error(start):
     assert "No space left" in boot.error and "Power off" in boot.log
 
 
-def test_reused_folder_loses_old_results_only(run, tmp_path):
+def test_reused_folder_has_none_of_the_old_results(run, tmp_path):
     out = tmp_path / "out"
     out.mkdir()
     for name in ("memory3.log", "stdout", "notes.log", "memory-plan.log"):
@@ -139,7 +139,8 @@ def test_reused_folder_loses_old_results_only(run, tmp_path):
     (tmp_path / "kept").write_text("old")
     (out / "processor.log").symlink_to(tmp_path / "kept")
     run(out=out).check()
-    assert {path.name: path.read_text() == "old" for path in out.iterdir()} == {
+    assert {path.name: path.read_text() == "old" for path in out.iterdir()
+            if path.is_file()} == {
         "processor.log": False, "memory1.log": False, "stdout": False, "stderr": False,
         "notes.log": True, "memory-plan.log": True}
     assert (tmp_path / "kept").read_text() == "old"

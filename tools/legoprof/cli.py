@@ -15,6 +15,8 @@ from typing import NoReturn
 
 from legoprof import commands, layout, plugins
 from legoprof.errors import LegoprofError, UsageError
+from legoprof.names import demangle
+from legoprof.text import printable
 
 
 class _Parser(argparse.ArgumentParser):
@@ -69,7 +71,8 @@ def _dispatch(argv: Sequence[str]) -> int:
 
 def _complain(text: str) -> None:
     try:
-        print("legoprof: error:", " ".join(text.splitlines()), file=sys.stderr)
+        print("legoprof: error:", printable(demangle(" ".join(text.splitlines()))),
+              file=sys.stderr)
     except OSError:
         _discard(2)
 

@@ -3,6 +3,7 @@
 Both keep this package in tools/. An installed copy has beside it what a source tree has in build/.
 """
 
+import os
 from pathlib import Path
 
 from legoprof import __version__
@@ -22,6 +23,16 @@ def version() -> str:
         return f"legoprof {__version__} (source in {ROOT})"
     revision = (ROOT / REVISION_FILE).read_text(encoding="utf-8").strip()
     return f"legoprof {__version__} (revision {revision}, installed in {ROOT})"
+
+
+def command() -> str:
+    """What to type, in the current folder, to start this copy."""
+    script = ROOT / "scripts/legoprof"
+    if INSTALLED:
+        return "legoprof"
+    if not script.is_relative_to(Path.cwd()):
+        return str(script)
+    return os.path.relpath(script) if script.parent != Path.cwd() else "./legoprof"
 
 
 def source_tree(what: str, way_out: str = "") -> Path:

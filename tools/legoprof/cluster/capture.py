@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
+from legoprof.cluster import folder
 from legoprof.cluster.machine import Machine
 from legoprof.errors import RunError, UsageError
 
@@ -31,6 +32,20 @@ def _join(parts: Sequence[IO[bytes]], path: Path) -> None:
             whole.writelines(record for _, _, record in heapq.merge(*map(_records, parts)))
     except OSError as error:
         raise RunError(f"cannot write {path}: {error.strerror}; free some space") from None
+
+
+def check_path(path: Path, out: Path | None) -> None:
+    """A capture may replace only a capture."""
+    if out and folder.holds_result(out, path):
+        raise UsageError(f"--pcap {path} is one of the run's own files; choose another name")
+    try:
+        if path.is_file():
+            with open(path, "rb") as old:
+                if old.read(4) not in (b"", _FILE_HEADER[:4]):
+                    raise UsageError(f"--pcap {path} would overwrite a file that is not a "
+                                     "capture; choose another name")
+    except OSError as error:
+        raise UsageError(f"--pcap {path}: {error.strerror}; choose another file") from None
 
 
 def capture(machine: Machine, links: Sequence[str], path: Path, resources: ExitStack) -> None:

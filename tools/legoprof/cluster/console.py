@@ -7,7 +7,8 @@ WIPE = b"\r\033[K"
 PROMPT = b"lego> "
 
 _MAX_LINE_BYTES = 1 << 20
-_EVENT = re.compile(rb"\[ *\d+\.\d+\] (error: |Kernel panic: |Power off: status |dmesg: )(.*)")
+_EVENT = re.compile(rb"\[ *\d+\.\d+\] "
+                    rb"(error: |Kernel panic: |Cut short: |Power off: status |dmesg: )(.*)")
 
 
 class Console:
@@ -19,6 +20,7 @@ class Console:
         self.first_error: str | None = None
         self.error_count = 0
         self.panic: str | None = None
+        self.cut_short: str | None = None  # why; errors after that are its effects
         self.power_off_status: str | None = None
 
     @property
@@ -64,6 +66,8 @@ class Console:
             self.panic = self.panic or text
         elif kind == b"Power off: status ":
             self.power_off_status = text
-        elif not self._replaying:
+        elif kind == b"Cut short: ":
+            self.cut_short = text
+        elif not self._replaying and not self.cut_short:
             self.first_error = self.first_error or text
             self.error_count += 1

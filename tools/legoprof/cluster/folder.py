@@ -1,20 +1,24 @@
-"""The run folder: made fresh or reused, held by one run at a time, and rid of older results."""
+"""The run folder: made fresh or reused, held by one run at a time, with the run before aside."""
 
 import errno
 import fcntl
 import itertools
 import os
+import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from legoprof import nodes
+from legoprof.cluster.disk import Disk
 from legoprof.errors import UsageError
 
 # Every name that a run can write. Nothing else in the folder is touched.
+BINARIES, PREVIOUS = "binaries", ".previous"
 RESULT_NAMES = ("stdout", "stderr",
                 *(f"{node}.{kind}" for kind in ("log", "samples", "trace") for node in nodes.NAMES))
+_MARK = ".legoprof"  # tells a run's BINARIES from a folder of the user's
 
 
 def _make_fresh(parent: Path) -> Path:
@@ -39,35 +43,74 @@ def _lock(fd: int, folder: Path) -> None:
         pass  # NFS cannot lock a folder, which is no reason to refuse it
 
 
-def _clear(folder: Path) -> None:
-    results = [folder / name for name in RESULT_NAMES]
-    for path in results:
+def _require_ours(folder: Path) -> None:
+    """Refuse a folder in which a name that a run needs stands for something of the user's."""
+    for path in (folder / name for name in RESULT_NAMES):
         if path.is_dir() and not path.is_symlink():
-            raise OSError(errno.EISDIR, f"{path.name} in it is a folder")
+            raise OSError(errno.EISDIR, f"{path} is a folder")
+    binaries = folder / BINARIES
+    if os.path.lexists(binaries) and (binaries.is_symlink() or not (binaries / _MARK).exists()):
+        raise OSError(errno.ENOTEMPTY, f"{binaries} is not from a run")
+
+
+def _clear(folder: Path) -> None:
     # Unlinked and not truncated: a link may lead to a copy that the user wants to keep.
-    for path in results:
-        path.unlink(missing_ok=True)
+    for name in RESULT_NAMES:
+        (folder / name).unlink(missing_ok=True)
+    if (folder / BINARIES).exists():
+        shutil.rmtree(folder / BINARIES)
 
 
-@contextmanager
-def claim(out: Path | None) -> Iterator[Path]:
-    """The folder `out`, or a new one under ./runs, with no results in it."""
+def _set_aside(folder: Path) -> None:
+    """Move the last run to PREVIOUS. One that left nothing does not push out the one before."""
+    _require_ours(folder)
+    if not any(path.is_file() and path.stat().st_size
+               for path in (folder / name for name in RESULT_NAMES)):
+        _clear(folder)
+        return
+    previous = folder / PREVIOUS
+    if previous.is_symlink() or previous.is_file():
+        raise OSError(errno.ENOTDIR, f"{previous} is not a folder")
+    previous.mkdir(exist_ok=True)
+    _require_ours(previous)
+    _clear(previous)
+    for name in (*RESULT_NAMES, BINARIES):
+        with suppress(FileNotFoundError):
+            (folder / name).rename(previous / name)
+
+
+def _keep_binaries(folder: Path, image: bytes, files: Mapping[str, bytes]) -> None:
+    """As in the build folder, so that --kernel with this image finds the same sample programs."""
+    programs = {f"usr/{name}": data for name, data in files.items() if data.startswith(b"\x7fELF")}
+    for name, data in {_MARK: b"", "vmImage": image, **programs}.items():
+        path = folder / BINARIES / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+
+
+def holds_result(out: Path, path: Path) -> bool:
+    """Whether a run that saves in `out` writes, moves or removes `path`."""
+    real, top = Path(os.path.realpath(path)), Path(os.path.realpath(out))
+    return any(real.is_relative_to(top / name) for name in (*RESULT_NAMES, BINARIES, PREVIOUS))
+
+
+def claim(out: Path | None, image: bytes, files: Mapping[str, bytes],
+          resources: ExitStack) -> tuple[Path, Disk]:
+    """The folder `out`, or a new one under ./runs, with only what the new run runs in it."""
     folder = out or Path("runs")
-    fd = None
     try:
-        try:
-            if out:
-                folder.mkdir(parents=True, exist_ok=True)
-            else:
-                folder = _make_fresh(folder)
-            fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-            _lock(fd, folder)
-            _clear(folder)
-        except OSError as error:
-            reason = "it is not a folder" if error.errno == errno.EEXIST else error.strerror
-            raise UsageError(f"cannot save logs in {folder}: {reason}; "
-                             "choose another folder with --out") from None
-        yield folder
-    finally:
-        if fd is not None:
-            os.close(fd)
+        if out:
+            folder.mkdir(parents=True, exist_ok=True)
+        else:
+            folder = _make_fresh(folder)
+        fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        resources.callback(os.close, fd)
+        _lock(fd, folder)
+        disk = Disk(folder, resources)
+        _set_aside(folder)
+        _keep_binaries(folder, image, files)
+    except OSError as error:
+        reason = "it is not a folder" if error.errno == errno.EEXIST else error.strerror
+        raise UsageError(f"cannot save logs in {folder}: {reason}; "
+                         "choose another folder with --out") from None
+    return folder, disk

@@ -44,8 +44,8 @@ def pack(members: Mapping[str, bytes]) -> bytes:
     return b"".join(parts)
 
 
-def build(files: Sequence[Path], commands: Sequence[str] | None,
-          standard_input: bytes | None = None) -> bytes:
+def collect(files: Sequence[Path], commands: Sequence[str] | None,
+            standard_input: bytes | None = None) -> dict[str, bytes]:
     """Without a script, not even an empty one, the kernel command line alone says what to do."""
     members = {}
     if commands is not None:
@@ -71,4 +71,8 @@ def build(files: Sequence[Path], commands: Sequence[str] | None,
                              f"{MAX_TOTAL_BYTES >> 20} MiB")
         sources[path.name] = path
         members[path.name] = data
-    return pack(members)
+    return members
+
+
+def build(files: Sequence[Path], commands: Sequence[str] | None) -> bytes:
+    return pack(collect(files, commands))

@@ -5,15 +5,18 @@ import selectors
 import shlex
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from legoprof.cluster import accel, folder, image, initrd, qemu, qemu_version, runtime
+from legoprof.cluster import accel, capture, folder, image, initrd, qemu, qemu_version, runtime
 from legoprof.cluster import program as programs
 from legoprof.cluster.control_server import ControlServer
+from legoprof.cluster.cut_short import Reason
+from legoprof.cluster.disk import Disk
 from legoprof.cluster.gdb import GdbStubs
 from legoprof.cluster.http_server import open_server
 from legoprof.cluster.keyboard import Keyboard
@@ -21,6 +24,7 @@ from legoprof.cluster.machine import Extension, Machine, memory_file
 from legoprof.cluster.node import Node
 from legoprof.cluster.options import RunOptions
 from legoprof.cluster.plan import make_plan
+from legoprof.cluster.repeats import Repeats
 from legoprof.cluster.samples import Sampling
 from legoprof.cluster.stdio import Stdio, redirected_input
 from legoprof.cluster.supervisor import Supervisor
@@ -28,7 +32,9 @@ from legoprof.cluster.terminal import Terminal
 from legoprof.cluster.trace import TraceFiles
 from legoprof.errors import Interrupted, RunError, UsageError
 
-_LAST_OUTPUT_SECONDS = 1.0
+_LAST_OUTPUT_SECONDS = 3.0
+# timeout(1) signals its child and then its group, which is not a second Ctrl-C.
+_SAME_SIGNAL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ class RunResult:
         return self
 
 
-def _pack_work(options: RunOptions, kernel: Path) -> bytes:
+def _pack_work(options: RunOptions, kernel: Path) -> dict[str, bytes]:
     files, commands = [*options.files], [*options.commands]
     if options.trace is not None:
         commands[:0] = [f"echo trace {shlex.quote(options.trace)} on > /prof/kpctl",
@@ -58,14 +64,16 @@ def _pack_work(options: RunOptions, kernel: Path) -> bytes:
         path = programs.locate(options.program[0], kernel)
         commands.append(programs.command(path, options.program[1:], files))
         files.append(path)
-    return initrd.build(files, commands, redirected_input() if options.deterministic else None)
+    return initrd.collect(files, commands, redirected_input() if options.deterministic else None)
 
 
-def run_cluster(options: RunOptions, extensions: Sequence[Extension] = ()) -> RunResult:
+def run_cluster(options: RunOptions, extensions: Sequence[Extension] = (),
+                conclude: Callable[[RunResult], Sequence[str]] = lambda _: ()) -> RunResult:
     """Boot the nodes, wait for them to end, and say how it went.
 
     A run that boots and fails is a result. Bad options raise UsageError, before the run folder is
-    touched; a host that cannot do the run raises RunError; a signal raises Interrupted.
+    touched; a host that cannot do the run raises RunError; a signal raises Interrupted,
+    once the results so far are saved. `conclude` gives the last lines for the terminal.
     """
     options.validate()
     kernel = image.load(options.kernel)
@@ -73,7 +81,9 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = ()) -> Ru
         raise UsageError(f"--trace: {kernel.path} was built without CONFIG_PROFILING_TRACE; "
                          "turn it on with `make menuconfig`")
     plan = make_plan(options, kernel)
-    archive = _pack_work(options, kernel.path)
+    files = _pack_work(options, kernel.path)
+    if options.pcap:
+        capture.check_path(options.pcap, options.out)
     program = qemu.find()
     # A comparison also boots older revisions, and a kernel refuses a word that it does not know.
     if b"legoprof: qemu: " in kernel.data:
@@ -93,9 +103,10 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = ()) -> Ru
                                      accel.choose(wanted, program, kernel_fd, terminal.notice),
                                      options.deterministic, options.append)
             first = plan.machines[0]
-            first.arguments += ["-initrd", first.inherit(memory_file("initrd", archive, resources))]
+            archive = memory_file("initrd", initrd.pack(files), resources)
+            first.arguments += ["-initrd", first.inherit(archive)]
             sockets = resources.enter_context(runtime.cluster_folder())
-            out = resources.enter_context(folder.claim(options.out))
+            out, disk = folder.claim(options.out, kernel.data, files, resources)
 
             parts = [plan.link, ControlServer(sockets, out, options.deterministic), *extensions]
             parts.append(Stdio(out, terminal, not (options.interactive or options.deterministic)))
@@ -111,7 +122,12 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = ()) -> Ru
 
             terminal.notice(f"booting {_describe(plan.machines)} under {emulator.accel}, "
                             f"transport {plan.transport}")
-            result = _Session(options, emulator, out, terminal, resources).run(plan.machines, parts)
+            session = _Session(options, emulator, out, disk, terminal, resources)
+            result = session.run(plan.machines, parts)
+        if not options.quiet:
+            terminal.say(conclude(result))
+        if session.interruption:
+            raise session.interruption
         patience = None  # a pager may take as long as it likes, now that the nodes are gone
     finally:
         terminal.close(patience)
@@ -152,12 +168,16 @@ class _Session:
     options: RunOptions
     emulator: qemu.Emulator
     out: Path
+    disk: Disk
     terminal: Terminal
     resources: ExitStack
 
     def __post_init__(self) -> None:
         self._over = asyncio.Event()
         self._error: BaseException | None = None
+        self._supervisor: Supervisor | None = None
+        self._signalled_at = 0.0
+        self.interruption: Interrupted | None = None
 
     def run(self, machines: Sequence[Machine], parts: Sequence[Extension]) -> RunResult:
         # poll, unlike epoll, accepts a regular file or /dev/null as standard input.
@@ -174,7 +194,17 @@ class _Session:
         self._over.set()
 
     def _on_signal(self, number: signal.Signals) -> None:
-        self._abort(Interrupted(f"stopped by {number.name}; logs are in {self.out}", number))
+        error = Interrupted(f"stopped by {number.name}; logs are in {self.out}", number)
+        if not self._supervisor:
+            self._abort(error)
+        elif not self.interruption:
+            self.interruption, self._signalled_at = error, time.monotonic()
+            self.terminal.notice(f"{number.name}: saving the results so far; "
+                                 "Ctrl-C now stops at once")
+            self._supervisor.stop(Reason[number.name])
+        elif (number == signal.SIGINT
+              and time.monotonic() - self._signalled_at > _SAME_SIGNAL_SECONDS):
+            self._abort(error)
 
     def _on_callback_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         self._abort(context.get("exception") or RuntimeError(context["message"]))
@@ -184,9 +214,13 @@ class _Session:
             self._abort(error)
 
     async def _run(self, machines: Sequence[Machine], parts: Sequence[Extension]) -> RunResult:
-        nodes = [Node(machine, self.emulator, self.out, self.terminal, machine is machines[0],
-                      self.resources) for machine in machines]
-        supervisor = Supervisor(nodes, self.options, self.terminal.notice)
+        nodes = [Node(machine, self.emulator, self.out, self.disk, self.terminal,
+                      machine is machines[0], self.resources) for machine in machines]
+        if self.terminal.is_screen:  # a pipe or a file may be read as a log, so it gets every line
+            for node in nodes[1:]:
+                node.worth_showing = Repeats(self.options).remove
+        supervisor = self._supervisor = Supervisor(nodes, self.options, self.disk,
+                                                   self.terminal.notice)
         watch = asyncio.create_task(supervisor.watch())
         watch.add_done_callback(lambda _: self._over.set())
         tasks = [watch, *(asyncio.create_task(part.serve(nodes)) for part in parts)]
@@ -195,10 +229,8 @@ class _Session:
 
         await self._over.wait()
         for node in nodes:
-            try:
-                node.kill()
-            except RunError as error:
-                self._abort(error)
+            node.kill()
+        self.disk.finish()
         await _cancel(tasks)
         await _cancel(list(asyncio.all_tasks() - {asyncio.current_task()}))
         if self._error:

@@ -2,33 +2,34 @@
 
 import asyncio
 import fcntl
+import json
 import os
 import signal
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from legoprof.cluster import qemu
 from legoprof.cluster.channel import Channel
 from legoprof.cluster.console import Console
+from legoprof.cluster.disk import Disk
 from legoprof.cluster.machine import Machine, socket_pair
 from legoprof.cluster.pipes import BatchReader
 from legoprof.cluster.terminal import Terminal
-from legoprof.errors import RunError
 
 _LOG_PAUSE = 0.1
 _TYPING_PAUSE = 0.015
 _FIRST_EXIT_POLL = 0.002
 _PIPE_BYTES = 1 << 20
 _STDERR_BYTES_KEPT = 4096
-_INJECT_NMI = b'{"execute": "qmp_capabilities"}\n{"execute": "inject-nmi"}\n'
+_CONTROL_SCRATCH_PORT = 0x2ff
 
 
 class Node:
     """Starts QEMU when made. Closing `resources` ends it."""
 
-    def __init__(self, machine: Machine, emulator: qemu.Emulator, folder: Path,
+    def __init__(self, machine: Machine, emulator: qemu.Emulator, folder: Path, disk: Disk,
                  terminal: Terminal, has_console: bool, resources: ExitStack) -> None:
         self.machine = machine
         self.name = machine.name
@@ -37,11 +38,12 @@ class Node:
         self.prompted = asyncio.Event()
         self.ended = asyncio.Event()
         self.before_showing: Callable[[], None] = lambda: None
+        self.worth_showing: Callable[[Sequence[bytes]], Sequence[bytes]] = lambda lines: lines
         self._terminal = terminal
         self._has_console = has_console
         self._killed = False
         self._stderr = b""
-        self._log = resources.enter_context(open(self.log_path, "wb", buffering=0))
+        self._log = disk.open_log(self.log_path)
 
         control, qemu_control = socket_pair(resources)
         self._monitor, qemu_monitor = socket_pair(resources)
@@ -74,15 +76,9 @@ class Node:
         self.before_showing()
         if self._has_console:
             self._terminal.show(b"", lines, self.console.prompt)
-        elif lines:
-            self._terminal.show(f"{self.name}| ".encode(), lines)
-        text = b"".join(line + b"\n" for line in lines)
-        try:
-            while text:
-                text = text[self._log.write(text):]
-        except OSError as error:
-            raise RunError(f"cannot write {self.log_path}: {error.strerror}; "
-                           "free some space, or choose another --out") from None
+        elif shown := self.worth_showing(lines):
+            self._terminal.show(f"{self.name}| ".encode(), shown)
+        self._log(b"".join(line + b"\n" for line in lines))
 
     def _on_stderr(self) -> None:
         data = os.read(self._stderr_fd, _STDERR_BYTES_KEPT)
@@ -114,10 +110,16 @@ class Node:
             asyncio.get_running_loop().remove_reader(self._stderr_fd)
             self._reap()
 
-    def request_backtraces(self) -> None:
-        """Send an NMI, on which every CPU prints where it is."""
+    def send_nmi(self, request: int = 0) -> None:
+        """Without a request from cut_short.py, every CPU just prints where it is."""
+        write = {"command-line": f"o /b {_CONTROL_SCRATCH_PORT:#x} {request:#x}"}
+        # Only the first qmp_capabilities is needed; QEMU refuses a later one, and goes on.
+        commands = [{"execute": "qmp_capabilities"},
+                    {"execute": "human-monitor-command", "arguments": write},
+                    {"execute": "inject-nmi"}]
         with suppress(OSError):
-            self._monitor.send(_INJECT_NMI, socket.MSG_DONTWAIT)
+            self._monitor.send("".join(f"{json.dumps(each)}\n" for each in commands).encode(),
+                               socket.MSG_DONTWAIT)
 
     def failure(self) -> str | None:
         """Why this ended node failed, or None if it powered off well or the launcher ended it."""
@@ -128,6 +130,9 @@ class Node:
             return f"{self.name} panicked: {console.panic or 'it printed no reason'}"
         if self._killed:
             return None
+        if status == qemu.EXIT_FAILURE and console.cut_short and not console.first_error:
+            by_user = console.cut_short == "poweroff" and self._has_console
+            return f"poweroff cut the work of {self.name} short" if by_user else None
         if status == qemu.EXIT_FAILURE:
             more = f" (and {console.error_count - 1} more)" if console.error_count > 1 else ""
             return f"{self.name}: {console.first_error or 'powered off with a failure'}{more}"
@@ -140,3 +145,15 @@ class Node:
             return f"{self.name} died: its QEMU ended: {reason}"
         place = f"after {console.last_line!r}" if console.last_line else "before its first line"
         return f"{self.name} reset itself (a triple fault?) {place}; --gdb can find where"
+
+
+async def all_end(nodes: Sequence[Node], seconds: float) -> bool:
+    async def in_turn() -> None:
+        for node in nodes:
+            await node.ended.wait()
+
+    try:
+        await asyncio.wait_for(in_turn(), seconds)
+    except asyncio.TimeoutError:
+        return False
+    return True

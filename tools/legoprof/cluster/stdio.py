@@ -52,7 +52,8 @@ class _Echo:
         if last and self._tail and not self._given_up:
             lines.append(self._tail)
         if lines and not binary:
-            self._terminal.show(f"{self._path.name}| ".encode(), lines)
+            self._terminal.show(f"{self._path.name}| ".encode(),
+                                [line.removesuffix(b"\r") for line in lines], from_kernel=False)
         if self._given_up:
             self._terminal.notice(f"the program's output is {'binary' if binary else 'long'}; "
                                   f"all of it goes to {self._path}")

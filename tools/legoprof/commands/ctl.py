@@ -1,13 +1,14 @@
 """`legoprof ctl`: runs one console command on a running cluster, and prints its output."""
 
 import argparse
-import os
 import shlex
 import sys
 from pathlib import Path
 
 from legoprof.cluster import control_client
 from legoprof.errors import RunError, UsageError
+from legoprof.names import demangle_all
+from legoprof.text import printable
 
 SUMMARY = "run a console command on a running cluster"
 
@@ -42,7 +43,7 @@ def main(args: argparse.Namespace) -> int:
     cause = f"{command!r} failed"
     if not ok and lines and lines[-1].startswith("error: "):
         cause = lines.pop().removeprefix("error: ")
-    sys.stdout.buffer.writelines(os.fsencode(line) + b"\n" for line in lines)
+    sys.stdout.buffer.writelines(f"{printable(line)}\n".encode() for line in demangle_all(lines))
     sys.stdout.flush()
     if not ok:
         raise RunError(cause)

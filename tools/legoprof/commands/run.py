@@ -83,8 +83,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from legoprof.cluster.launch import run_cluster
+    from legoprof.report import conclusion
 
-    result = run_cluster(RunOptions(
+    options = RunOptions(
         kernel=args.kernel, out=args.out, cpus=args.cpus, memory_nodes=args.memory_nodes,
         memory_cpus=args.memory_cpus, memory=parse_size("--memory", args.memory),
         transport=args.transport, accel=args.accel, deterministic=args.deterministic,
@@ -95,7 +96,8 @@ def main(args: argparse.Namespace) -> int:
         http_port=args.http_port,
         node=args.node, links=args.link, pcap=args.pcap,
         interactive=args.interactive, gdb=args.gdb, timeout=args.timeout,
-        append=" ".join(args.append), trace=args.trace, quiet=args.quiet)).check()
+        append=" ".join(args.append), trace=args.trace, quiet=args.quiet)
+    result = run_cluster(options, conclude=lambda run: conclusion.render(run.out, options)).check()
     with suppress(OSError):  # `2>&1 | head` does not make a good run a bad one
         os.write(2, b"legoprof: logs are in %s\n" % bytes(result.out))
     return 0

@@ -130,7 +130,7 @@ class Rounds(Extension):
         except asyncio.TimeoutError:
             self._hung = True
             for each in self._nodes:
-                each.request_backtraces()
+                each.send_nmi()
             await asyncio.sleep(_BACKTRACE_SECONDS)
             raise RunError(f"{node.name} has not finished `{command}` after "
                            f"{_COMMAND_SECONDS:g} s; the logs end with backtraces") from None
