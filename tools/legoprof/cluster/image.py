@@ -16,6 +16,7 @@ _ELF64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
 _EM_X86_64 = 62
 _PT_LOAD = 1
 _PT_NOTE = 4
+_SECTION_HEADER_BYTES = 64
 _PVH_NOTE = struct.pack("<I", 18) + b"Xen\0"  # the note's type and owner
 _BUILD_CONFIG = re.compile(rb"CONFIG_\w+=[^\n\0]*\n(?:CONFIG_\w+=[^\n\0]*\n)*")
 
@@ -56,7 +57,11 @@ def without_sections(image: Image) -> bytes:
     entry_size, count = struct.unpack_from("<HH", image.data, 54)
     end = max(sum(struct.unpack_from("<8xQ16xQ", image.data, table + index * entry_size))
               for index in range(count))
-    return image.data[:40] + bytes(8) + image.data[48:60] + bytes(4) + image.data[64:end]
+    # GRUB 2.12 refuses a file with no table of sections, so the null entry stays.
+    table = end + -end % 8
+    return (image.data[:40] + struct.pack("<Q", table) + image.data[48:58]
+            + struct.pack("<HHH", _SECTION_HEADER_BYTES, 1, 0) + image.data[64:end]
+            + bytes(table - end + _SECTION_HEADER_BYTES))
 
 
 def load(path: Path | None) -> Image:
