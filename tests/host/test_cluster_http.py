@@ -1,6 +1,7 @@
 """The HTTP server against a stand-in node: what reaches the kernel, and what bad clients do."""
 
 import asyncio
+import os
 import socket
 from contextlib import ExitStack
 from types import SimpleNamespace
@@ -9,7 +10,7 @@ import fake_qemu
 import pytest
 
 from legoprof import cli
-from legoprof.cluster import http_server
+from legoprof.cluster import http_server, peer
 from legoprof.cluster.channel import Answer
 
 HOST = "Host: 127.0.0.1\r\n"
@@ -167,3 +168,25 @@ def test_port_that_is_taken(tmp_path, monkeypatch, capfd):
         with ExitStack() as resources:
             http_server.open_server(None, True, notices.append, resources)
         assert len(notices) == 1 and f"serves no HTTP: cannot listen on port {port}" in notices[0]
+
+
+@pytest.mark.parametrize("path", ["/", "/prof/points", "/lockstat/enable"])
+def test_only_the_user_of_the_run_is_answered(monkeypatch, path):
+    another = os.geteuid() + 1
+    monkeypatch.setattr(os, "geteuid", lambda: another)
+    cluster = Cluster()
+    assert cluster.ask(f"GET {path} HTTP/1.0\r\n\r\n") == (
+        403, "error: only the user who started the run is answered\n")
+    assert cluster.commands == []
+
+
+def test_a_connection_has_an_owner_until_its_client_closes_it():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        ours = listener.getsockname()
+        with socket.create_connection(ours) as client:
+            theirs = client.getsockname()
+            assert peer.owner(theirs, ours) == os.geteuid()
+            client.shutdown(socket.SHUT_WR)
+            assert peer.owner(theirs, ours) == os.geteuid()
+        assert peer.owner(theirs, ours) is None
+        assert peer.owner(ours, ("127.0.0.1", 1)) is None  # finds only the listener

@@ -1,17 +1,19 @@
-"""Serves http_routes.py on loopback, one request a connection. No client can disturb the run."""
+"""Serves http_routes.py to the run's user, one request a connection. No client can disturb it."""
 
 import asyncio
+import os
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from http import HTTPStatus
 
-from legoprof.cluster import http_request, http_routes
+from legoprof.cluster import http_request, http_routes, peer
 from legoprof.cluster.http_request import MAX_HEAD_BYTES, Refusal, Request
 from legoprof.cluster.http_routes import Page
 from legoprof.cluster.machine import Extension
 from legoprof.cluster.node import Node
 from legoprof.errors import LegoprofError, UsageError
+from legoprof.text import printable
 
 ADDRESS = "127.0.0.1"
 DEFAULT_PORT = 9090
@@ -57,7 +59,7 @@ async def _read_head(reader: asyncio.StreamReader) -> list[str]:
 
 
 def _encode(status: HTTPStatus, page: Page) -> bytes:
-    body = "".join(f"{line}\n" for line in page.lines).encode(errors="replace")
+    body = "".join(f"{printable(line)}\n" for line in page.lines).encode()
     headers = {"Content-Type": "text/plain; charset=utf-8", "Content-Length": str(len(body)),
                "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store", "Allow": "GET",
                "Connection": "close", **page.headers}
@@ -77,6 +79,18 @@ async def _send(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, data
     writer.write_eof()
     # Closing with input unread would reset the connection, and lose the answer.
     await asyncio.wait_for(discard_input(), _LINGER_SECONDS)
+
+
+def _require_own_user(writer: asyncio.StreamWriter) -> None:
+    """Every user of the host can reach a loopback port."""
+    theirs, ours = writer.get_extra_info("peername"), writer.get_extra_info("sockname")
+    try:
+        owner = peer.owner(theirs, ours) if theirs else None
+    except OSError as error:
+        raise Refusal(HTTPStatus.FORBIDDEN, f"this host cannot tell who is asking ({error}); "
+                                            "use `legoprof ctl`") from None
+    if owner != os.geteuid():
+        raise Refusal(HTTPStatus.FORBIDDEN, "only the user who started the run is answered")
 
 
 class HttpServer(Extension):
@@ -115,7 +129,9 @@ class HttpServer(Extension):
         try:
             with suppress(OSError, asyncio.TimeoutError):
                 try:
-                    answer = _encode(HTTPStatus.OK, await self._answer(await self._hear(reader)))
+                    request = await self._hear(reader)
+                    _require_own_user(writer)
+                    answer = _encode(HTTPStatus.OK, await self._answer(request))
                 except Refusal as refusal:
                     answer = _encode(refusal.status, Page([f"error: {refusal}"]))
                 await _send(reader, writer, answer)
