@@ -86,6 +86,21 @@ def test_a_trace(run, shared_folder, monkeypatch):
     assert sum(facts["misses"]["slowest"][0]["parts"].values()) == 82488
 
 
+@pytest.mark.parametrize("command", [
+    ["trace", "--misses"], ["trace", "--summary", "--format", "csv"],
+    *(["export", "--format", name, "-o", "/dev/null"] for name in ("perfetto", "perf", "pprof"))])
+def test_views_and_exports_name_a_simulated_machine(run, command, shared_folder, monkeypatch):
+    def said():
+        result = with_tool(command[0], run, *command[1:])
+        return result.stdout + result.stderr
+
+    with_tool = sanitised_legoprof(shared_folder, monkeypatch)
+    assert "Simulated" not in said()
+    log = run / "processor.log"
+    log.write_text(log.read_text().replace("accelerator: tcg", "machine: cxl"))
+    assert "Simulated on the machine 'cxl'" in said()
+
+
 def test_a_config_keeps_every_setting(tmp_path):
     def settings(path):
         return set(re.findall(r"(?m)^(?:CONFIG_.*|# CONFIG_\w+ is not set)$", path.read_text()))

@@ -6,6 +6,7 @@ import sys
 from legoprof.errors import UsageError
 from legoprof.locks import contention, reader
 from legoprof.locks.model import TYPES, LockLog
+from legoprof.logs import simulation
 from legoprof.report import output, words
 
 SUMMARY = "show who waited for locks and for how long, as `perf lock contention` does"
@@ -101,6 +102,6 @@ def main(args: argparse.Namespace) -> int:
     else:
         lines = list(contention.as_text(shown, keys, headings, stacks))
     output.write("".join(f"{line}\n" for line in lines), None)
-    for note in notes:
+    for note in (*notes, *simulation.notice(args.run)):
         print(f"# {note}", file=sys.stderr if args.field_separator else sys.stdout)
     return 0

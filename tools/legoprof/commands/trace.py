@@ -11,6 +11,7 @@ from decimal import Decimal, InvalidOperation
 
 from legoprof.cluster.options import MAX_CPUS
 from legoprof.errors import UsageError
+from legoprof.logs import simulation
 from legoprof.nodes import MAX_MEMORY_NODES
 from legoprof.report import output, words
 from legoprof.trace import tool, wording
@@ -133,7 +134,7 @@ def _check_found(view: str, facts: Facts, run: str) -> None:
         raise UsageError(f"{run} has no lock event that matches; run with --trace lock")
 
 
-def _present(view: str, form: str, facts: Facts) -> str:
+def _present(view: str, form: str, facts: Facts, notices: list[str]) -> str:
     if form == "json":
         return json.dumps(facts, indent=1) + "\n"
     if form == "csv":
@@ -142,7 +143,7 @@ def _present(view: str, form: str, facts: Facts) -> str:
                              wording.account_rows(facts))
     lines = [*(_miss_lines(facts) if view == "misses" else _lock_lines(facts) if view == "locks"
                else output.columns(wording.account_rows(facts), ()) if view == "summary" else ()),
-             *_notes([*wording.clocks(facts), wording.totals(facts)])]
+             *_notes([*wording.clocks(facts), wording.totals(facts), *notices])]
     return "".join(f"{line}\n" for line in lines)
 
 
@@ -157,10 +158,13 @@ def main(args: argparse.Namespace) -> int:
     problems = wording.damage(facts)
     for warning in (*wording.warnings(facts), *problems[1:]):
         output.warn(warning)
+    notices = simulation.notice(args.run)
+    for notice in notices if args.format != "text" else ():
+        output.say(notice)
     try:
         _check_found(view, facts, args.run)
         if view != "events" or args.format == "text":
-            output.write(_present(view, args.format, facts), None)
+            output.write(_present(view, args.format, facts, notices), None)
     except UsageError:
         for problem in problems[:1]:
             output.warn(problem)

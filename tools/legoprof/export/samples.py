@@ -11,4 +11,6 @@ def load(args: argparse.Namespace) -> profile.Profile:
     loaded = profile.load_run(args.run, args.node)
     for text in loaded.warnings:
         output.warn(text)
+    for text in loaded.notices:
+        output.say(text)
     return loaded

@@ -49,6 +49,10 @@ def pick_format(asked: str | None, path: Path | None, known: Collection[str]) ->
     return asked or (guess if guess in known else "text")
 
 
+def say(text: str) -> None:
+    print(f"legoprof: {text}", file=sys.stderr)
+
+
 def warn(text: str) -> None:
     print(f"legoprof: warning: {text}", file=sys.stderr)
 
@@ -57,7 +61,7 @@ def say_if_simulated(boots: Iterable[Boot]) -> None:
     """For a format that has no place for it, and whose ns would pass for measured ones."""
     nodes = (boot.node() for boot in boots)
     for text in dict.fromkeys(words.notice(n) for n in nodes if n.machine and n.unit == NS):
-        print(f"legoprof: {text}", file=sys.stderr)
+        say(str(text))
 
 
 def write(text: str, path: Path | None, inputs: Iterable[Boot] = ()) -> None:

@@ -12,6 +12,7 @@ from legoprof.errors import UsageError
 from legoprof.logs import INSTRUCTIONS, NodeLog, read_run
 from legoprof.logs.runs import require_run_option
 from legoprof.nodes import name_of
+from legoprof.report import words
 from legoprof.stacks import stream
 from legoprof.stacks.stream import TIMER, TRACE_ME, Marker, Reset, SampleFile
 
@@ -43,6 +44,7 @@ class Profile:
     stacks: Counter[Stack] = field(default_factory=Counter)
     markers: list[Marker] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # what was lost, and what is in doubt
+    notices: list[str] = field(default_factory=list)  # that its times are simulated
     file: SampleFile | None = None
     renamed: set[int] = field(default_factory=set)  # the threads that were seen with several names
     first_offset: int = len(stream.MAGIC)  # in the file, of what has not been cleared
@@ -152,6 +154,8 @@ def _read_log(profile: Profile, log: NodeLog) -> None:
 def load(folder: str, node: str, log: NodeLog | None) -> Profile:
     """`folder` is Boot.source, which need not be a folder. The profile may be empty."""
     profile = Profile(node, log.header.get("build id", "") if log else "")
+    if log and log.machine is not None:
+        profile.notices.append(words.simulated_notice(log.machine, log.unit))
     path = Path(folder) / f"{node}.samples"
     if path.is_file() and path.stat().st_size:
         _read_file(profile, path, log)

@@ -4,6 +4,7 @@ import argparse
 from typing import BinaryIO
 
 from legoprof.errors import UsageError
+from legoprof.logs import simulation
 from legoprof.nodes import MAX_MEMORY_NODES
 from legoprof.report import output
 from legoprof.trace import tool, wording
@@ -16,3 +17,5 @@ def write(args: argparse.Namespace, out: BinaryIO) -> None:
                      nodes=None if args.node is None else 1 << args.node)
     for warning in (*wording.damage(facts), *wording.warnings(facts)):
         output.warn(warning)
+    for notice in simulation.notice(args.run):
+        output.say(notice)

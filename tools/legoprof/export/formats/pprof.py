@@ -100,7 +100,7 @@ class _Encoder:
                    (DEFAULT_SAMPLE_TYPE, string((self._time if self._time in self._types
                                                  else self._types[0])[0]))]
         comments = [*(f"marker at {marker.time} ns: {marker.text}" for marker in profile.markers),
-                    *profile.warnings]
+                    *profile.notices, *profile.warnings]
         fields += [(COMMENT, string(text)) for text in comments]
         fields += [(STRING, text.encode(errors="replace")) for text in ("", *self._strings)]
         return b"".join(_field(*field) for field in fields)
