@@ -16,8 +16,8 @@ def _sample_counts(side: Side) -> dict[tuple[str, str], float]:
     for boot in side.boots:
         for node, table in boot.whole_tables():
             if table.name in _SAMPLED:
-                key = node.name, table.name
-                counts[key] = counts.get(key, 0) + float(table.facts[_SAMPLED[table.name]])
+                key, total = (node.name, table.name), table.facts.get(_SAMPLED[table.name], "")
+                counts[key] = counts.get(key, 0) + (int(total) if total.isdecimal() else 0)
     return counts
 
 
