@@ -9,6 +9,7 @@
 #include <lego/sched.h>
 #include <lego/smp.h>
 #include <lego/symbols.h>
+#include <lib/string.h>
 
 #define MAX_FRAMES 32
 #define STOP_DEADLINE_MS 1000
@@ -77,19 +78,30 @@ static void show_registers(const struct pt_regs *regs)
 		 read_cr(3));
 }
 
+/* Prints the lines so far if one more would not fit. */
+static void make_room_for_frame(char *text, size_t size, const char *name)
+{
+	if (strlen(text) + strlen(name) + 80 > size) {
+		pr_emerg("%s", text);
+		text[0] = 0;
+	}
+}
+
 static void append_user_frame(char *text, size_t size, unsigned long ip)
 {
 	unsigned long code = user_code_address(current->program, ip);
 	struct symbol function;
+	bool named = symbol_lookup(code, &function);
 
+	make_room_for_frame(text, size, named ? function.name : "");
 	format_append(text, size, " [<%016lx>] ", ip);
-	if (symbol_lookup(code, &function))
+	if (named)
 		format_append(text, size, "%s+0x%lx/0x%lx ", function.name, code - function.start,
 			      function.size);
 	format_append(text, size, "in ring 3\n");
 }
 
-/* One printk, so that the backtraces of several CPUs do not mix. */
+/* One printk if it fits, so that the backtraces of several CPUs do not mix. */
 void show_cpu(const struct pt_regs *regs)
 {
 	unsigned long frames[MAX_FRAMES];
@@ -108,9 +120,12 @@ void show_cpu(const struct pt_regs *regs)
 		struct symbol function = { "?", frames[i], 0 };
 
 		symbol_lookup(inside, &function);
+		make_room_for_frame(text, sizeof(text), function.name);
 		format_append(text, sizeof(text), " [<%016lx>] %s+0x%lx/0x%lx\n", frames[i],
 			      function.name, frames[i] - function.start, function.size);
 	}
+	if (trace.cut)
+		format_append(text, sizeof(text), " [cut]\n");
 	if (trace.user.ip)
 		append_user_frame(text, sizeof(text), trace.user.ip);
 	pr_emerg("%s", text);

@@ -79,7 +79,9 @@ def test_perf_script(perf, run, stacks):
             seen[";".join([name, *(frame.split()[1] for frame in reversed(frames))])] += 1
         elif event == "marker":
             markers.append((name, float(time)))
-    assert seen == {stack.replace("[user]", "[unknown]"): count for stack, count in stacks.items()}
+    # perf shows 127 frames, of which [cut] is one.
+    assert seen == {stack.replace(";descend" * 127, ";descend" * 126)
+                    .replace("[user]", "[unknown]"): count for stack, count in stacks.items()}
     assert times == sorted(times)
     at_us = read_run(run.out).value("markers", f"1: {MARKER}", "at_us")
     assert markers == [(MARKER, pytest.approx(at_us / 1e6, abs=1e-6))]

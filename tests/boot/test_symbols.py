@@ -11,7 +11,7 @@ import pytest
 from known_answers import commands, kpctl
 
 from legoprof.cluster import debug_link
-from legoprof.logs import read_run
+from legoprof.logs import parse_text, read_run
 
 SAMPLED = ("--no-bench", "--deterministic", "--cpus", 1, *commands(
     kpctl("optimer period 50"), kpctl("optimer all on"), kpctl("startclr"), kpctl("opstart"),
@@ -68,6 +68,8 @@ def test_the_heatmap_tells_them_all_apart(run):
 def test_the_log_keeps_symbols_and_the_terminal_shows_names(run):
     assert "_ZN4shop5count17h0123456789abcdefE" in run.log and "shop::" not in run.log
     assert "shop::count" in run.stdout and "_ZN" not in run.stdout
+    (piped,) = parse_text(run.stdout)
+    assert piped.table("heatmap").rows == read_run(run.out).table("heatmap").rows
 
 
 def test_no_name_forges_a_line(run):
@@ -125,3 +127,14 @@ def test_the_debug_file_of_another_build_is_not_used(stripped, tmp_path, capsys)
     (tmp_path / "shop.debug").write_bytes(debug + b"\0")
     assert debug_link.symbols(program, program.read_bytes()) is None
     assert "not from this build" in capsys.readouterr().err
+
+
+def test_a_locks_backtrace_is_cut_unless_it_reaches_its_start(boot, stripped):
+    run = boot("--no-bench", "--deterministic", "--cpus", 1, "--append", "lockstat=on",
+               "--", stripped, 0, 0)
+    listing = tool(harness.LEGOPROF, "lockstat", run.out)
+    traces = [re.findall(r"\[(\w+)", line) for line in listing.splitlines() if "% [" in line]
+    deep = [trace for trace in traces if len(trace) >= 12]
+    assert {trace[-1] for trace in deep} >= {"cut"}
+    assert not any("thread_first_run" in trace and "cut" in trace for trace in traces)
+    assert not any("cut" in trace for trace in traces if trace not in deep)

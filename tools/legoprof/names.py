@@ -21,6 +21,7 @@ _RANK = re.compile(r"#[0-9]+$")
 _FILE = re.compile(r"(?<=.)@[^@\s():]+$")
 _BATCH = 500
 _SECONDS = 5
+_LONGEST_NAME = 100_000  # nested templates can double a name at each step
 
 _demangled: dict[str, str] = {}
 _broken = False
@@ -62,7 +63,8 @@ def demangle_all(texts: Iterable[str]) -> list[str]:
             _demangled[symbol] = _demangle_start(match[1]) + match[2]
         else:
             whole.append(symbol)
-    _demangled.update(zip(whole, _cxxfilt(whole)))
+    for symbol, name in zip(whole, _cxxfilt(whole)):
+        _demangled[symbol] = name if len(name) <= _LONGEST_NAME else symbol
     return [_MANGLED.sub(lambda match: _demangled[match[0]], text) for text in texts]
 
 

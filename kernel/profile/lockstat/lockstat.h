@@ -38,6 +38,7 @@ struct lockstat_row {
 		char thread_name[THREAD_NAME_SIZE];
 	};
 
+	bool cut;     /* the backtrace goes on beyond its frames */
 	bool several; /* the backtrace took other locks too */
 	u64 uncontended, tries, sleeps, rpc_holds;
 	struct lockstat_figures hold, wait, spins;

@@ -11,7 +11,8 @@
 #define FIGURES "%llu/%llu/%llu/%llu"
 #define FIGURES_OF(figures) (figures).count, (figures).total, (figures).min, (figures).max
 
-static void format_nanos_row(char *line, const struct lockstat_row *row)
+/* Returns whether the backtrace goes on beyond the last frame of the line. */
+static bool format_nanos_row(char *line, const struct lockstat_row *row)
 {
 	char name[LOCKSTAT_NAME_SIZE];
 
@@ -29,24 +30,26 @@ static void format_nanos_row(char *line, const struct lockstat_row *row)
 		if (format(line + length, LOG_LINE_MAX - length, " 0x%016lx [%s]", address, name) >=
 		    LOG_LINE_MAX - length) {
 			line[length] = 0;
-			break;
+			return true;
 		}
 	}
+	return row->cut;
 }
 
 static void show_backtrace(struct report *report, const struct lockstat_row *row)
 {
 	char line[LOG_LINE_MAX], name[LOCKSTAT_NAME_SIZE];
+	bool cut = format_nanos_row(line, row);
 
-	format_nanos_row(line, row);
 	report_row(report, "%s", line);
 	lockstat_name_lock(name, row->lock);
 	report_line(
 		report,
 		"  detail: type=%s name=%s several=%d lock_frames=%#x holds=%llu rpc_holds=%llu wait=" FIGURES
-		" blocking=" FIGURES,
+		" blocking=" FIGURES " cut=%d",
 		lockstat_type_names[row->type], name, row->several, lockstat_lock_frames(row),
-		row->hold.count, row->rpc_holds, FIGURES_OF(row->wait), FIGURES_OF(row->blocking));
+		row->hold.count, row->rpc_holds, FIGURES_OF(row->wait), FIGURES_OF(row->blocking),
+		cut);
 }
 
 static void show_lock(struct report *report, const struct lockstat_row *row)

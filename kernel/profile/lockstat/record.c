@@ -80,11 +80,14 @@ static struct lockstat_row *backtrace_row(void *lock, enum lock_type type,
 	if (!row)
 		return NULL;
 	if (!row->key) {
-		for (int depth = 0; depth < LOCKSTAT_FRAMES; depth++, frame = frame->outer) {
+		int depth;
+
+		for (depth = 0; depth < LOCKSTAT_FRAMES; depth++, frame = frame->outer) {
 			row->frames[depth] = frame->return_address;
 			if (!has_outer(frame))
 				break;
 		}
+		row->cut = depth == LOCKSTAT_FRAMES && frame->return_address;
 		open_row(row, key, (unsigned long)lock, type);
 	}
 	row->several |= row->lock != (unsigned long)lock;

@@ -74,6 +74,8 @@ static void show_frames(const struct pt_regs *regs)
 	}
 	while (shown < depth)
 		show_frame(frames[shown++], true, true);
+	if (depth == MAX_FRAMES)
+		pr_info(" [cut]\n");
 }
 
 void user_thread_show_backtrace(void)

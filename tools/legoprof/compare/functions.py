@@ -94,8 +94,9 @@ def _regroup(table: Table, case_of: Callable[[Row], str]) -> Table:
 
 def align(tables: Sequence[Table], logs: Sequence[NodeLog] = ()) -> Sequence[Table]:
     """Takes one node's table of one name from each boot. Rows of one function are added up."""
-    if not tables or not (symbols := _SYMBOLS.get(tables[0].name)):
+    if not tables or not lists_what_occurred(tables[0].name):
         return tables
+    symbols = _SYMBOLS[tables[0].name]
 
     def text(row: Row) -> str:
         return _PLACE.sub("", names.without_rank(row.case)).removesuffix(names.IN_KERNEL)

@@ -36,7 +36,7 @@ def _shares(traces: Sequence[Backtrace], key: str, whole: float) -> Iterator[str
         percent = int(100 * values[SHARE_OF[key]] / whole + 0.5) if whole else 0
         frames = " ".join(f"[{frame.address:#x}]" if frame.name.startswith("+")
                           else f"[{frame.name}]" for frame in trace.frames)
-        yield f"  {percent:3}% {frames}".rstrip()
+        yield f"  {percent:3}% {frames}".rstrip() + " [cut]" * trace.cut
 
 
 def lacks_uncontended_locks(log: LockLog) -> bool:

@@ -21,6 +21,7 @@ class Row:
     name: str
     stack: tuple[Frame, ...] = ()
     rpc_holds: int = 0
+    cut: bool = False  # the kernel kept fewer frames than were asked for
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ def _merge(rows: Iterable[Row]) -> list[Row]:
     for row in rows:
         groups.setdefault((row.label, row.name, row.stack), []).append(row)
     return [Row(add_up(row.wait for row in group), group[0].label, group[0].name, group[0].stack,
-                sum(row.rpc_holds for row in group)) for group in groups.values()]
+                sum(row.rpc_holds for row in group), any(row.cut for row in group))
+            for group in groups.values()]
 
 
 def by_call_site(log: LockLog, owners: bool, types: Collection[str] = TYPES,
@@ -48,7 +50,8 @@ def by_call_site(log: LockLog, owners: bool, types: Collection[str] = TYPES,
         if detail.type in types:
             stack = trace.callers[stacks.skip:stacks.skip + stacks.depth]
             rows.append(Row(detail.blocking if owners else detail.wait, detail.type,
-                            stack[0].name if stack else NO_CALLER, stack, detail.rpc_holds))
+                            stack[0].name if stack else NO_CALLER, stack, detail.rpc_holds,
+                            detail.cut and len(stack) < stacks.depth))
     return [row for row in _merge(rows) if row.wait.number or (owners and row.rpc_holds)]
 
 
@@ -92,6 +95,7 @@ def as_text(rows: Sequence[Row], keys: Sequence[str], headings: tuple[str, str],
         yield line(cells, row.label, row.name) + " [held across RPC]" * bool(row.rpc_holds)
         if stacks.shown:
             yield from (f"\t\t\t{frame.address:#018x}  {frame.name}" for frame in row.stack)
+            yield from ["\t\t\t[cut]"] * row.cut
 
 
 def as_fields(rows: Sequence[Row], keys: Sequence[str], headings: tuple[str, str], stacks: Stacks,

@@ -47,6 +47,7 @@ class Detail:
     rpc_holds: int
     wait: Figures
     blocking: Figures
+    cut: bool = False  # the backtrace goes on beyond its frames
 
 
 @dataclass(slots=True)
@@ -64,6 +65,10 @@ class Backtrace:
     @property
     def contended(self) -> int:
         return self.spins.number
+
+    @property
+    def cut(self) -> bool:
+        return self.detail is not None and self.detail.cut
 
     @property
     def callers(self) -> tuple[Frame, ...]:

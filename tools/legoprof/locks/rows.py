@@ -18,7 +18,7 @@ _TYPE = f"type=({'|'.join(TYPES)})"
 _FIGURES = f"({'/'.join([_COUNT] * 4)})"
 _DETAIL = re.compile(rf"detail: +{_TYPE} +name=(\S+) +several=([01]) +lock_frames=(0|{_HEX}) +"
                      rf"holds=({_COUNT}) +rpc_holds=({_COUNT}) +wait={_FIGURES} +"
-                     rf"blocking={_FIGURES}(?: +\w+=\S*)*")
+                     rf"blocking={_FIGURES}(?: +cut=([01]))?(?: +\w+=\S*)*")
 _WAITER = re.compile(rf"by (lock|thread): +{_TYPE} +wait={_FIGURES} +id=(\w{{1,20}}) +name=(.*)")
 
 
@@ -44,7 +44,7 @@ def _add_detail(log: LockLog, text: str) -> None:
     trace = log.backtraces[-1]
     trace.hold = trace.hold._replace(number=int(match[5]))
     trace.detail = Detail(match[1], match[2].removeprefix("-"), match[3] == "1", int(match[4], 16),
-                          int(match[6]), _figures(match[7]), _figures(match[8]))
+                          int(match[6]), _figures(match[7]), _figures(match[8]), match[9] == "1")
 
 
 def _add_waiter(log: LockLog, text: str) -> None:

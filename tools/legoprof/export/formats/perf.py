@@ -35,6 +35,7 @@ _SOFTWARE_EVENT = 1
 _EVENT_NUMBERS = {TIMER: 0, TRACE_ME: 7, MARKER: 8}
 _KERNEL_NAME = "[kernel.kallsyms]"
 _FIRST_MARKER_THREAD = 1 << 30
+_PERF_MAX_STACK = 127  # it shows no more frames
 _USUAL_BASE, _USER_END = 0x400000, 1 << 47
 _CUT_ADDRESS = _USER_END - 4096  # of a made-up outermost caller; no program has this page
 
@@ -55,7 +56,7 @@ def _attribute(event: int) -> bytes:
 
 def _chain(frames: bytes, cut: bool) -> tuple[int, bytes, int | None]:
     """The sampled address, perf's call chain, and the number of the program in it."""
-    addresses = stream.addresses(frames)
+    addresses = stream.addresses(frames)[:_PERF_MAX_STACK - cut]
     kernel = [address for address in addresses if address >= KERNEL_HALF]
     user = [address for address in addresses if address < KERNEL_HALF]
     chain = [*[_CONTEXT_KERNEL] * bool(kernel), *kernel,
