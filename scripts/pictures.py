@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from PIL import Image, ImageChops  # type: ignore[import]
+from PIL import Image, ImageChops
 
 ROOT = Path(__file__).resolve().parent.parent
 PICTURES = ROOT / "Documentation/pictures"
@@ -48,7 +48,7 @@ def photograph(folder: Path, browser: str, page: str, size: str, name: str) -> N
          f"--user-data-dir={folder}/browser", f"--window-size={size}", "--screenshot=shot.png",
          *["--no-sandbox"] * (os.geteuid() == 0), (folder / "page.html").as_uri())
     shot = Image.open(folder / "shot.png").convert("RGB")
-    _, top, _, bottom = ImageChops.invert(shot).getbbox()
+    _, top, _, bottom = ImageChops.invert(shot).getbbox() or (0, 0, *shot.size)
     trimmed = shot.crop((0, top, shot.width, min(bottom + 16, shot.height)))
     trimmed.quantize(256, Image.Quantize.MAXCOVERAGE).save(PICTURES / name, optimize=True)
     print(f"  PICTURE {(PICTURES / name).relative_to(ROOT)}")

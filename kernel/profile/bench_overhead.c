@@ -8,12 +8,11 @@
 
 static u64 never_set;
 
+#define keep(value) asm volatile("" : : "r"(value))
+
 static u64 time_clock_pair(const struct bench_case *unused)
 {
-	return BENCH_TIME_BATCH(u64 start = clock_ticks();
-				asm volatile(""
-					     :
-					     : "r"(clock_ticks() - start)));
+	return BENCH_TIME_BATCH(u64 start = clock_ticks(); keep(clock_ticks() - start));
 }
 DEFINE_OVERHEAD(clock_pair, time_clock_pair);
 

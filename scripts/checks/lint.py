@@ -12,6 +12,10 @@ from tally import Tally, child_environment
 
 TIMEOUT = 900
 
+# Later versions space a macro's body differently from 14, so they are told to leave it alone.
+CLANG_FORMAT = ("clang-format", "--Wno-error=unknown",
+                "--style={BasedOnStyle: InheritParentConfig, SkipMacroDefinitionBody: true}")
+
 Command = list[Union[str, Path]]
 
 
@@ -25,7 +29,7 @@ def checks(out: Path) -> dict[str, Command]:
                 "defconfig", "tests.config", goal]
 
     return {
-        "clang-format": ["clang-format", "--dry-run", "--Werror", *sources.with_suffix(".c", ".h")],
+        "clang-format": [*CLANG_FORMAT, "--dry-run", "--Werror", *sources.with_suffix(".c", ".h")],
         "layers": [sys.executable, "-B", "scripts/checks/layers.py"],
         "shellcheck": ["shellcheck", *sources.shell_scripts()],
         "flake8": ["flake8", *python],
@@ -61,7 +65,7 @@ def main() -> int:
     args = parser.parse_args()
 
     if args.format:
-        return not run("clang-format", ["clang-format", "-i", *sources.with_suffix(".c", ".h")])
+        return not run("clang-format", [*CLANG_FORMAT, "-i", *sources.with_suffix(".c", ".h")])
 
     commands = checks(args.out)
     if unknown := [name for name in args.names if name not in commands]:

@@ -8,13 +8,15 @@
 
 #include "clock.h"
 
+struct bend_knot {
+	double low, high; /* what may be added to the line's time */
+};
+
 /* Times are those that the line gives. With no knots, nothing is bent. */
 struct clock_bend {
 	double first, step;
 	size_t count;
-	struct bend_knot {
-		double low, high; /* what may be added to the line's time */
-	} * knots;
+	struct bend_knot *knots;
 };
 
 void bend_begin(struct clock_bend *bend, double first, double last);

@@ -25,11 +25,13 @@ static inline double clock_on_line(const struct clock_fit *fit, double x)
 	return x + fit->offset + fit->slope * x;
 }
 
+struct clock_point {
+	double x, y;
+};
+
 /* Keeps only the convex hull of its points, so it stays small. */
 struct clock_side {
-	struct clock_point {
-		double x, y;
-	} * points;
+	struct clock_point *points;
 	size_t count, capacity;
 	u64 messages;
 };

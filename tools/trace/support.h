@@ -18,12 +18,14 @@ __noreturn __printf(1, 2) void fatal(const char *fmt, ...);
 void *resize(void *memory, size_t size);
 void *zeroed(size_t size);
 
+struct map_slot {
+	u64 key;
+	void *value;
+};
+
 /* From a key to an object that starts as zeros and never moves. Start with all zeros. */
 struct map {
-	struct map_slot {
-		u64 key;
-		void *value;
-	} * slots;
+	struct map_slot *slots;
 	size_t capacity, count;
 };
 

@@ -43,16 +43,18 @@ struct stack_totals {
 	struct stack_counts of[NR_STACK_SOURCES];
 };
 
+struct stack_key {
+	u8 source, depth;
+	bool cut;
+	u8 unused[5];
+	char thread_name[THREAD_NAME_SIZE];
+	unsigned long functions[];
+};
+
 /* Samples with the same source, thread name and functions. */
 struct merged_stack {
 	u64 count;
-	struct stack_key {
-		u8 source, depth;
-		bool cut;
-		u8 unused[5];
-		char thread_name[THREAD_NAME_SIZE];
-		unsigned long functions[];
-	} * key;
+	struct stack_key *key;
 };
 
 struct marker {

@@ -70,7 +70,7 @@ def _export(tree: Path, commit: str, target: Path) -> None:
     if status:
         raise RunError(f"git cannot export {commit[:12]}: {text.strip()}")
     with tarfile.open(archive) as files:
-        files.extraction_filter = getattr(tarfile, "tar_filter", None)  # type: ignore[attr-defined]
+        setattr(files, "extraction_filter", getattr(tarfile, "tar_filter", None))
         files.extractall(target)
     archive.unlink()
 
