@@ -140,3 +140,21 @@ def test_trace_file_stays_within_its_limit(boot):
     assert trace.returncode == 0 and row["lost"] > 0
     assert trace.stdout.splitlines()[1].split(",")[2:5] == [
         str(int(row[name])) for name in ("emitted", "kept", "lost")]
+
+
+@pytest.mark.parametrize("options", [("--deterministic",), ("--trace", "all")])
+def test_full_disk_is_named_and_the_reports_still_fit(default_image, program, tmp_path, options):
+    small = tmp_path / "small"
+    small.mkdir()
+    script = 'mount -t tmpfs -o size=8m none small && "$@"; ended=$?; cp -r small out; exit $ended'
+    run = subprocess.run(
+        ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", LEGOPROF, "run", "-q",
+         "--kernel", default_image, "--accel", "tcg", "--out", small, *map(str, SMALL), *options,
+         "--", program("endless", "gcc", "-O2", "-static"), "flood"],
+        cwd=tmp_path, capture_output=True, text=True, timeout=WAIT_SECONDS)
+    assert (run.returncode, run.stderr) == (1, (
+        f"legoprof: error: cannot write to {small}: No space left on device; free some space, or "
+        f"choose another --out; logs are in {small}\n"))
+    boot = read_run(tmp_path / "out")
+    assert {(node.cut_short, node.status) for node in boot.nodes.values()} == {("full disk", 1)}
+    assert boot.table("summary").partial

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from legoprof.cluster import qemu
+from legoprof.cluster import ports, qemu
 from legoprof.cluster.channel import Channel
 from legoprof.cluster.console import Console
 from legoprof.cluster.disk import Disk
@@ -110,16 +110,23 @@ class Node:
             asyncio.get_running_loop().remove_reader(self._stderr_fd)
             self._reap()
 
+    def _tell_qemu(self, *commands: tuple[str, object]) -> None:
+        # Only the first qmp_capabilities is needed; QEMU refuses a later one, and goes on.
+        text = "".join(json.dumps({"execute": name, "arguments": arguments}) + "\n"
+                       for name, arguments in (("qmp_capabilities", {}), *commands))
+        with suppress(OSError):
+            self._monitor.send(text.encode(), socket.MSG_DONTWAIT)
+
     def send_nmi(self, request: int = 0) -> None:
         """Without a request from cut_short.py, every CPU just prints where it is."""
         write = {"command-line": f"o /b {_CONTROL_SCRATCH_PORT:#x} {request:#x}"}
-        # Only the first qmp_capabilities is needed; QEMU refuses a later one, and goes on.
-        commands = [{"execute": "qmp_capabilities"},
-                    {"execute": "human-monitor-command", "arguments": write},
-                    {"execute": "inject-nmi"}]
-        with suppress(OSError):
-            self._monitor.send("".join(f"{json.dumps(each)}\n" for each in commands).encode(),
-                               socket.MSG_DONTWAIT)
+        self._tell_qemu(("human-monitor-command", write), ("inject-nmi", {}))
+
+    def stop_saving(self) -> None:
+        """Drop what the node sends to its files from now on, so that it does not wait for them."""
+        nowhere = {"type": "file", "data": {"out": os.devnull}}
+        self._tell_qemu(*(("chardev-change", {"id": port.chardev, "backend": nowhere})
+                          for port in ports.saved_ports(self.machine)))
 
     def failure(self) -> str | None:
         """Why this ended node failed, or None if it powered off well or the launcher ended it."""

@@ -43,6 +43,11 @@ def save_port(machine: Machine, port: Port, path: Path, resources: ExitStack) ->
     add_port(machine, port)
 
 
+def saved_ports(machine: Machine) -> list[Port]:
+    return [port for port in Port
+            if any(word.startswith(f"file,id={port.chardev},") for word in machine.arguments)]
+
+
 def _remove_if_empty(path: Path) -> None:
     with suppress(OSError):
         if not path.stat().st_size:

@@ -64,6 +64,8 @@ class Supervisor:
             self._disk.probe()
         self._notice(f"ending the run: {self._disk.failure}")
         self._reason = Reason.FULL_DISK
+        for node in self._running():
+            node.stop_saving()
 
     async def _watch_clock(self, seconds: float) -> None:
         await asyncio.sleep(seconds)

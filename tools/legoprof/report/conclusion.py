@@ -7,7 +7,7 @@ from pathlib import Path
 from legoprof import layout
 from legoprof.cluster import image
 from legoprof.cluster.options import DEFAULT_RAM, RunOptions
-from legoprof.errors import UsageError
+from legoprof.errors import RunError, UsageError
 from legoprof.logs import Boot, NodeLog, Table, read_run
 from legoprof.names import demangle
 from legoprof.report import words
@@ -105,6 +105,8 @@ def render(out: Path, options: RunOptions) -> list[str]:
         boot = read_run(out)
     except UsageError:  # the run has no table, and its error says why
         return []
+    except RunError as error:
+        return [f"legoprof: warning: no conclusion: {error}"]
     figures = list(_figures(boot.node().whole_tables))
     lines = [f"  {label:14} {text}" for label, text in figures]
     if figures or boot.node().partial:
