@@ -16,7 +16,7 @@ MADE_UP = {"CONFIG_X", "CONFIG_NAME", "CONFIG_NR_CPU", "CONFIG_PROFILING_SIZES",
            "kernel/profile/sizes.c", "kernel/profile/bench_kmalloc.c", "net/copy.c",
            "tools/legoprof/bench/groups/kmalloc.py", "tools/legoprof/cluster/transports/copy.py"}
 # The options of other programs, where the text names them apart from their command.
-FOREIGN = {"--install-only", "--help", "--version", "--keep"}
+FOREIGN = {"--install-only", "--help", "--version", "--keep", "--suite"}
 FENCED = re.compile(r"^```.*?^```$", re.M | re.S)
 
 

@@ -19,14 +19,17 @@ _TABLES = {
     "PROFILING_TRACE": ("trace",),
     "ROCE": ("roce",),
 }
+_PROCESSOR_ONLY = ("PROFILING_BOOT_RPC", "PROFILING_SYSCALLS")
 
 
 def require_option(boots: Iterable[Boot], option: str) -> None:
     """Raises UsageError if the logs say that the option was off. LegoOS's logs say nothing."""
-    logs = [log for boot in boots for log in boot.nodes.values() if "CONFIG_NR_CPUS" in log.config]
-    needed = dict.fromkeys(["CONFIG_PROFILING"] * option.startswith("PROFILING")
-                           + [f"CONFIG_{option}"])
-    off = [name for name in needed if all(log.config.get(name) != "y" for log in logs)]
+    logs = [log for boot in boots for log in boot.nodes.values() if log.config]
+    # A log does not list the options under one that is off.
+    needed = {"PROFILING": option.startswith("PROFILING"),
+              "COMP_PROCESSOR": option in _PROCESSOR_ONLY, option: True}
+    off = [f"CONFIG_{name}" for name in needed if needed[name]
+           and all(log.config.get(f"CONFIG_{name}") == "n" for log in logs)]
     if logs and off:
         raise UsageError(f"{logs[0].source} is from a kernel without {' and '.join(off)}; "
                          "turn that on with `make menuconfig`, and run again")
