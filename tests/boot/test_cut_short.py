@@ -37,9 +37,11 @@ def stop(launched, number):
     return run
 
 
-def legoprof(*arguments):
-    return subprocess.run([LEGOPROF, *arguments], capture_output=True, text=True,
-                          timeout=WAIT_SECONDS)
+@pytest.fixture
+def legoprof(shared_folder, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(shared_folder))  # builds the trace tool once
+    return lambda *arguments: subprocess.run([LEGOPROF, *arguments], capture_output=True,
+                                             text=True, timeout=WAIT_SECONDS)
 
 
 def assert_partial(run, reason, *tables):
@@ -70,7 +72,7 @@ def test_signal_ends_the_program_and_keeps_the_reports(endless, number, options,
     assert "Partial run: " in run.stderr
 
 
-def test_samples_and_traces_are_whole(endless):
+def test_samples_and_traces_are_whole(endless, legoprof):
     launched = endless((*SMALL, "--pcache", "256K", "--trace", "pcache", *SAMPLED), "miss")
     wait_until(lambda: b"endless_miss" in (launched.out / "processor.samples").read_bytes(),
                "a sample")
@@ -129,7 +131,7 @@ def test_hung_kernel_shows_where_and_prints_its_reports(tests_image, tmp_path, m
     assert read_run(tmp_path).table("points").partial and log.endswith("Power off: status 2\n")
 
 
-def test_trace_file_stays_within_its_limit(boot):
+def test_trace_file_stays_within_its_limit(boot, legoprof):
     run = boot("--no-bench", "--deterministic", "--cpus", 1, "--pcache", "256K", "--trace", "all",
                "--append", "trace.limit_mb=2 trace.ring_size=65536 trace.drain_ms=1",
                "--", "scan", "4M", 6)

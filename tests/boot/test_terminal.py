@@ -48,7 +48,8 @@ def test_memory_node_repeats_stay_in_its_log(on_screen):
 
 
 def test_what_a_memory_node_is_asked_for_is_shown(on_screen):
-    _, shown = on_screen("--no-bench", "--cpus", 1, *commands("on 1 cat /prof/points", "on 1 dmesg"))
+    _, shown = on_screen("--no-bench", "--cpus", 1,
+                         *commands("on 1 cat /prof/points", "on 1 dmesg"))
     replay = next(i for i, text in enumerate(shown) if text.startswith("dmesg: begin"))
     assert shown[0] == "Kernel Profile Points" and shown[replay - 1].startswith("End of points")
     assert shown[replay + 1] == "legoprof: log format: 1"
@@ -65,13 +66,14 @@ def test_output_cannot_steer_the_terminal(boot, busybox, tmp_path):
     assert not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e\ufffd]", run.stdout + run.stderr)
 
 
-def test_conclusion_has_the_figures_and_its_commands_work(launch, tmp_path):
+def test_conclusion_has_the_figures_and_its_commands_work(launch, tmp_path, shared_folder):
     # What `scripts/bootstrap run` does not install.
     for module in ("numpy", "scipy", "matplotlib"):
         (tmp_path / f"{module}.py").write_text(f"raise ModuleNotFoundError(name={module!r})")
     launched = launch(*QUICK, "--out", "my run", "--pcache", "256K", "--trace", "pcache",
-                      *commands("echo lockstat on > /prof/kpctl", "echo optimer all on > /prof/kpctl"),
-                      "--", "scan", "1M", 2, env={"PYTHONPATH": str(tmp_path)})
+                      "-c", "echo lockstat on > /prof/kpctl",
+                      "-c", "echo optimer all on > /prof/kpctl", "--", "scan", "1M", 2,
+                      env={"PYTHONPATH": str(tmp_path), "XDG_CACHE_HOME": str(shared_folder)})
     run = launched.finish().expect(0)
     results, _, steps = run.stderr.partition("\nResults:\n")[2].partition("Next:\n")
     boot = read_run(run.out)

@@ -13,6 +13,8 @@ from legoprof.names import demangle
 from legoprof.report import words
 
 _LONGEST_NAME = 60
+_WIDEST_COMMAND = 76
+_MOSTLY_WAITING = 50  # percent
 _FEWEST_SAMPLES = 20  # a share of fewer says nothing
 
 
@@ -57,6 +59,9 @@ def _figures(tables: dict[str, Table]) -> Iterator[tuple[str, str]]:
 def _meaning(node: NodeLog) -> Iterator[str]:
     if partial := words.partial_notice(node):
         yield partial
+    summary = node.whole_tables.get("summary")
+    if summary and summary.column("share").get("remote_wait", 0) >= _MOSTLY_WAITING:
+        yield "Remote memory limits this program. A larger --pcache, or --prefetch, may help."
     accelerator = node.header.get("accelerator", "an unknown accelerator")
     yield words.notice(node) or f"Measured under {accelerator}, in a virtual machine on this host."
     if not node.exact and words.signs_of_a_busy_host(node):
@@ -111,7 +116,8 @@ def render(out: Path, options: RunOptions) -> list[str]:
     lines = [f"  {label:14} {text}" for label, text in figures]
     if figures or boot.node().partial:
         lines = ["Results:", *lines, *(f"  {text}" for text in _meaning(boot.node()))]
-    lines.append("Next:")
-    for arguments, purpose in _next_steps(boot, out, options):
-        lines.append(f"  {shlex.join([layout.command(), *arguments]):62}  # {purpose}")
-    return ["", *lines]
+    steps = {shlex.join([layout.command(), *arguments]): purpose
+             for arguments, purpose in _next_steps(boot, out, options)}
+    width = min(max(map(len, steps)), _WIDEST_COMMAND)
+    return ["", *lines, "Next:",
+            *(f"  {command:{width}}  # {purpose}" for command, purpose in steps.items())]
