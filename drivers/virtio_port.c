@@ -1,5 +1,6 @@
 #include <lego/mm.h>
 #include <lego/mutex.h>
+#include <lego/patience.h>
 #include <lego/virtio.h>
 #include <lego/virtio_port.h>
 #include <lib/errno.h>
@@ -53,8 +54,7 @@ static bool send(struct virtqueue *queue, const void *bytes, u32 size, u64 deadl
 
 	virtqueue_add(queue, 0, bytes, size, false);
 	virtqueue_kick(queue);
-	return wait_event_deadline(&port_events, virtqueue_take(queue, &unused) >= 0,
-				   deadline_in_ms(deadline_ms));
+	return wait_event_patiently(&port_events, virtqueue_take(queue, &unused) >= 0, deadline_ms);
 }
 
 static bool send_control(struct virtqueue *queue, u32 port, u16 event)

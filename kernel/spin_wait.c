@@ -66,11 +66,11 @@ bool spin_for_peer_check(struct spin_wait *wait)
 }
 
 /* Naps grow with the wait. 0 means that the deadline has passed. */
-static u64 nap_ticks(const struct spin_wait *wait)
+static u64 nap_ticks(struct spin_wait *wait)
 {
 	s64 waited = clock_ticks() - wait->since;
 
-	if (waited > (s64)(SPIN_DEADLINE_MS * clock_info.khz))
+	if (out_of_patience(&wait->patience, SPIN_DEADLINE_MS))
 		return 0;
 	return clamp(waited / 4, (s64)ns_to_ticks(FIRST_NAP_NS), (s64)ns_to_ticks(LONGEST_NAP_NS));
 }
@@ -88,12 +88,12 @@ bool spin_wait_nap(struct spin_wait *wait)
 
 bool nap_until_equal(const u64 *word, u64 value, bool *napping)
 {
-	u64 deadline = deadline_in_ms(SPIN_DEADLINE_MS);
+	struct patience patience = { 0 };
 
 	local_irq_disable();
 	WRITE_ONCE(*napping, true);
 	smp_mb();
-	while (READ_ONCE(*word) != value && !clock_passed(deadline)) {
+	while (READ_ONCE(*word) != value && !out_of_patience(&patience, SPIN_DEADLINE_MS)) {
 		cpu_nap(100 * clock_info.khz, true);
 		/* Where a nap does nothing, interrupts must still get through. */
 		asm volatile("sti; nop; cli" ::: "memory");

@@ -33,10 +33,23 @@ static void fire_by(struct timer_queue *queue, u64 deadline)
 	start_hardware(deadline);
 }
 
+static struct list_head *first_due_after(struct timer_queue *queue, u64 deadline)
+{
+	struct list_head *end = &queue->timers;
+	struct timer *timer;
+
+	/* Many waits have the same length, so the newest is usually the last. */
+	if (list_empty(end) || container_of(end->prev, struct timer, node)->deadline <= deadline)
+		return end;
+	list_for_each_entry(timer, end, node)
+		if (timer->deadline > deadline)
+			break;
+	return &timer->node;
+}
+
 void timer_start(struct timer *timer, u64 deadline)
 {
 	struct timer_queue *queue;
-	struct timer *later;
 	unsigned long flags;
 
 	local_irq_save(flags);
@@ -48,10 +61,7 @@ void timer_start(struct timer *timer, u64 deadline)
 	timer->cpu = smp_processor_id();
 	timer->deadline = deadline;
 	timer->pending = true;
-	list_for_each_entry(later, &queue->timers, node)
-		if (later->deadline > deadline)
-			break;
-	list_add_tail(&timer->node, &later->node);
+	list_add_tail(&timer->node, first_due_after(queue, deadline));
 	fire_by(queue, deadline);
 	spin_unlock_irqrestore(&queue->lock, flags);
 }

@@ -34,7 +34,8 @@ void finish_wait(struct wait_queue *queue, struct waiter *waiter)
 	spin_unlock_irqrestore(&queue->lock, flags);
 }
 
-static void wake_up(struct wait_queue *queue, unsigned int count)
+static __always_inline void wake_up(struct wait_queue *queue, unsigned int count,
+				    u64 (*wake)(struct thread *thread))
 {
 	u64 cpus_to_tell = 0;
 	unsigned long flags;
@@ -46,7 +47,7 @@ static void wake_up(struct wait_queue *queue, unsigned int count)
 
 		queue->first = waiter->next;
 		waiter->queued = false;
-		cpus_to_tell |= wake_up_quietly(waiter->thread);
+		cpus_to_tell |= wake(waiter->thread);
 	}
 	spin_unlock_irqrestore(&queue->lock, flags);
 	send_reschedule(cpus_to_tell);
@@ -55,10 +56,15 @@ static void wake_up(struct wait_queue *queue, unsigned int count)
 
 void wake_up_one(struct wait_queue *queue)
 {
-	wake_up(queue, 1);
+	wake_up(queue, 1, wake_up_quietly);
 }
 
 void wake_up_all(struct wait_queue *queue)
 {
-	wake_up(queue, U32_MAX);
+	wake_up(queue, U32_MAX, wake_up_quietly);
+}
+
+void wake_up_one_in_turn(struct wait_queue *queue)
+{
+	wake_up(queue, 1, wake_up_in_turn);
 }

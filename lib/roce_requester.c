@@ -11,6 +11,7 @@
 #define FIRST_TIMEOUT_MS 4
 #define MOST_DOUBLINGS 4
 #define LEAST_RETRIES 7 /* so that a stall of our own machine is not taken for the peer's */
+#define OWN_STALL_MS 100
 
 static struct roce_work *work_at(struct roce_requester *self, u32 place)
 {
@@ -68,7 +69,11 @@ static bool out_of_patience(const struct roce_qp *qp, u64 now)
 static void handle_deadline(struct roce_qp *qp, u64 now)
 {
 	struct roce_requester *self = &qp->requester;
+	u64 late = now - roce_deadline(qp);
 
+	/* If we come this late, the host was not running us, and perhaps not the peer either. */
+	if (late > OWN_STALL_MS * qp->ticks_per_ms)
+		self->stuck_since += late;
 	if (self->resume_at) {
 		self->resume_at = 0;
 	} else if (awaits_ack(self)) {

@@ -23,13 +23,43 @@ static __always_inline void rpc_link_poll(struct rpc_link *link)
 		link->transport->poll(link);
 }
 
-extern u64 profile_link_delay_ticks;
+static __always_inline bool rpc_has_reply(struct rpc_link *link, int slot)
+{
+	return __atomic_load_n(&rpc_frame_at(link->incoming, slot)->id, __ATOMIC_ACQUIRE) ==
+	       link->slots[slot].id;
+}
+
+extern u64 rpc_timeout_ms;
+void rpc_declare_dead(struct rpc_link *link);
+
+/* rpc_slots.c. Waiting gives a slot, or a negative error number. */
+void rpc_slots_init(struct rpc_link *link);
+int rpc_wait_for_slot(struct rpc_link *link, u64 deadline);
+void rpc_pass_slot_on(struct rpc_link *link, int slot);
+bool rpc_reclaim_slot(struct rpc_link *link, int slot);
+
+/* The lowest free slot, or -1. */
+static __always_inline int rpc_take_slot(struct rpc_link *link)
+{
+	for (int index = 0; index < RPC_SLOTS; index++) {
+		struct rpc_slot *slot = &link->slots[index];
+
+		if (!READ_ONCE(slot->taken) &&
+		    !__atomic_exchange_n(&slot->taken, true, __ATOMIC_ACQUIRE) &&
+		    (likely(!slot->abandoned) || rpc_reclaim_slot(link, index)))
+			return index;
+	}
+	return -1;
+}
+
+extern u64 profile_link_delay_ns;
+void profile_link_log_delay(void);
 void profile_link_hold_reply(struct rpc_link *link, int slot);
 
 /* For a caller whose reply has come. */
 static __always_inline void rpc_link_delay(struct rpc_link *link, int slot)
 {
-	if (IS_ENABLED(CONFIG_PROFILING) && unlikely(profile_link_delay_ticks))
+	if (IS_ENABLED(CONFIG_PROFILING) && unlikely(profile_link_delay_ns))
 		profile_link_hold_reply(link, slot);
 }
 

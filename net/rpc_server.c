@@ -42,8 +42,10 @@ static void call_worker(void)
 
 void rpc_server_wake(void)
 {
-	if (!READ_ONCE(pollers))
-		call_worker();
+	if (READ_ONCE(pollers))
+		return;
+	WRITE_ONCE(worker_called, true);
+	wake_up_one_in_turn(&idle_workers);
 }
 
 static __always_inline u32 find_requests(u32 slots)

@@ -26,7 +26,7 @@ struct rpc_call {
 int rpc_begin(struct rpc_call *call, int node, u64 deadline);
 void rpc_submit(struct rpc_call *call, u16 opcode, u32 length);
 
-/* May be called again after -ETIMEDOUT. */
+/* May be called again after -ETIMEDOUT. After a reply, the call may be submitted anew. */
 int rpc_wait(struct rpc_call *call, u64 deadline);
 
 /* After every good rpc_begin. A reply that is still to come is dropped. */

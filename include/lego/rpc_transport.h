@@ -5,7 +5,9 @@
 #ifndef LEGO_RPC_TRANSPORT_H
 #define LEGO_RPC_TRANSPORT_H
 
+#include <lego/patience.h>
 #include <lego/rpc.h>
+#include <lego/timer.h>
 #include <lego/wait.h>
 
 #define ALL_SLOTS U32_MAX
@@ -22,6 +24,14 @@ struct rpc_slot {
 	struct wait_queue reply_wait;
 } __aligned(CACHE_LINE);
 
+struct rpc_slot_queue {
+	spinlock_t lock; /* guards the rest */
+	struct list_head waiters;
+	struct timer timer;
+	bool looking;		 /* the timer runs */
+	struct patience silence; /* since a waiter was last served */
+};
+
 /* One end of the connection between the processor and a memory node. */
 struct rpc_link {
 	/* Set by the core: */
@@ -37,6 +47,7 @@ struct rpc_link {
 	/* The core's own: */
 	bool connected, dead;
 	u32 sleepers; /* atomic: the slots whose callers sleep */
+	struct rpc_slot_queue queue;
 	struct rpc_slot slots[RPC_SLOTS];
 };
 

@@ -81,6 +81,9 @@ void wake_up_thread(struct thread *thread);
 u64 wake_up_quietly(struct thread *thread);
 void send_reschedule(u64 cpus);
 
+/* As wake_up_quietly(), for a thread that passes on what it is done with: it keeps its CPU. */
+u64 wake_up_in_turn(struct thread *thread);
+
 void sleep_ns(u64 ns);
 
 static inline void sleep_ms(u64 ms)

@@ -6,7 +6,7 @@
 #define LEGO_SPIN_WAIT_H
 
 #include <asm/percpu.h>
-#include <lego/clock.h>
+#include <lego/patience.h>
 
 /* No CPU keeps another waiting this long unless the kernel is broken. */
 #define SPIN_DEADLINE_MS 20000
@@ -16,6 +16,7 @@ struct spin_wait {
 	u64 spins;
 	u64 since;
 	bool tired;
+	struct patience patience;
 };
 
 /* A spin looks at the clock when these bits of its count are zero. */

@@ -21,6 +21,9 @@ void finish_wait(struct wait_queue *queue, struct waiter *waiter);
 void wake_up_one(struct wait_queue *queue);
 void wake_up_all(struct wait_queue *queue);
 
+/* A thread that wakes another this way keeps its CPU. */
+void wake_up_one_in_turn(struct wait_queue *queue);
+
 /* Sleeps until the condition holds (true) or the deadline passes (false). It must not sleep. */
 #define wait_event_deadline(queue, condition, deadline)        \
 	({                                                     \

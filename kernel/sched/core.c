@@ -69,6 +69,18 @@ static u64 enqueue_and_preempt(struct thread *thread)
 	return cpu_bit(cpu) & other_cpus();
 }
 
+/* On this CPU, behind the thread that runs, which keeps the rest of its slice. */
+static void enqueue_in_turn(struct thread *thread)
+{
+	struct run_queue *queue = this_cpu_ptr(&run_queue);
+
+	spin_lock(&queue->lock);
+	list_add_tail(&thread->queue_node, &queue->waiting);
+	if (!queue->slice.pending)
+		timer_start(&queue->slice, deadline_in_ms(TIME_SLICE_MS));
+	spin_unlock(&queue->lock);
+}
+
 void send_reschedule(u64 cpus)
 {
 	int cpu;
@@ -77,7 +89,7 @@ void send_reschedule(u64 cpus)
 		apic_send_ipi(cpu, VECTOR_RESCHEDULE);
 }
 
-u64 wake_up_quietly(struct thread *thread)
+static __always_inline u64 wake(struct thread *thread, bool preempts_waker)
 {
 	u64 cpus_to_tell = 0;
 	struct run_queue *queue;
@@ -102,11 +114,23 @@ u64 wake_up_quietly(struct thread *thread)
 		WRITE_ONCE(thread->cpu, choose_cpu(thread));
 	}
 	spin_unlock(&queue->lock);
-	if (parked)
+	if (parked && !preempts_waker && thread->cpu == smp_processor_id())
+		enqueue_in_turn(thread);
+	else if (parked)
 		cpus_to_tell = enqueue_and_preempt(thread);
 	local_irq_restore(flags);
 	preempt_enable();
 	return cpus_to_tell;
+}
+
+u64 wake_up_quietly(struct thread *thread)
+{
+	return wake(thread, true);
+}
+
+u64 wake_up_in_turn(struct thread *thread)
+{
+	return wake(thread, in_interrupt());
 }
 
 void wake_up_thread(struct thread *thread)

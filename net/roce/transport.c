@@ -131,12 +131,13 @@ static int nothing_to_start(struct output *out)
 /* Runs after the processor's own stop. A node that has powered off cannot repeat a lost ACK. */
 static int deliver_last_frames(struct output *out)
 {
-	u64 deadline = deadline_in_ms(FAREWELL_MS);
+	struct patience patience = { 0 };
 	struct connection *each;
 
 	for_each_connection(each)
 		while (each->leaving && READ_ONCE(each->state) == CONNECTED &&
-		       !roce_all_acknowledged(&each->qp) && !clock_passed(deadline))
+		       !roce_all_acknowledged(&each->qp) &&
+		       !out_of_patience(&patience, FAREWELL_MS))
 			sleep_ms(1);
 	return 0;
 }

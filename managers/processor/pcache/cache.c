@@ -52,7 +52,8 @@ bool pcache_fail(const char *fmt, ...)
 	WRITE_ONCE(pcache.failed, true);
 	spin_unlock(&pcache_failure_lock);
 	va_end(args);
-	wake_up_all(&pcache.transit_done);
+	for (u64 set = 0; set < pcache.nr_sets; set++)
+		pcache_serve_waiters(&pcache.sets[set]);
 	return false;
 }
 
@@ -106,8 +107,10 @@ int pcache_init(struct output *out)
 	if (!pcache.sets || !lines || !allocate_lines(lines, nr_lines))
 		return fail(out, "a pcache of %llu MiB does not fit in this node's %llu MiB",
 			    size >> 20, nr_total_pages() * PAGE_SIZE >> 20);
-	for (u64 set = 0; set < pcache.nr_sets; set++)
+	for (u64 set = 0; set < pcache.nr_sets; set++) {
 		pcache.sets[set].lines = lines + set * pcache.ways;
+		list_init(&pcache.sets[set].waiters);
+	}
 	pr_info("pcache: %llu KiB in %llu sets of %llu ways\n", size >> 10, pcache.nr_sets,
 		pcache.ways);
 	return choose_policy(out) ?: pcache_profile_init(out);

@@ -37,6 +37,7 @@ struct pcache_set {
 	u64 fills;
 	u64 evictions;
 	struct pcache_line *lines;
+	struct list_head waiters; /* misses that wait, in turn, for a line or a page in transit */
 } __aligned(CACHE_LINE);
 
 struct pcache_policy {
@@ -61,8 +62,6 @@ struct pcache {
 	u64 space;
 	struct mm mm;
 
-	struct wait_queue transit_done;
-	int transit_waiters; /* atomic */
 	bool failed;
 };
 
@@ -84,6 +83,8 @@ static inline int pte_node(pte_t entry)
 	return (entry & PTE_NODE) >> PTE_NODE_SHIFT;
 }
 
+void pcache_serve_waiters(struct pcache_set *set);
+
 /* Records the first failure, wakes all who wait for a page, and returns false. */
 __printf(1, 2) bool pcache_fail(const char *fmt, ...);
 
@@ -93,6 +94,7 @@ bool pcache_line_was_used(struct pcache_line *line);
 struct backing_call {
 	struct rpc_call rpc;
 	u64 submitted_at;
+	bool keeps_slot; /* a write that succeeds leaves its slot to backing_read_next() */
 };
 
 /* A page on its way out of the cache. */
@@ -119,6 +121,8 @@ bool backing_create(void);
 bool backing_destroy(void);
 int backing_home(unsigned long address, pte_t entry);
 bool backing_start_read(struct backing_call *call, int node, unsigned long address);
+void backing_read_next(struct backing_call *call, const struct backing_call *write,
+		       unsigned long address);
 bool backing_finish_read(struct backing_call *call, int node, void *data);
 bool backing_start_write(struct backing_call *call, int node, unsigned long address,
 			 const void *data);

@@ -1,7 +1,6 @@
 """Runs a cluster from start to end. No process or shared file outlives `run_cluster`."""
 
 import asyncio
-import selectors
 import shlex
 import signal
 import threading
@@ -14,6 +13,7 @@ from typing import Any
 
 from legoprof.cluster import accel, capture, folder, image, initrd, qemu, qemu_version, runtime
 from legoprof.cluster import program as programs
+from legoprof.cluster.awake import AwakeLoop
 from legoprof.cluster.control_server import ControlServer
 from legoprof.cluster.cut_short import Reason
 from legoprof.cluster.disk import Disk
@@ -180,8 +180,7 @@ class _Session:
         self.interruption: Interrupted | None = None
 
     def run(self, machines: Sequence[Machine], parts: Sequence[Extension]) -> RunResult:
-        # poll, unlike epoll, accepts a regular file or /dev/null as standard input.
-        loop = asyncio.SelectorEventLoop(selectors.PollSelector())
+        loop = AwakeLoop()
         loop.set_exception_handler(self._on_callback_error)
         try:
             with _catch_signals(loop, self._on_signal):

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 
 from legoprof.cluster import transports
@@ -22,6 +23,7 @@ MIN_RAM = 64 * MIB
 MAX_RAM = 64 << 30
 MIN_PCACHE = 32 << 10
 MAX_PCACHE = 2 << 30
+MAX_LINK_DELAY = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class RunOptions:
     memory_cpus: int | None = None
     memory: int = DEFAULT_RAM  # bytes of RAM on each memory node
     transport: str | None = None
+    link_delay: int = 0  # nanoseconds added to each round trip
     node: int | None = None  # start only this one
     links: Sequence[str] = ()  # how it reaches the others
     pcap: Path | None = None
@@ -72,6 +75,8 @@ class RunOptions:
         if self.pcache is not None and not MIN_PCACHE <= self.pcache <= MAX_PCACHE:
             raise UsageError(f"--pcache must be from {MIN_PCACHE >> 10}K to {MAX_PCACHE >> 30}G, "
                              "such as 8M")
+        if not 0 <= self.link_delay <= MAX_LINK_DELAY:
+            raise UsageError(f"--link-delay must be from 0 to {MAX_LINK_DELAY // 10**6}ms")
         _check_range("--http-port", self.http_port, 0, 65535)
         _check_choice("--accel", self.accel, ACCELERATORS)
         _check_choice("--transport", self.transport, transports.names())
@@ -127,3 +132,11 @@ def parse_size(option: str, text: str) -> int:
     if not match:
         raise UsageError(f"{option} {text!r} is not a size; write it like 512M or 2G")
     return int(match[1]) << {None: 0, "K": 10, "M": 20, "G": 30}[match[2]]
+
+
+def parse_time(option: str, text: str) -> int:
+    """Nanoseconds in a time such as 800, 800ns, 2.5us or 1ms."""
+    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) ?(ns|us|ms)?", text.strip())
+    if not match:
+        raise UsageError(f"{option} {text!r} is not a time; write it like 800ns, 2.5us or 1ms")
+    return round(Fraction(match[1]) * {None: 1, "ns": 1, "us": 1000, "ms": 10**6}[match[2]])

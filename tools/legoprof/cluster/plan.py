@@ -89,6 +89,15 @@ def _size_pcache(processor: Machine, options: RunOptions, image: Image) -> None:
     processor.ram += max(size + size // 32 - _PCACHE_ROOM, 0) // MIB * MIB
 
 
+def _delay_link(plan: Plan, options: RunOptions, image: Image) -> None:
+    if not image.has("PROFILING"):
+        raise UsageError(f"--link-delay: {image.path} was built without CONFIG_PROFILING; "
+                         "turn it on with `make menuconfig`")
+    if plan.transport == "none" or plan.machines[0].role == "memory":
+        raise UsageError("--link-delay needs a processor with a memory node; drop it here")
+    plan.machines[0].words["link.delay_ns"] = options.link_delay
+
+
 def make_plan(options: RunOptions, image: Image) -> Plan:
     if len(options.append.encode(errors="replace")) > MAX_APPEND_BYTES:
         raise UsageError(f"--append is longer than the limit of {MAX_APPEND_BYTES} bytes")
@@ -104,6 +113,8 @@ def make_plan(options: RunOptions, image: Image) -> Plan:
             machine.words["host_cores"] = cores
         if not options.bench:
             machine.words["bench"] = 0
+    if options.link_delay:
+        _delay_link(plan, options, image)
     if options.interactive:
         plan.machines[0].words["interactive"] = 1
     if plan.machines[0].role != "memory":

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from legoprof.cluster import options as defaults
 from legoprof.cluster import transports
-from legoprof.cluster.options import RunOptions, parse_size
+from legoprof.cluster.options import RunOptions, parse_size, parse_time
 from legoprof.nodes import MAX_MEMORY_NODES
 
 SUMMARY = "boot a cluster in QEMU, run commands on it and save its logs"
@@ -34,6 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="each memory node's RAM (default: %(default)s)")
     add("--transport", metavar="|".join(transports.names()),
         help="the link between the managers (default: shm)")
+    add("--link-delay", metavar="TIME", default="0",
+        help="add this to each round trip, such as 800ns, 5us or 1ms (default: 0)")
     add("--accel", metavar="|".join(defaults.ACCELERATORS), default="auto",
         help="auto times both once, and takes the faster (default: auto)")
     add("--deterministic", action="store_true",
@@ -92,7 +94,7 @@ def main(args: argparse.Namespace) -> int:
         bench=not args.no_bench, files=args.file, commands=args.commands,
         program=args.program, pcache_ways=args.pcache_ways, pcache_policy=args.pcache_policy,
         pcache=None if args.pcache is None else parse_size("--pcache", args.pcache),
-        prefetch=args.prefetch,
+        prefetch=args.prefetch, link_delay=parse_time("--link-delay", args.link_delay),
         http_port=args.http_port,
         node=args.node, links=args.link, pcap=args.pcap,
         interactive=args.interactive, gdb=args.gdb, timeout=args.timeout,
