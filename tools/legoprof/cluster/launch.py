@@ -103,6 +103,9 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = (),
                                      accel.choose(wanted, program, kernel_fd, terminal.notice),
                                      options.deterministic, options.append)
             first = plan.machines[0]
+            if (emulator.accel == "tcg" and not emulator.deterministic and first.cpus > 1
+                    and first.role != "memory" and (options.program or options.files)):
+                qemu_version.require_atomic_paging(program)
             archive = memory_file("initrd", initrd.pack(files), resources)
             first.arguments += ["-initrd", first.inherit(archive)]
             sockets = resources.enter_context(runtime.cluster_folder())
@@ -145,7 +148,7 @@ def _describe(machines: Sequence[Machine]) -> str:
 def _catch_signals(loop: asyncio.AbstractEventLoop,
                    handler: Callable[[signal.Signals], None]) -> Iterator[None]:
     """Off the main thread signals are the caller's; QEMU still dies with the process."""
-    numbers = [signal.SIGINT, signal.SIGTERM]
+    numbers: list[signal.Signals] = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
         numbers.append(signal.SIGHUP)
     if threading.current_thread() is not threading.main_thread():

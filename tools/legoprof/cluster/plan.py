@@ -119,4 +119,8 @@ def make_plan(options: RunOptions, image: Image) -> Plan:
         plan.machines[0].words["interactive"] = 1
     if plan.machines[0].role != "memory":
         _size_pcache(plan.machines[0], options, image)
+    elif not image.has("COMP_PROCESSOR") and (options.pcache or options.pcache_ways
+                                              or options.pcache_policy or options.prefetch):
+        raise UsageError(f"{image.path} was built without CONFIG_COMP_PROCESSOR, so it has no "
+                         "pcache; drop the options for one, or rebuild with both managers")
     return plan

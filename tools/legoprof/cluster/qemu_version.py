@@ -1,4 +1,4 @@
-"""Asks a QEMU for its version."""
+"""Asks a QEMU for its version, and knows what an old one cannot do."""
 
 import functools
 import re
@@ -19,6 +19,11 @@ class Version(NamedTuple):
         return f"{self.major}.{self.minor}.{self.micro}"
 
 
+# Before it, TCG wrote a page table entry back whole to set its accessed or dirty bit, which can
+# undo another CPU's change. The pcache relies on those bits.
+FIRST_WITH_ATOMIC_PAGING = Version(7, 2, 0)
+
+
 @functools.cache
 def of(program: str) -> Version:
     try:
@@ -34,3 +39,11 @@ def of(program: str) -> Version:
         raise RunError(f"`{program} --version` names no version of QEMU; it says "
                        f"{answer.strip()[:200]!r}")
     return Version(*map(int, match.groups()))
+
+
+def require_atomic_paging(program: str) -> None:
+    """For a run in which TCG's threads may share a program's page tables."""
+    if (version := of(program)) < FIRST_WITH_ATOMIC_PAGING:
+        raise RunError(f"QEMU {version} can corrupt a program's memory when it emulates several "
+                       "CPUs at once; give --deterministic, --cpus 1 or --accel kvm, or use QEMU "
+                       "7.2 or later")
