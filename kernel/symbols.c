@@ -1,5 +1,6 @@
 /* Searches the table that the build links in. */
 #include <lego/symbols.h>
+#include <lib/search.h>
 
 struct ksym {
 	u32 offset; /* from _text; the table is sorted by this */
@@ -27,19 +28,12 @@ bool kernel_symbol_at(unsigned int index, struct symbol *symbol)
 bool symbol_lookup(unsigned long address, struct symbol *symbol)
 {
 	unsigned long offset = address - (unsigned long)_text;
-	u32 low = 0, high = ksym_count;
 	const struct ksym *found;
+	u32 low;
 
 	if (is_user_code_address(address))
 		return user_symbol_lookup && user_symbol_lookup(address, symbol);
-	while (low < high) {
-		u32 middle = (low + high) / 2;
-
-		if (ksym_table[middle].offset <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	low = count_at_or_below(ksym_table, ksym_count, sizeof(*ksym_table), offset);
 	found = &ksym_table[low ? low - 1 : 0];
 	if (!low || offset - found->offset >= found->size)
 		return false;

@@ -8,6 +8,7 @@
 #include <lego/sched.h>
 #include <lego/smp.h>
 #include <lego/symbols.h>
+#include <lib/sort.h>
 #include <lib/string.h>
 #include <lib/tally.h>
 
@@ -119,6 +120,17 @@ static bool function_is(struct symbol function, const char *wanted)
 		(!function.name[length] || function.name[length] == '@'));
 }
 
+/* Ties go by name, so that which of them make the top rows does not depend on the link order. */
+static int by_count_then_name(const void *left, const void *right)
+{
+	const struct tally_entry *a = left, *b = right;
+
+	if (a->count != b->count)
+		return COMPARE(b->count, a->count);
+	return strcmp(sampler_function_at(a->key).name, sampler_function_at(b->key).name) ?:
+		       COMPARE(a->key, b->key);
+}
+
 /* By function; or, given one, by the addresses inside it. */
 static int rank(struct output *out, struct ranking *ranking, u64 cpus, const char *inside)
 {
@@ -143,6 +155,7 @@ static int rank(struct output *out, struct ranking *ranking, u64 cpus, const cha
 		merged->lost += addresses->lost;
 	}
 	ranking->count = tally_rank(merged);
+	sort(merged->entries, ranking->count, sizeof(*merged->entries), by_count_then_name);
 	for (u32 i = 0; i < ranking->count; i++)
 		ranking->samples += merged->entries[i].count;
 	return 0;

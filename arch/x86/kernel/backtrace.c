@@ -6,6 +6,7 @@
 #include <lego/backtrace.h>
 #include <lego/sched.h>
 #include <lego/symbols.h>
+#include <lib/search.h>
 
 /* As in scripts/kbuild/unwind.py. */
 enum unwind_kind {
@@ -37,19 +38,13 @@ extern const struct unwind_rule ksym_unwind[];
 
 static struct unwind_rule rule_at(unsigned long ip)
 {
-	u32 low = 0, high = ksym_unwind_count;
+	u32 low;
 
 	/* A call through a bad pointer has left its return address. */
 	if (!is_kernel_text(ip))
 		return (struct unwind_rule){ .kind = UNWIND_RETURN };
-	while (low < high) {
-		u32 middle = (low + high) / 2;
-
-		if (ksym_unwind[middle].offset <= ip - (unsigned long)_text)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	low = count_at_or_below(ksym_unwind, ksym_unwind_count, sizeof(*ksym_unwind),
+				ip - (unsigned long)_text);
 	return low ? ksym_unwind[low - 1] : (struct unwind_rule){ .kind = UNWIND_FRAME };
 }
 

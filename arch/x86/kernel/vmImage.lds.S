@@ -61,7 +61,8 @@ SECTIONS
 
 	/* Last, so that its size moves no symbol. */
 	.ksyms : LOADED(.ksyms) { *(.ksyms) } :symbols
-	_end = .;
+	/* Rounded up, so that a longer name seldom changes how the free pages are laid out. */
+	_end = ALIGN(256K);
 
 	/DISCARD/ : { *(.comment) *(.eh_frame) *(.note.GNU-stack) *(.note.gnu.property) }
 }

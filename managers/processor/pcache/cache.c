@@ -113,6 +113,8 @@ int pcache_init(struct output *out)
 	}
 	pr_info("pcache: %llu KiB in %llu sets of %llu ways\n", size >> 10, pcache.nr_sets,
 		pcache.ways);
+	pr_emerg("legoprof: pcache: %llu KiB, %llu ways, policy %s, prefetch %llu\n", size >> 10,
+		 pcache.ways, policy_name, prefetch);
 	return choose_policy(out) ?: pcache_profile_init(out);
 }
 
