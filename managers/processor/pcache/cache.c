@@ -1,4 +1,5 @@
 /* The pcache's geometry, and the start and end of its service to an address space. */
+#include <lego/left_out.h>
 #include <lego/mm.h>
 #include <lego/param.h>
 #include <lego/printk.h>
@@ -69,6 +70,8 @@ static int choose_policy(struct output *out)
 		}
 		format_append(names, sizeof(names), "%s%s", names[0] ? ", " : "", policy->name);
 	}
+	if (fail_if_left_out(out, "pcache_policy", policy_name))
+		return -1;
 	return fail(out, "pcache.policy must be one of %s, not '%s'", names, policy_name);
 }
 
