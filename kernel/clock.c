@@ -3,15 +3,26 @@
 
 struct clock_info clock_info;
 
-static u64 counts_instructions;
+enum {
+	CLOCK_TSC,
+	CLOCK_INSTRUCTIONS,
+	CLOCK_MACHINE
+};
 
-DEFINE_BOOT_CHOICE(clock, "clock", &counts_instructions,
-		   "what the TSC counts; instructions needs QEMU's -icount shift=0", "tsc",
-		   "instructions");
+static u64 source;
+
+DEFINE_BOOT_CHOICE(clock, "clock", &source,
+		   "what tells the time; all but tsc need QEMU's -icount shift=0", "tsc",
+		   "instructions", "machine");
 
 bool clock_counts_instructions(void)
 {
-	return counts_instructions;
+	return source == CLOCK_INSTRUCTIONS;
+}
+
+bool clock_is_simulated(void)
+{
+	return source != CLOCK_TSC;
 }
 
 u64 uptime_ns(void)
@@ -27,5 +38,6 @@ void ndelay(u64 ns)
 
 	end += ns_to_ticks(ns);
 	while (!clock_passed(end))
-		barrier();
+		if (simulated())
+			sim_wait(NULL, NULL, NULL, end);
 }

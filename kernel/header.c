@@ -59,13 +59,24 @@ static void print_clock(void)
 	if (clock_info.skew_ticks)
 		format(agreement, sizeof(agreement), "OUT OF STEP between CPUs by %llu ns or more",
 		       ticks_to_ns(clock_info.skew_ticks));
-	if (clock_counts_instructions())
-		header("clock: instructions of all CPUs together, %s\n", agreement);
+	if (simulated())
+		header("clock: simulated, one for each CPU\n");
 	else
 		header("clock: tsc %llu.%03llu MHz, calibrated against %s, %s\n",
 		       clock_info.khz / 1000, clock_info.khz % 1000, clock_info.reference,
 		       agreement);
 	header("unit: %s\n", clock_unit());
+}
+
+static void print_simulated_machine(void)
+{
+	char costs[LOG_LINE_MAX / 2] = "";
+
+	sim_format_costs(costs, sizeof(costs));
+	header("machine: %s\n", sim_machine_name());
+	header("machine costs:%s\n", costs);
+	if (sim_memory_cpus())
+		header("memory cpus: %d\n", sim_memory_cpus());
 }
 
 void node_print_header(void)
@@ -78,8 +89,10 @@ void node_print_header(void)
 	header("revision: %s\n", build_revision);
 	print_config();
 	header("node: %llu %s\n", this_node.id, roles[this_node.role]);
-	header("cpus: %d\n", num_online_cpus());
+	header("cpus: %d\n", num_node_cpus());
 	print_clock();
+	if (simulated())
+		print_simulated_machine();
 	header("accelerator: %s\n", accelerators[this_node.accelerator]);
 	if (qemu_version[0])
 		header("qemu: %s\n", qemu_version);
@@ -89,8 +102,8 @@ void node_print_header(void)
 	header("transport: %s\n", this_node.transport);
 	header("command line: %s\n", boot_info.command_line);
 
-	pr_info("x86: Booted up 1 node, %d CPUs\n", num_online_cpus());
+	pr_info("x86: Booted up 1 node, %d CPUs\n", num_node_cpus());
 	machine_describe();
-	if (this_node.accelerator == ACCELERATOR_TCG && !clock_counts_instructions())
+	if (this_node.accelerator == ACCELERATOR_TCG && !simulated())
 		pr_info("Times in this log are those of QEMU's emulator (TCG), not of hardware.\n");
 }

@@ -60,6 +60,10 @@ static void stop_other_cpus(void)
 	u64 deadline = deadline_in_ms(STOP_DEADLINE_MS);
 	int cpu;
 
+	if (simulated()) {
+		sim_call(sim_do_stop_others, 0, 0, 0, 0);
+		return;
+	}
 	for_each_cpu(cpu, other_cpus())
 		apic_send_ipi(cpu, APIC_NMI);
 	while (READ_ONCE(stopped_cpus) != other_cpus() && !clock_passed(deadline))

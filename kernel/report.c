@@ -37,6 +37,8 @@ void report_end(struct report *report)
 	if (clock_counts_instructions())
 		report_note(report,
 			    "The unit is instructions, not time: one ns is one instruction.");
+	else if (simulated())
+		report_note(report, "Times are simulated, on the machine %s.", sim_machine_name());
 	if (partial)
 		report_note(report, "Partial: the run was cut short (%s).",
 			    is_cut_short() ? cut_short_reason() : "panic");

@@ -9,6 +9,7 @@
 #define IN_VAIN_MEMORY_SPINS 16
 #define SPINS_PER_FULL_TRY 64
 #define FULL_TRIES 4
+#define SKIPS_PER_NAP 64
 
 u64 spin_clock_mask = 63;
 
@@ -24,10 +25,10 @@ DEFINE_BOOT_PARAM(spin_ns, "spin_ns", &spin_ns, 0, NSEC_PER_SEC,
 void spin_wait_init(void)
 {
 	spin_ticks = ns_to_ticks(spin_ns);
-	/* Under instruction counting one PAUSE lasts as long as the other CPUs care to run. */
-	if (clock_counts_instructions())
+	/* One turn can stand for many; see spin_skip(). */
+	if (simulated())
 		spin_clock_mask = 0;
-	relax_with_pause = this_node.accelerator != ACCELERATOR_TCG || clock_counts_instructions();
+	relax_with_pause = this_node.accelerator != ACCELERATOR_TCG;
 }
 
 bool spin_wait_check_clock(struct spin_wait *wait)
@@ -65,6 +66,42 @@ bool spin_for_peer_check(struct spin_wait *wait)
 	return false;
 }
 
+#ifdef CONFIG_SIMULATION
+/* Soon enough for the spin to end about when it would have. */
+u64 spin_skip_limit(struct spin_wait *wait)
+{
+	u64 now = READ_ONCE(sim_now);
+
+	wait->skips = true;
+	return now + max(spin_ticks, (now - (wait->since ?: now)) / 4);
+}
+
+struct wanted_value {
+	const u64 *word;
+	u64 value;
+};
+
+static bool has_value(const void *argument)
+{
+	const struct wanted_value *wanted = argument;
+
+	return *wanted->word == wanted->value;
+}
+
+bool spin_until_equal(const u64 *word, u64 value)
+{
+	struct wanted_value wanted = { word, value };
+	u64 deadline = deadline_in_ms(SPIN_DEADLINE_MS);
+
+	while (READ_ONCE(*word) != value) {
+		if (clock_passed(deadline))
+			return false;
+		sim_wait(NULL, has_value, &wanted, deadline);
+	}
+	return true;
+}
+#endif
+
 /* Naps grow with the wait. 0 means that the deadline has passed. */
 static u64 nap_ticks(struct spin_wait *wait)
 {
@@ -80,6 +117,9 @@ bool spin_wait_nap(struct spin_wait *wait)
 	u64 ticks = nap_ticks(wait);
 	unsigned long flags;
 
+	/* With no condition to watch, a long simulated spin looks less and less often. */
+	if (simulated() && !wait->skips)
+		sim_wait(NULL, NULL, NULL, clock_ticks() + ticks / SKIPS_PER_NAP);
 	local_irq_save(flags);
 	cpu_nap(ticks, flags);
 	local_irq_restore(flags);

@@ -44,6 +44,24 @@ static __always_inline bool try_again(void *lock, enum lock_type type)
 	return type == LOCK_READ ? try_read(lock) : write_or_announce(lock);
 }
 
+static bool is_unlocked(const void *lock)
+{
+	return !((const spinlock_t *)lock)->locked;
+}
+
+static bool takes_readers(const void *lock)
+{
+	return !(((const rwlock_t *)lock)->state & (WRITER_HOLDS | WRITER_WAITS));
+}
+
+/* A waiting writer also has to renew its announcement after another writer's turn. */
+static bool concerns_writer(const void *lock)
+{
+	u32 state = ((const rwlock_t *)lock)->state;
+
+	return state == WRITER_WAITS || !(state & WRITER_WAITS);
+}
+
 static noinline void wait_for_lock(void *lock, enum lock_type type, const struct lock_frame *frame)
 {
 	struct lock_wait wait = { 0 };
@@ -55,6 +73,11 @@ static noinline void wait_for_lock(void *lock, enum lock_type type, const struct
 		if (!spin_or_nap(&wait.spin))
 			panic("deadlock: lock %ps was not released in %d s", lock,
 			      SPIN_DEADLINE_MS / 1000);
+		spin_skip(&wait.spin, NULL,
+			  type == LOCK_SPIN ? is_unlocked :
+			  type == LOCK_READ ? takes_readers :
+					      concerns_writer,
+			  lock);
 	} while (!try_again(lock, type));
 	lock_probe_wait_end(lock, type, frame, &wait);
 }

@@ -125,7 +125,7 @@ void cpu_nap(u64 ticks, bool allow_interrupts)
 {
 	struct timer_queue *queue = this_cpu_ptr(&timer_queue);
 
-	if (!under_hypervisor() || in_nmi())
+	if (!under_hypervisor() || simulated() || in_nmi())
 		return;
 	if (allow_interrupts) {
 		fire_by(queue, clock_ticks() + ticks);

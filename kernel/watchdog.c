@@ -262,7 +262,7 @@ void watchdog_resume(void)
 /* Its interrupts would be in a deterministic run's counts. */
 void watchdog_start(void)
 {
-	if (!threshold_ms || clock_counts_instructions())
+	if (!threshold_ms || simulated())
 		return;
 	for (int cpu = 0; cpu < NR_WATCHERS; cpu++)
 		watchers[cpu].timer = (struct timer){ .function = watchdog_tick, .cpu = cpu };

@@ -15,7 +15,22 @@ extern struct rpc_counters rpc_counters;
 /* Attaches the link to the transport that the command line names. */
 int rpc_link_attach(struct rpc_link *link, struct output *out, int memory_node, bool is_server);
 void rpc_client_wake(struct rpc_link *link);
-void rpc_server_wake(void);
+void rpc_server_wake(struct rpc_link *link);
+
+extern const struct rpc_transport sim_link_transport;
+sim_service_t sim_do_send_frame;
+
+/* Completes an outgoing frame with its id, and sends it. */
+static __always_inline void rpc_link_send(struct rpc_link *link, int slot, struct rpc_frame *frame,
+					  u32 id)
+{
+	if (simulated()) {
+		sim_call(sim_do_send_frame, (u64)link, slot, id, 0);
+		return;
+	}
+	__atomic_store_n(&frame->id, id, __ATOMIC_RELEASE);
+	link->transport->transmit(link, slot);
+}
 
 static __always_inline void rpc_link_poll(struct rpc_link *link)
 {
@@ -56,10 +71,10 @@ extern u64 profile_link_delay_ns;
 void profile_link_log_delay(void);
 void profile_link_hold_reply(struct rpc_link *link, int slot);
 
-/* For a caller whose reply has come. */
+/* For a caller whose reply has come. A simulated link has delayed it already. */
 static __always_inline void rpc_link_delay(struct rpc_link *link, int slot)
 {
-	if (IS_ENABLED(CONFIG_PROFILING) && unlikely(profile_link_delay_ns))
+	if (IS_ENABLED(CONFIG_PROFILING) && unlikely(profile_link_delay_ns) && !simulated())
 		profile_link_hold_reply(link, slot);
 }
 

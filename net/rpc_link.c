@@ -20,6 +20,11 @@ int rpc_link_attach(struct rpc_link *link, struct output *out, int memory_node, 
 		format_append(names, sizeof(names), ", %s", transport->name);
 		if (strcmp(transport->name, this_node.transport))
 			continue;
+		if (simulated() && strcmp(transport->name, sim_link_transport.name))
+			return fail(out, "a simulated machine has its own link: use transport=%s",
+				    sim_link_transport.name);
+		if (simulated())
+			transport = &sim_link_transport;
 		link->transport = chosen = transport;
 		link->memory_node = memory_node;
 		link->is_server = is_server;
@@ -32,13 +37,14 @@ int rpc_link_attach(struct rpc_link *link, struct output *out, int memory_node, 
 
 bool rpc_shares_memory(void)
 {
-	return chosen && chosen->shares_memory;
+	/* Bytes that bypassed a simulated link would not pay for it. */
+	return chosen && chosen->shares_memory && (!simulated() || clock_counts_instructions());
 }
 
 void rpc_link_wake(struct rpc_link *link)
 {
 	if (link->is_server)
-		rpc_server_wake();
+		rpc_server_wake(link);
 	else
 		rpc_client_wake(link);
 }

@@ -13,14 +13,19 @@
 
 #define TURNS_PER_FULL_SCAN 32
 
-static struct rpc_link link;
+struct server {
+	struct rpc_link link;
+	u32 served_ids[RPC_SLOTS] __aligned(CACHE_LINE); /* atomic */
+	u64 pollers;	    /* atomic: workers that are awake, and not in a slow handler */
+	bool worker_called; /* atomic */
+	bool has_watchman;  /* atomic: a worker that looks even if no wake-up comes */
+	struct wait_queue idle_workers;
+};
+
+/* A simulated machine holds all the memory nodes. */
+static struct server servers[IS_ENABLED(CONFIG_SIMULATION) ? MAX_MEMORY_NODES : 1];
 static const struct rpc_service *services[RPC_OPCODES];
 static u64 nr_workers = 8, max_pollers, injected_ns;
-
-static u32 served_ids[RPC_SLOTS] __aligned(CACHE_LINE); /* atomic */
-static u64 pollers;	   /* atomic: workers that are awake, and not in a slow handler */
-static bool worker_called; /* atomic */
-static struct wait_queue idle_workers;
 
 DEFINE_BOOT_PARAM(rpc_workers, "rpc.workers", &nr_workers, 2, 64,
 		  "worker threads on a memory node");
@@ -34,40 +39,43 @@ DEFINE_TRACE_EVENT(rpc_receive, "id:u opcode:u node:u", "a worker sees a request
 DEFINE_TRACE_EVENT(rpc_handle, "id:u opcode:u node:u", "its handler starts");
 DEFINE_TRACE_EVENT(rpc_reply, "id:u length:u node:u", "its reply goes out");
 
-static void call_worker(void)
+static void call_worker(struct server *server)
 {
-	WRITE_ONCE(worker_called, true);
-	wake_up_one(&idle_workers);
+	WRITE_ONCE(server->worker_called, true);
+	wake_up_one(&server->idle_workers);
 }
 
-void rpc_server_wake(void)
+void rpc_server_wake(struct rpc_link *link)
 {
-	if (READ_ONCE(pollers))
+	struct server *server = container_of(link, struct server, link);
+
+	if (READ_ONCE(server->pollers))
 		return;
-	WRITE_ONCE(worker_called, true);
-	wake_up_one_in_turn(&idle_workers);
+	WRITE_ONCE(server->worker_called, true);
+	wake_up_one_in_turn(&server->idle_workers);
 }
 
-static __always_inline u32 find_requests(u32 slots)
+static __always_inline u32 find_requests(const struct server *server, u32 slots)
 {
 	u32 found = 0;
 	int slot;
 
 	for_each_set_bit(slot, slots)
-		if (READ_ONCE(rpc_frame_at(link.incoming, slot)->id) != READ_ONCE(served_ids[slot]))
+		if (READ_ONCE(rpc_frame_at(server->link.incoming, slot)->id) !=
+		    READ_ONCE(server->served_ids[slot]))
 			found |= 1U << slot;
 	return found;
 }
 
-static noinline int run_slow_handler(const struct rpc_service *service,
+static noinline int run_slow_handler(struct server *server, const struct rpc_service *service,
 				     const struct rpc_request *request)
 {
 	int result;
 
-	if (!__atomic_sub_fetch(&pollers, 1, __ATOMIC_SEQ_CST))
-		call_worker();
+	if (!__atomic_sub_fetch(&server->pollers, 1, __ATOMIC_SEQ_CST))
+		call_worker(server);
 	result = service->handle(request);
-	__atomic_fetch_add(&pollers, 1, __ATOMIC_SEQ_CST);
+	__atomic_fetch_add(&server->pollers, 1, __ATOMIC_SEQ_CST);
 	return result;
 }
 
@@ -81,53 +89,59 @@ static __always_inline int run_handler(const struct rpc_service *service,
 	return service->handle(request);
 }
 
-static __always_inline void serve_slot(int slot, u64 seen_at)
+static __always_inline void serve_slot(struct server *server, int slot, u64 seen_at)
 {
-	const struct rpc_frame *frame = rpc_frame_at(link.incoming, slot);
-	struct rpc_frame *reply = rpc_frame_at(link.outgoing, slot);
-	u32 served = READ_ONCE(served_ids[slot]),
+	const struct rpc_frame *frame = rpc_frame_at(server->link.incoming, slot);
+	struct rpc_frame *reply = rpc_frame_at(server->link.outgoing, slot);
+	u32 served = READ_ONCE(server->served_ids[slot]),
 	    id = __atomic_load_n(&frame->id, __ATOMIC_ACQUIRE);
 	struct rpc_request request = { frame->payload, READ_ONCE(frame->length), reply->payload };
 	u16 opcode = READ_ONCE(frame->opcode);
 	const struct rpc_service *service = opcode < RPC_OPCODES ? services[opcode] : NULL;
 	int result;
 
-	if (id == served || !__atomic_compare_exchange_n(&served_ids[slot], &served, id, false,
-							 __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+	if (id == served || !__atomic_compare_exchange_n(&server->served_ids[slot], &served, id,
+							 false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
 		return;
 	if (unlikely(!service || request.length > RPC_MAX_PAYLOAD)) {
 		rpc_count(bad_frames);
 		result = service ? -EMSGSIZE : -ENOSYS;
 	} else if (unlikely(service->slow)) {
-		trace_event(rpc_handle, id, opcode, link.memory_node);
-		result = run_slow_handler(service, &request);
+		trace_event(rpc_handle, id, opcode, server->link.memory_node);
+		result = run_slow_handler(server, service, &request);
 	} else {
 		profile_point_since(rpc_queue_wait, seen_at);
-		trace_event(rpc_handle, id, opcode, link.memory_node);
+		trace_event(rpc_handle, id, opcode, server->link.memory_node);
 		result = run_handler(service, &request);
 	}
 	reply->opcode = opcode;
 	reply->error = max(-result, 0);
 	reply->length = max(result, 0);
-	trace_event(rpc_reply, id, reply->length, link.memory_node);
-	__atomic_store_n(&reply->id, id, __ATOMIC_RELEASE);
-	link.transport->transmit(&link, slot);
+	trace_event(rpc_reply, id, reply->length, server->link.memory_node);
+	rpc_link_send(&server->link, slot, reply, id);
 }
 
-static noinline void trace_requests(u32 found)
+static noinline void trace_requests(struct server *server, u32 found)
 {
 	int slot;
 
 	for_each_set_bit(slot, found) {
-		const struct rpc_frame *frame = rpc_frame_at(link.incoming, slot);
+		const struct rpc_frame *frame = rpc_frame_at(server->link.incoming, slot);
 		u32 id = __atomic_load_n(&frame->id, __ATOMIC_ACQUIRE);
 
-		trace_event(rpc_receive, id, READ_ONCE(frame->opcode), link.memory_node);
+		trace_event(rpc_receive, id, READ_ONCE(frame->opcode), server->link.memory_node);
 	}
 }
 
+static bool has_requests(const void *argument)
+{
+	const struct server *server = argument;
+
+	return find_requests(server, server->link.arrived);
+}
+
 /* Serves until there has been nothing to do for a while. Slots in recent use get most looks. */
-static void poll_for_requests(void)
+static void poll_for_requests(struct server *server)
 {
 	struct spin_wait spin = { 0 };
 	u32 recent = 1;
@@ -137,51 +151,60 @@ static void poll_for_requests(void)
 		u32 found;
 		u64 seen_at;
 
-		rpc_link_poll(&link);
-		found = find_requests(turn % TURNS_PER_FULL_SCAN ? recent :
+		rpc_link_poll(&server->link);
+		found = find_requests(server,
+				      turn % TURNS_PER_FULL_SCAN ? recent :
 				      turn ? recent | 1U << turn / TURNS_PER_FULL_SCAN % RPC_SLOTS :
 					     ALL_SLOTS);
 		if (!found) {
 			if (!spin_for_peer(&spin))
 				return;
+			spin_skip(&spin, &server->link.watchers, has_requests, server);
 			continue;
 		}
 		if (trace_enabled(rpc_receive))
-			trace_requests(found);
+			trace_requests(server, found);
 		seen_at = profile_point_now(rpc_queue_wait);
-		if (unlikely(found & (found - 1)) && READ_ONCE(pollers) < max_pollers)
-			call_worker();
+		if (unlikely(found & (found - 1)) && READ_ONCE(server->pollers) < max_pollers)
+			call_worker(server);
 		for_each_set_bit(slot, found)
-			serve_slot(slot, seen_at);
+			serve_slot(server, slot, seen_at);
 		/* Callers take the lowest free slot, so the next one up is worth a look too. */
 		recent |= found | (found & ~1U) << 1;
 		spin = (struct spin_wait){ 0 };
-		if (unlikely(READ_ONCE(pollers) > max_pollers))
+		if (unlikely(READ_ONCE(server->pollers) > max_pollers))
 			return;
 	}
 }
 
-static bool worker_is_needed(void)
+static bool worker_is_needed(struct server *server)
 {
-	if (__atomic_exchange_n(&worker_called, false, __ATOMIC_SEQ_CST))
+	if (__atomic_exchange_n(&server->worker_called, false, __ATOMIC_SEQ_CST))
 		return true;
-	if (READ_ONCE(pollers))
+	if (READ_ONCE(server->pollers))
 		return false;
-	link.transport->want_wakeup(&link, ALL_SLOTS, true);
-	rpc_link_poll(&link);
-	return find_requests(ALL_SLOTS);
+	server->link.transport->want_wakeup(&server->link, ALL_SLOTS, true);
+	rpc_link_poll(&server->link);
+	return find_requests(server, ALL_SLOTS);
 }
 
-static void rpc_worker(void *first)
+static void rpc_worker(void *argument)
 {
+	struct server *server = argument;
+	bool first = !__atomic_exchange_n(&server->has_watchman, true, __ATOMIC_RELAXED);
+
+	/* It was pinned only to start on the right node. */
+	if (simulated())
+		thread_pin(ANY_CPU);
 	for (;;) {
-		while (!wait_event_deadline(&idle_workers, worker_is_needed(),
-					    first ? rpc_link_sleep_limit(&link) : NO_DEADLINE))
+		while (!wait_event_deadline(&server->idle_workers, worker_is_needed(server),
+					    first ? rpc_link_sleep_limit(&server->link) :
+						    NO_DEADLINE))
 			continue;
-		__atomic_fetch_add(&pollers, 1, __ATOMIC_SEQ_CST);
-		link.transport->want_wakeup(&link, ALL_SLOTS, false);
-		poll_for_requests();
-		__atomic_fetch_sub(&pollers, 1, __ATOMIC_SEQ_CST);
+		__atomic_fetch_add(&server->pollers, 1, __ATOMIC_SEQ_CST);
+		server->link.transport->want_wakeup(&server->link, ALL_SLOTS, false);
+		poll_for_requests(server);
+		__atomic_fetch_sub(&server->pollers, 1, __ATOMIC_SEQ_CST);
 	}
 }
 
@@ -189,15 +212,26 @@ static int handle_hello(const struct rpc_request *request)
 {
 	struct hello_message *hello = request->reply;
 
-	*hello = (struct hello_message){ RPC_WIRE_VERSION, link.memory_node, nr_free_pages() };
+	*hello = (struct hello_message){ RPC_WIRE_VERSION,
+					 this_cpu_read(cpu_node) ?: servers->link.memory_node,
+					 nr_free_pages() };
 	return sizeof(*hello);
 }
 DEFINE_RPC_HANDLER(RPC_HELLO, handle_hello, true);
 
+static int start_server(struct output *out, struct server *server, int node, int cpu)
+{
+	if (rpc_link_attach(&server->link, out, node, true))
+		return -1;
+	for (u64 i = 0; i < nr_workers; i++)
+		if (!thread_start("rpc_worker", cpu, rpc_worker, server))
+			return fail(out, "out of memory for the RPC workers");
+	return 0;
+}
+
 int rpc_serve(struct output *out)
 {
-	bool shares_node = this_node.role == ROLE_BOTH;
-	u64 cpus = num_online_cpus();
+	u64 cpus = num_node_cpus();
 	const struct rpc_service *service;
 
 	for_each_registered(rpc_service, service) {
@@ -206,15 +240,18 @@ int rpc_serve(struct output *out)
 				    service->opcode, service->handle);
 		services[service->opcode] = service;
 	}
-	if (rpc_link_attach(&link, out, shares_node ? 1 : this_node.id, true))
-		return -1;
-	if (!max_pollers)
-		max_pollers =
-			shares_node ? 1 : clamp((this_node.host_cores ?: 2 * cpus) / 2, 1ULL, cpus);
+	if (simulated()) {
+		max_pollers = max_pollers ?: (u64)sim_memory_cpus();
+		for (u64 node = 1; node <= this_node.memory_nodes; node++)
+			if (start_server(out, &servers[node - 1], node, first_cpu_of_node(node)))
+				return -1;
+		return 0;
+	}
 	/* Beside a processor, the workers keep to CPU 0 and leave the others to its threads. */
-	for (u64 i = 0; i < nr_workers; i++)
-		if (!thread_start("rpc_worker", shares_node ? 0 : ANY_CPU, rpc_worker,
-				  i ? NULL : &link))
-			return fail(out, "out of memory for the RPC workers");
-	return 0;
+	if (this_node.role == ROLE_BOTH) {
+		max_pollers = max_pollers ?: 1;
+		return start_server(out, servers, 1, 0);
+	}
+	max_pollers = max_pollers ?: clamp((this_node.host_cores ?: 2 * cpus) / 2, 1ULL, cpus);
+	return start_server(out, servers, this_node.id, ANY_CPU);
 }

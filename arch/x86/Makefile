@@ -1,1 +1,2 @@
 obj-y += kernel/ mm/
+obj-$(CONFIG_SIMULATION) += sim/

@@ -23,9 +23,12 @@ extern struct clock_info clock_info;
 /* True in a deterministic run: a tick, and a "nanosecond", is then one instruction. */
 bool clock_counts_instructions(void);
 
+/* True then too, and with a machine's costs. simulated() says the same once the clock runs. */
+bool clock_is_simulated(void);
+
 static __always_inline u64 clock_ticks(void)
 {
-	return rdtsc();
+	return read_cpu_clock();
 }
 
 /* The same, but the CPU cannot move the reading past its neighbours. */
@@ -34,7 +37,7 @@ static inline u64 clock_ticks_in_order(void)
 	u64 ticks;
 
 	asm volatile("lfence" ::: "memory");
-	ticks = rdtsc();
+	ticks = clock_ticks();
 	asm volatile("lfence" ::: "memory");
 	return ticks;
 }

@@ -49,6 +49,10 @@ struct rpc_link {
 	u32 sleepers; /* atomic: the slots whose callers sleep */
 	struct rpc_slot_queue queue;
 	struct rpc_slot slots[RPC_SLOTS];
+
+	/* On a simulated machine: */
+	u32 arrived; /* the slots that have had a frame in, and none out since */
+	struct sim_watchers watchers;
 };
 
 struct rpc_transport {

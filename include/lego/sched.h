@@ -22,6 +22,7 @@ struct thread {
 	unsigned long stack; /* its lowest address */
 	void (*function)(void *argument);
 	void *argument;
+	int home_cpu; /* where it started; only a pin takes it off that CPU's node */
 
 	/* Changed by the thread itself: */
 	int pinned_cpu;

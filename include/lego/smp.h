@@ -5,8 +5,21 @@
 #include <lego/panic.h>
 #include <lego/preempt.h>
 
-/* CPUs are numbered from 0, with no gaps. */
+/*
+ * CPUs are numbered from 0, with no gaps. A mask holds only this node's. On a simulated machine the
+ * memory nodes' CPUs follow them: those are online too, and have per-CPU data to add up.
+ */
 extern u64 online_cpus;
+extern int nr_cpu_ids;
+
+/* Both are 0, but on a simulated memory node. */
+DECLARE_PER_CPU(int, cpu_node);
+DECLARE_PER_CPU(int, node_first_cpu);
+
+static inline int first_cpu_beside(int cpu)
+{
+	return IS_ENABLED(CONFIG_SIMULATION) ? per_cpu(node_first_cpu, cpu) : 0;
+}
 
 static inline u64 cpu_bit(int cpu)
 {
@@ -15,7 +28,17 @@ static inline u64 cpu_bit(int cpu)
 
 static inline int num_online_cpus(void)
 {
+	return READ_ONCE(nr_cpu_ids);
+}
+
+static inline int num_node_cpus(void)
+{
 	return 64 - __builtin_clzll(online_cpus);
+}
+
+static inline int first_cpu_of_node(int memory_node)
+{
+	return num_node_cpus() + (memory_node - 1) * sim_memory_cpus();
 }
 
 static inline u64 other_cpus(void)
@@ -24,22 +47,34 @@ static inline u64 other_cpus(void)
 }
 
 #define for_each_cpu(cpu, mask) for_each_set_bit(cpu, mask)
-#define for_each_online_cpu(cpu) for_each_cpu(cpu, online_cpus)
+#define for_each_online_cpu(cpu) for ((cpu) = 0; (cpu) < num_online_cpus(); (cpu)++)
+
+/* Any of the online CPUs, for code that is not in a hurry. */
+typedef unsigned __int128 cpuset_t;
+
+static inline cpuset_t cpuset_of(int cpu)
+{
+	return (cpuset_t)1 << cpu;
+}
+
+static inline cpuset_t cpuset_below(int cpu)
+{
+	return cpu ? ~(cpuset_t)0 >> (128 - cpu) : 0;
+}
+
+#define ALL_CPUS cpuset_below(num_online_cpus())
+#define for_each_cpu_in(cpu, set) \
+	for_each_online_cpu(cpu)  \
+		if ((set) >> (cpu)&1)
 
 void smp_init(void);
+void set_cpu_online(int cpu);
 
 /*
  * Runs function on each CPU of the mask, with interrupts off there, and waits for them all.
  * The caller is a thread and has interrupts on, or two callers could wait for each other.
  */
 void on_each_cpu_mask(u64 cpus, void (*function)(void *argument), void *argument);
-
-static inline void on_each_cpu(void (*function)(void *argument), void *argument)
-{
-	if (panic_lets_through())
-		panic_on_each_cpu(function, argument);
-	else
-		on_each_cpu_mask(online_cpus, function, argument);
-}
+void on_each_cpu(void (*function)(void *argument), void *argument);
 
 #endif

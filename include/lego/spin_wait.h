@@ -16,6 +16,7 @@ struct spin_wait {
 	u64 spins;
 	u64 since;
 	bool tired;
+	bool skips; /* see spin_skip() */
 	struct patience patience;
 };
 
@@ -52,6 +53,20 @@ static __always_inline bool spin_or_nap(struct spin_wait *wait)
 	return spin_briefly(wait) || spin_wait_nap(wait);
 }
 
+u64 spin_skip_limit(struct spin_wait *wait);
+
+/*
+ * For the end of a turn. On a simulated machine, leaves out the turns in which the condition would
+ * stay false, as they are dear on the host; see sim_wait(). Their time passes all the same.
+ */
+static __always_inline void spin_skip(struct spin_wait *wait, struct sim_watchers *watchers,
+				      sim_condition_t *condition, const void *argument)
+{
+	if (simulated())
+		sim_wait(watchers, condition, argument, spin_skip_limit(wait));
+}
+
+bool spin_until_equal(const u64 *word, u64 value);
 bool nap_until_equal(const u64 *word, u64 value, bool *napping);
 
 /*
@@ -62,6 +77,8 @@ static __always_inline bool wait_until_equal(const u64 *word, u64 value, bool *n
 {
 	struct spin_wait wait = { 0 };
 
+	if (simulated())
+		return spin_until_equal(word, value);
 	while (READ_ONCE(*word) != value)
 		if (!spin_briefly(&wait))
 			return nap_until_equal(word, value, napping);

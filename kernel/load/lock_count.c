@@ -28,7 +28,7 @@ static noinline void count_mutex(struct counting *counting)
 {
 	mutex_lock(&counted_mutex);
 	if (++counting->under_mutex % TURNS_PER_MOVE == 0)
-		thread_pin((smp_processor_id() + 1) % num_online_cpus());
+		thread_pin((smp_processor_id() + 1) % num_node_cpus());
 	mutex_unlock(&counted_mutex);
 }
 
@@ -80,7 +80,7 @@ static int load_lock_count(struct output *out, int argc, const char **argv)
 	    parse_argument(out, "load lock_count: TURNS", argv[1], 1, 100000000, &counting.turns))
 		return -1;
 	while (started < wanted &&
-	       (threads[started] = thread_start("lock_count", started % num_online_cpus(),
+	       (threads[started] = thread_start("lock_count", started % num_node_cpus(),
 						counting_thread, &counting)))
 		started++;
 	for (u64 index = 0; index < started; index++)

@@ -221,7 +221,7 @@ static int load_lock_duel(struct output *out, int argc, const char **argv)
 
 	if (argc && parse_argument(out, "load lock_duel: ROUNDS", argv[0], 1, 100000, &rounds))
 		return -1;
-	if (num_online_cpus() < 2)
+	if (num_node_cpus() < 2)
 		return fail(out, "load lock_duel needs two CPUs");
 	if (__atomic_exchange_n(&duel_running, true, __ATOMIC_ACQUIRE))
 		return fail(out, "load lock_duel is already running");

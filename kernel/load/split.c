@@ -26,7 +26,7 @@ static int split_step(struct output *out, int cpu, u64 turn)
 
 static int load_split(struct output *out, int argc, const char **argv)
 {
-	return load_run(out, argc, argv, cpu_bit(num_online_cpus() - 1), split_step);
+	return load_run(out, argc, argv, cpu_bit(num_node_cpus() - 1), split_step);
 }
 DEFINE_WORKLOAD(split, load_split,
 		"60% load_sixty, 30% load_thirty, 10% load_ten, on the last CPU");

@@ -48,6 +48,7 @@ static void bench_answer_ipi(struct pt_regs *regs)
 static void bench_flush_and_answer(struct pt_regs *regs)
 {
 	invlpg(FAULT_ADDRESS);
+	sim_charge(sim_cost(invlpg));
 	answer();
 }
 
@@ -74,7 +75,7 @@ static int measure_ipi(struct report *report)
 	struct bench_partner partner;
 	int status;
 
-	if (num_online_cpus() == 1) {
+	if (num_node_cpus() == 1) {
 		report_note(report, "No ipi row: there is no remote CPU.");
 		return 0;
 	}

@@ -5,8 +5,8 @@
 
 void bench_note_stalls(struct report *report, const char *rows, u64 busy_cpus, u64 stalls, u64 runs)
 {
-	/* CPUs take turns in both cases, and the report says so already. */
-	if (clock_counts_instructions() || oversubscribed(busy_cpus))
+	/* The host cannot stall a simulated CPU, and an oversubscribed row says so already. */
+	if (simulated() || oversubscribed(busy_cpus))
 		return;
 	if (stalls > runs / 10)
 		report_note(

@@ -92,7 +92,7 @@ static void print_row(struct report *report, const char *label, const struct ben
 static int sweep_cpus(struct tlb_bench *bench)
 {
 	struct report *report = &bench->report;
-	int count = num_online_cpus(), status;
+	int count = num_node_cpus(), status;
 
 	report_line(report, " FLUSH_ALL #nr_cpus");
 	for (int i = 0; i < count; i++)
@@ -143,6 +143,11 @@ static void print_ceiling(struct tlb_bench *bench, u64 configured)
 			best = cases[i].argument;
 		else if (previous <= all)
 			best += (cases[i].argument - best) * (all - previous) / (single - previous);
+	}
+	if (simulated()) {
+		report_note(&bench->report,
+			    "No best ceiling: a simulated machine refills its TLB for nothing.");
+		return;
 	}
 	report_line(&bench->report, " Best ceiling: %llu pages (configured: %llu)", best,
 		    configured);
@@ -203,7 +208,7 @@ static int bench_tlb(struct output *out, int argc, const char **argv)
 	report_begin(&bench->report, out, "tlb");
 	report_line(&bench->report, "Profile (#%d) TLB Shootdown at CPU0 ...", times_run++);
 	status = sweep_cpus(bench);
-	if (num_online_cpus() == 1)
+	if (num_node_cpus() == 1)
 		report_note(&bench->report,
 			    "There is no remote CPU to shoot down: boot with 2 CPUs or more.");
 	else if (!status)

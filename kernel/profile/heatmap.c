@@ -52,7 +52,7 @@ static int allocate(struct output *out, struct tally *tally, u32 capacity)
 
 static int heatmap_start(struct output *out, int argc, const char **argv)
 {
-	sampler_select(&heatmap_consumer, online_cpus);
+	sampler_select(&heatmap_consumer, ALL_CPUS);
 	return 0;
 }
 DEFINE_KPCTL_VERB(start, heatmap_start, 0, 0, "", "start the heatmap");
@@ -132,7 +132,7 @@ static int by_count_then_name(const void *left, const void *right)
 }
 
 /* By function; or, given one, by the addresses inside it. */
-static int rank(struct output *out, struct ranking *ranking, u64 cpus, const char *inside)
+static int rank(struct output *out, struct ranking *ranking, cpuset_t cpus, const char *inside)
 {
 	struct tally *merged = &ranking->tally;
 	int cpu;
@@ -140,7 +140,7 @@ static int rank(struct output *out, struct ranking *ranking, u64 cpus, const cha
 	*ranking = (struct ranking){ .counts = sampler_counts(&heatmap_consumer, cpus) };
 	if (allocate(out, merged, MERGED_ENTRIES))
 		return -1;
-	for_each_cpu(cpu, cpus) {
+	for_each_cpu_in(cpu, cpus) {
 		const struct tally *addresses = per_cpu_ptr(&heatmap_addresses, cpu);
 
 		for (u32 i = 0; i < addresses->capacity; i++) {
@@ -176,7 +176,7 @@ static void note_unseen(struct report *report, const struct ranking *ranking, u6
 		report_note(report,
 			    "Dropped: %llu samples found their CPU's table of %d addresses full.",
 			    ranking->tally.lost, ADDRESSES_PER_CPU);
-	sampler_note_limits(report, sum, online_cpus);
+	sampler_note_limits(report, sum, ALL_CPUS);
 	report->lost = sum->missed + ranking->tally.lost;
 	format(report->end_fields, sizeof(report->end_fields), " samples=%llu idle=%llu",
 	       ranking->samples, sum->idle);
@@ -189,7 +189,7 @@ static int show_top(struct output *out, u64 top)
 	u64 shown = 0;
 
 	sampler_settle();
-	if (rank(out, &ranking, online_cpus, NULL))
+	if (rank(out, &ranking, ALL_CPUS, NULL))
 		return -1;
 	report_begin(&report, out, "heatmap");
 	report_line(&report, "Kernel Heatmap (top #%llu)", top);
@@ -239,7 +239,7 @@ static int show_heatmap_per_cpu(struct output *out, const char *unused)
 	for_each_online_cpu(cpu) {
 		u64 all;
 
-		report.failed = rank(out, &ranking, cpu_bit(cpu), NULL);
+		report.failed = rank(out, &ranking, cpuset_of(cpu), NULL);
 		if (report.failed)
 			break;
 		all = ranking.samples + ranking.counts.idle;
@@ -269,7 +269,7 @@ static int show_hot_addresses(struct output *out, const char *function)
 	struct report report;
 	char name[SYMBOL_NAME_SIZE + 40];
 
-	if (rank(out, &ranking, online_cpus, function))
+	if (rank(out, &ranking, ALL_CPUS, function))
 		return -1;
 	if (!ranking.count) {
 		kfree(ranking.tally.entries);

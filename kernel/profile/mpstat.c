@@ -92,7 +92,7 @@ static int show_mpstat(struct output *out, const char *unused)
 		{ "idle(cpu-ns)", 0 },	{ "irq_share(%)", 2 },	 { "kernel_share(%)", 2 },
 		{ "user_share(%)", 2 }, { "idle_share(%)", 2 },
 	};
-	struct window rows[CONFIG_NR_CPUS], all = { 0 };
+	struct window rows[MAX_CPU_IDS], all = { 0 };
 	struct report report;
 	char name[8];
 	int cpu;

@@ -30,7 +30,7 @@ void profile_point_record_rare(struct profile_point *point, u64 start, u64 ticks
 	local_irq_restore(flags);
 }
 
-void profile_point_sum(const char *name, u64 cpus, struct profile_counts *sum)
+void profile_point_sum(const char *name, cpuset_t cpus, struct profile_counts *sum)
 {
 	const struct profile_point *point;
 	int cpu;
@@ -39,7 +39,7 @@ void profile_point_sum(const char *name, u64 cpus, struct profile_counts *sum)
 	for_each_registered(profile_point, point) {
 		if (strcmp(point->name, name))
 			continue;
-		for_each_cpu(cpu, cpus) {
+		for_each_cpu_in(cpu, cpus) {
 			const struct profile_counts *counts = per_cpu_ptr(point->counts, cpu);
 
 			histogram_merge(&sum->ticks, &counts->ticks);

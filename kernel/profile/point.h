@@ -3,9 +3,10 @@
 #define KERNEL_PROFILE_POINT_H
 
 #include <lego/profile.h>
+#include <lego/smp.h>
 
 /* Adds the counts of every point with this name, on these CPUs, to a zeroed sum. */
-void profile_point_sum(const char *name, u64 cpus, struct profile_counts *sum);
+void profile_point_sum(const char *name, cpuset_t cpus, struct profile_counts *sum);
 
 /* What an empty span costs its caller, and what it records, in ticks; measured now. */
 void profile_point_cost(u64 *outside, u64 *inside);

@@ -21,7 +21,7 @@ static bool is_first_of_its_name(const struct profile_point *wanted)
 	return point == wanted;
 }
 
-static u64 sum_counts(const char *name, u64 cpus, struct profile_counts *sum)
+static u64 sum_counts(const char *name, cpuset_t cpus, struct profile_counts *sum)
 {
 	memset(sum, 0, sizeof(*sum));
 	profile_point_sum(name, cpus, sum);
@@ -80,7 +80,7 @@ static int show_points(struct output *out, const char *unused)
 
 		if (!is_first_of_its_name(point))
 			continue;
-		count = sum_counts(point->name, online_cpus, &sum);
+		count = sum_counts(point->name, ALL_CPUS, &sum);
 		total = ticks_to_ns(sum.ticks.total);
 		report_row(
 			&report,
@@ -119,8 +119,8 @@ static int show_points_per_cpu(struct output *out, const char *unused)
 	table_begin(&report, out, "points_percpu", "profile points, by the CPU where a span ended",
 		    36, columns);
 	for_each_registered(profile_point, point) {
-		for_each_cpu(cpu, is_first_of_its_name(point) ? online_cpus : 0) {
-			u64 count = sum_counts(point->name, cpu_bit(cpu), &sum);
+		for_each_cpu_in(cpu, is_first_of_its_name(point) ? ALL_CPUS : 0) {
+			u64 count = sum_counts(point->name, cpuset_of(cpu), &sum);
 			u64 total = ticks_to_ns(sum.ticks.total);
 			char name[128];
 
@@ -147,7 +147,7 @@ static int show_histogram(struct output *out, const char *name)
 	};
 	const struct profile_point *point;
 	struct profile_counts sum;
-	u64 count = sum_counts(name, online_cpus, &sum), seen = 0;
+	u64 count = sum_counts(name, ALL_CPUS, &sum), seen = 0;
 	struct report report;
 	bool found = false;
 

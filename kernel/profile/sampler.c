@@ -31,7 +31,8 @@ struct sampler_cpu {
 
 static DEFINE_PER_CPU(struct sampler_cpu, sampler_cpu);
 DEFINE_PER_CPU(bool, sampler_parked);
-static u64 use_nmis = 1, nmi_cpus;
+static u64 use_nmis = 1;
+static int nmi_cpus; /* the first ones */
 
 DEFINE_BOOT_PARAM(sampler_nmi, "sampler.nmi", &use_nmis, 0, 1,
 		  "take samples in NMIs, which see code that has interrupts off");
@@ -45,9 +46,9 @@ u64 sampler_period_ns(void)
 	return this_cpu_read(sampler_cpu.period_ns) ?: NSEC_PER_MSEC;
 }
 
-u64 sampler_nmi_cpus(void)
+cpuset_t sampler_nmi_cpus(void)
 {
-	return nmi_cpus;
+	return cpuset_below(nmi_cpus);
 }
 
 u64 sampler_interrupts(int cpu)
@@ -57,7 +58,7 @@ u64 sampler_interrupts(int cpu)
 
 static bool has_nmi_timer(void)
 {
-	return nmi_cpus & cpu_bit(smp_processor_id());
+	return smp_processor_id() < nmi_cpus;
 }
 
 static void start_timer(struct sampler_cpu *cpu)
@@ -204,7 +205,7 @@ static void set_tap(struct sample_tap *tap, bool open, u64 period_ns)
 
 static bool wants_this_cpu(const struct sample_consumer *consumer)
 {
-	return consumer->cpus & cpu_bit(smp_processor_id()) && !profile_paused();
+	return consumer->cpus & cpuset_of(smp_processor_id()) && !profile_paused();
 }
 
 static void update_cpu(void *unused)
@@ -230,7 +231,7 @@ static void update_cpus(void)
 	on_each_cpu(update_cpu, NULL);
 }
 
-void sampler_select(struct sample_consumer *consumer, u64 cpus)
+void sampler_select(struct sample_consumer *consumer, cpuset_t cpus)
 {
 	consumer->cpus = cpus;
 	update_cpus();

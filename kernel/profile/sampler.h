@@ -4,6 +4,7 @@
 
 #include <asm/traps.h>
 #include <lego/report.h>
+#include <lego/smp.h>
 #include <lib/format.h>
 
 /* The samples that a consumer was not given, and the periods of those that it was. */
@@ -26,29 +27,29 @@ struct sample_consumer {
 	void (*take)(const struct pt_regs *regs);
 	struct sample_tap *tap; /* a per-CPU variable */
 	u64 period_ns;		/* change it with sampler_set_period */
-	u64 cpus;		/* change it with sampler_select */
+	cpuset_t cpus;		/* change it with sampler_select */
 };
 
 #define REGISTER_SAMPLE_CONSUMER(consumer) REGISTER(sampler_consumer, consumer, consumer)
 
 /* These two are for kpctl verbs. Once they return, no CPU is still in a sample of the old kind. */
-void sampler_select(struct sample_consumer *consumer, u64 cpus);
+void sampler_select(struct sample_consumer *consumer, cpuset_t cpus);
 /* Of one consumer, or of all if that is NULL. An error ends with `usage`. */
 int sampler_set_period(struct output *out, struct sample_consumer *chosen, const char *microseconds,
 		       const char *usage);
 
 /* Of this CPU's timer, which runs at the rate of its fastest consumer. */
 u64 sampler_period_ns(void);
-u64 sampler_nmi_cpus(void);
+cpuset_t sampler_nmi_cpus(void);
 u64 sampler_interrupts(int cpu);
 
 /* Counts the samples that idle CPUs owe, before a report. */
 void sampler_settle(void);
 
-struct sample_counts sampler_counts(const struct sample_consumer *consumer, u64 cpus);
+struct sample_counts sampler_counts(const struct sample_consumer *consumer, cpuset_t cpus);
 
 /* Says what was missed, how often samples were taken, and where these CPUs are blind. */
-void sampler_note_limits(struct report *report, const struct sample_counts *counts, u64 cpus);
+void sampler_note_limits(struct report *report, const struct sample_counts *counts, cpuset_t cpus);
 
 /* Code with no symbol is lumped together: at address 0 for programs, and -1 for the kernel. */
 struct symbol sampler_function_at(unsigned long address);

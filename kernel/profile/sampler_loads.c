@@ -15,11 +15,11 @@
 /* The same alignment gives each loop the same speed. */
 #define known_function static noinline __aligned(64)
 
-#define DEFINE_KNOWN_WORKLOAD(name, step, help)                                         \
-	static int load_##name(struct output *out, int argc, const char **argv)         \
-	{                                                                               \
-		return load_run(out, argc, argv, cpu_bit(num_online_cpus() - 1), step); \
-	}                                                                               \
+#define DEFINE_KNOWN_WORKLOAD(name, step, help)                                       \
+	static int load_##name(struct output *out, int argc, const char **argv)       \
+	{                                                                             \
+		return load_run(out, argc, argv, cpu_bit(num_node_cpus() - 1), step); \
+	}                                                                             \
 	DEFINE_WORKLOAD(name, load_##name, help)
 
 #define spin_until(deadline)               \
@@ -154,7 +154,7 @@ static int load_work(struct output *out, int argc, const char **argv)
 
 	if (argc && parse_argument(out, "load work: ROUNDS", argv[0], 1, U32_MAX, &rounds))
 		return -1;
-	pinned_before = thread_pin(num_online_cpus() - 1);
+	pinned_before = thread_pin(num_node_cpus() - 1);
 	start = clock_ticks();
 	while (rounds--)
 		load_irqs_on();

@@ -16,12 +16,12 @@ struct symbol sampler_function_at(unsigned long address)
 					       (struct symbol){ "[unknown]", -1UL, 0 };
 }
 
-struct sample_counts sampler_counts(const struct sample_consumer *consumer, u64 cpus)
+struct sample_counts sampler_counts(const struct sample_consumer *consumer, cpuset_t cpus)
 {
 	struct sample_counts sum = { 0 };
 	int cpu;
 
-	for_each_cpu(cpu, cpus) {
+	for_each_cpu_in(cpu, cpus) {
 		struct sample_counts one = per_cpu_ptr(consumer->tap, cpu)->counts;
 
 		sum.idle += one.idle;
@@ -35,16 +35,16 @@ struct sample_counts sampler_counts(const struct sample_consumer *consumer, u64 
 	return sum;
 }
 
-void sampler_note_limits(struct report *report, const struct sample_counts *counts, u64 cpus)
+void sampler_note_limits(struct report *report, const struct sample_counts *counts, cpuset_t cpus)
 {
-	u64 blind = cpus & ~sampler_nmi_cpus();
+	cpuset_t blind = cpus & ~sampler_nmi_cpus();
+	int cpu;
 
 	if (counts->missed)
 		report_note(report, "Missed: %llu samples fell due while %s%s.", counts->missed,
 			    blind ? "interrupts were off or " : "",
-			    clock_counts_instructions() ? "another CPU had its turn" :
-			    under_hypervisor()		? "the host ran something else" :
-							  "the timer was late");
+			    under_hypervisor() && !simulated() ? "the host ran something else" :
+								 "the timer was late");
 	if (counts->shortest_ns != counts->longest_ns)
 		report_note(
 			report,
@@ -60,9 +60,11 @@ void sampler_note_limits(struct report *report, const struct sample_counts *coun
 			report,
 			"The host has no core to spare for timers: waits for another CPU or node get too many samples.");
 	/* The CPUs with an NMI timer are the first ones. */
-	if (blind)
+	for_each_cpu_in(cpu, blind) {
 		report_note(
 			report,
 			"Blind where interrupts are off, from CPU %d up (no NMI timer): that time goes to the code that turns them on.",
-			__builtin_ctzll(blind));
+			cpu);
+		break;
+	}
 }

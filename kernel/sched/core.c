@@ -18,6 +18,10 @@ struct run_queue {
 	struct thread *idle;
 	struct timer slice;  /* runs only while a thread waits */
 	bool previous_moves; /* to another CPU, once it is off its stack */
+
+	/* Threads stay on their node, though a simulated machine holds several: */
+	u64 *idle_cpus; /* atomic; a hint. Whoever clears a bit gives that CPU work */
+	u64 bit;	/* this CPU's, in such a mask */
 } __aligned(CACHE_LINE);
 
 DEFINE_PER_CPU(struct thread *, current_thread);
@@ -25,7 +29,7 @@ DEFINE_PER_CPU(int, preempt_depth);
 DEFINE_PER_CPU(int, need_resched);
 static DEFINE_PER_CPU(struct run_queue, run_queue);
 
-static u64 idle_cpus; /* atomic; a hint. Whoever clears a bit gives that CPU work */
+static DEFINE_PER_CPU(u64, node_idle_cpus) __aligned(CACHE_LINE); /* of a node's first CPU */
 
 bool cpu_runs_idle_thread(int cpu)
 {
@@ -39,20 +43,22 @@ bool cpu_is_wanted(void)
 
 static bool claim_idle_cpu(int cpu)
 {
-	return __atomic_fetch_and(&idle_cpus, ~cpu_bit(cpu), __ATOMIC_RELAXED) & cpu_bit(cpu);
+	const struct run_queue *queue = per_cpu_ptr(&run_queue, cpu);
+
+	return __atomic_fetch_and(queue->idle_cpus, ~queue->bit, __ATOMIC_RELAXED) & queue->bit;
 }
 
 static int choose_cpu(const struct thread *thread)
 {
-	int cpu;
+	int first = first_cpu_beside(thread->cpu), bit;
 
 	if (thread->pinned_cpu != ANY_CPU)
 		return thread->pinned_cpu;
 	if (claim_idle_cpu(thread->cpu))
 		return thread->cpu;
-	for_each_cpu(cpu, READ_ONCE(idle_cpus))
-		if (claim_idle_cpu(cpu))
-			return cpu;
+	for_each_set_bit(bit, READ_ONCE(per_cpu(node_idle_cpus, first)))
+		if (claim_idle_cpu(first + bit))
+			return first + bit;
 	return thread->cpu;
 }
 
@@ -66,7 +72,13 @@ static u64 enqueue_and_preempt(struct thread *thread)
 	list_add_tail(&thread->queue_node, &queue->waiting);
 	WRITE_ONCE(per_cpu(need_resched, cpu), 1);
 	spin_unlock(&queue->lock);
-	return cpu_bit(cpu) & other_cpus();
+	if (cpu == smp_processor_id())
+		return 0;
+	if (!first_cpu_beside(cpu))
+		return cpu_bit(cpu);
+	/* No mask has room for a simulated memory node's CPU. */
+	apic_send_ipi(cpu, VECTOR_RESCHEDULE);
+	return 0;
 }
 
 /* On this CPU, behind the thread that runs, which keeps the rest of its slice. */
@@ -189,10 +201,10 @@ static struct thread *pick_next(struct run_queue *queue)
 	struct thread *next;
 
 	if (list_empty(&queue->waiting)) {
-		__atomic_fetch_or(&idle_cpus, cpu_bit(smp_processor_id()), __ATOMIC_RELAXED);
+		__atomic_fetch_or(queue->idle_cpus, queue->bit, __ATOMIC_RELAXED);
 		return queue->idle;
 	}
-	if (READ_ONCE(idle_cpus) & cpu_bit(smp_processor_id()))
+	if (READ_ONCE(*queue->idle_cpus) & queue->bit)
 		claim_idle_cpu(smp_processor_id());
 	next = list_first_entry(&queue->waiting, struct thread, queue_node);
 	list_del(&next->queue_node);
@@ -273,6 +285,8 @@ unsigned long sched_init_cpu(int cpu)
 		panic("out of memory for the idle thread of CPU %d", cpu);
 	list_init(&queue->waiting);
 	queue->slice.function = end_slice;
+	queue->idle_cpus = per_cpu_ptr(&node_idle_cpus, first_cpu_beside(cpu));
+	queue->bit = cpu_bit(cpu - first_cpu_beside(cpu));
 	per_cpu(current_thread, cpu) = queue->idle;
 	irq_set_handler(VECTOR_RESCHEDULE, reschedule_interrupt);
 	return queue->idle->stack + STACK_SIZE;

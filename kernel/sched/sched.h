@@ -11,7 +11,4 @@ void thread_mark_dead(struct thread *thread);
 /* The first code of every new thread. */
 __noreturn void thread_first_run(struct thread *previous);
 
-/* In entry.S. Returns, in the thread that resumes, the thread that ran before it. */
-struct thread *switch_stacks(struct thread *previous, unsigned long *save, unsigned long load);
-
 #endif

@@ -2,6 +2,7 @@
 #include <asm/tlb.h>
 #include <lego/mm.h>
 #include <lego/panic.h>
+#include <lego/smp.h>
 #include <lego/timer.h>
 #include <lego/wait.h>
 #include <lib/format.h>
@@ -80,7 +81,7 @@ struct thread *thread_allocate(const char *name, int cpu, void *stack)
 	format(thread->name, sizeof(thread->name), "%s", name);
 	thread->id = __atomic_add_fetch(&last_id, 1, __ATOMIC_RELAXED);
 	thread->pinned_cpu = cpu;
-	thread->cpu = cpu == ANY_CPU ? smp_processor_id() : cpu;
+	thread->cpu = thread->home_cpu = cpu == ANY_CPU ? smp_processor_id() : cpu;
 	thread->mm = &kernel_mm;
 	__atomic_fetch_add(&nr_threads, 1, __ATOMIC_RELAXED);
 	return thread;
@@ -136,6 +137,8 @@ int thread_pin(int cpu)
 {
 	int before = current->pinned_cpu;
 
+	if (cpu == ANY_CPU && first_cpu_beside(current->cpu) != first_cpu_beside(current->home_cpu))
+		thread_pin(current->home_cpu);
 	WRITE_ONCE(current->pinned_cpu, cpu);
 	barrier();
 	if (cpu != ANY_CPU && cpu != smp_processor_id())

@@ -3,15 +3,17 @@
 #define MANAGERS_MEMORY_STORE_PLATFORM_H
 
 #include <lego/mm.h>
+#include <lego/node.h>
 #include <lego/profile.h>
+#include <lego/smp.h>
 #include <lego/spinlock.h>
 
 /* Left to the kernel, so that a full node can still run commands and report. */
 #define STORE_RESERVED_PAGES 1024
 
-/* A memory node serves one processor at a time. */
-#define STORE_CLIENTS 1
-#define store_client(request) 0
+/* A memory node serves one processor at a time. Simulated nodes each pass for a client. */
+#define STORE_CLIENTS (IS_ENABLED(CONFIG_SIMULATION) ? MAX_MEMORY_NODES : 1)
+#define store_client(request) (simulated() ? this_cpu_read(cpu_node) - 1 : 0)
 
 /* All zeros is unlocked. */
 typedef spinlock_t store_lock_t;

@@ -66,7 +66,7 @@ static int measure_shared_memory(struct report *report)
 	void *page;
 
 	if (!node_has_role(ROLE_PROCESSOR) || !rpc_shares_memory() ||
-	    (this_node.role == ROLE_BOTH && num_online_cpus() == 1)) {
+	    (workers_share_our_cpus() && num_node_cpus() == 1)) {
 		report_note(
 			report,
 			"No shm rows: they need a processor that shares memory with a peer on another CPU.");
@@ -75,7 +75,7 @@ static int measure_shared_memory(struct report *report)
 	page = alloc_zeroed_page();
 	if (!page)
 		return fail(report->out, "out of memory for the round trip's page");
-	pinned_before = thread_pin(bench_caller_cpu(0, num_online_cpus()));
+	pinned_before = thread_pin(bench_caller_cpu(0, num_node_cpus()));
 	status = bench_pause_peer(report->out, PEER, true);
 	if (!status) {
 		status = measure_rally(report, "shm_small", NULL) ?:

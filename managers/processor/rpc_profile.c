@@ -99,7 +99,7 @@ static void bench_rpc_caller(void *argument)
 	u32 sequence = 0;
 
 	while (!READ_ONCE(all->error) &&
-	       (sequence < SPACE_PAGES || (sequence < WARM_UP_CALLS && now < warm_by)))
+	       (sequence < SPACE_PAGES || (sequence < min(runs, WARM_UP_CALLS) && now < warm_by)))
 		call_once(caller, sequence++, &now);
 	arrive(all);
 	wait_event(&all->start_line, READ_ONCE(all->deadline));
@@ -124,7 +124,7 @@ static int run_callers(struct output *out, struct rpc_case *all)
 		struct caller *caller = &all->callers[i];
 
 		caller->all = all;
-		caller->cpu = bench_caller_cpu(i, num_online_cpus());
+		caller->cpu = bench_caller_cpu(i, num_node_cpus());
 		/* Whole pages, so that where the allocator puts them cannot change a row. */
 		caller->request = kmalloc(max(all->send, PAGE_SIZE));
 		caller->reply = kzalloc(max(all->reply, PAGE_SIZE));

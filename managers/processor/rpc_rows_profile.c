@@ -83,7 +83,7 @@ static void print_all_threads(struct report *report, const struct rpc_case *all)
 
 void bench_rpc_print_case(struct report *report, struct rpc_case *all, u64 peer)
 {
-	bool crowded = oversubscribed(min(all->nr_callers, num_online_cpus()) + 1);
+	bool crowded = oversubscribed(min(all->nr_callers, num_node_cpus()) + 1);
 	char count[32] = "";
 
 	if (all->opcode == RPC_ECHO)

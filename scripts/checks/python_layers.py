@@ -12,7 +12,7 @@ PACKAGE = Path("tools/legoprof")
 # "*" is any other module at the top, and "*.*" any other package.
 LAYERS = (
     ("errors", "__version__"),
-    ("*",),
+    ("*", "machine.costs"),
     ("cluster", "logs.model", "locks.model"),
     ("softroce", "locks.rows", "report.words"),
     ("logs", "report.output"),

@@ -2,7 +2,7 @@
 
 import math
 
-DETERMINISTIC = ("--no-bench", "--deterministic", "--cpus", 2)
+DETERMINISTIC = ("--no-bench", "--deterministic", "--cpus", 2, "--memory-nodes", 0)
 
 
 def kpctl(words):

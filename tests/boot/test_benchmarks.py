@@ -81,9 +81,9 @@ def test_latency_grows_up_to_the_ceiling_and_is_flat_above(exact):
 
 def test_ceiling_sizes_threads_and_budget_can_be_set(boot):
     run = boot("--deterministic", "--append", "tlb.ceiling=5 tlb.runs=10 rpc.send=65536 "
-               "rpc.reply=100 rpc.threads=3 rpc.budget_ms=2 host_cores=2")
+               "rpc.reply=100 rpc.threads=3 rpc.budget_ms=2 rpc.runs=9999 host_cores=2")
     logs = read_run(str(run.out))
-    assert "#ceiling=5 " in run.log and "(configured: 5)" in run.log
+    assert "#ceiling=5 " in run.log and "No best ceiling" in run.log
     assert len(set(list(logs.table("tlb_pages").column("latency").values())[5:])) == 1
     row = logs.table("rpc").rows["s65536-r100-t3"]
     assert row.values["n"] / 3 * row.values["avg"] == pytest.approx(2e6, rel=0.5)

@@ -191,6 +191,6 @@ def test_overflow_is_counted(boot):
     run = boot(*COUNTED, "--append", "lockstat=on lockstat.rows=4", *commands(COUNT))
     log = reader.read(str(run.out))
     kept = sum(trace.acquisitions for trace in log.backtraces)
-    assert 0 < len(log.backtraces) <= 3 * (4 + 1)
+    assert 0 < len(log.backtraces) <= (3 + 2) * (4 + 1)  # with the memory node's two CPUs
     assert int(log.end["lost"]) > 0 and kept + int(log.end["lost"]) >= 6 * THREADS * TURNS
     assert f"# Dropped: {log.end['lost']} events" in legoprof("lockstat", run.out)

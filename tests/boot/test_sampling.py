@@ -186,6 +186,7 @@ def test_a_programs_stacks(program_run):
 
 def test_user_time_agrees_with_the_samples(program_run):
     _, samples = samples_in(program_run.out)
+    samples = [sample for sample in samples if sample.cpu == 0]
     in_user = sum(stream.addresses(sample.frames)[0] < stream.KERNEL_HALF for sample in samples)
     row = read_run(program_run.out).table("mpstat").rows["cpu0"].values
     # mpstat counts the entry code as user time, and no sample falls in an NMI.

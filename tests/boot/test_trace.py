@@ -220,7 +220,8 @@ def test_starting_and_stopping_under_load_breaks_no_count_or_sequence(boot, test
 @pytest.fixture
 def overflowed(boot, tests_image):
     """A ring that fills twice between drains; then a flight recording; then a panic."""
-    return boot("--no-bench", "--deterministic", "--cpus", 2, "--trace", "load_event,marker",
+    return boot("--no-bench", "--deterministic", "--cpus", 2, "--memory-nodes", 0,
+                "--trace", "load_event,marker",
                 "--append", "trace.ring_size=64K trace.drain_ms=3 load.events_per_s=2000000",
                 *script("load events 8", ":trace mode flight", ":opstop", ":trace nope on",
                         ":trace marker,nope off", ":trace all maybe", ":trace mode sideways",

@@ -51,7 +51,7 @@ static bool panic_in_printk(struct pt_regs *regs)
 /* One CPU prints long lines, and another aims NMIs at it. */
 static int fault_panic_printing(struct output *out, int argc, const char **argv)
 {
-	if (num_online_cpus() < 2)
+	if (num_node_cpus() < 2)
 		return fail(out, "this needs two CPUs");
 	thread_pin(0);
 	WRITE_ONCE(nmi_handler, panic_in_printk);

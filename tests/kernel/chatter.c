@@ -23,7 +23,7 @@ static int load_chatter(struct output *out, int argc, const char **argv)
 
 	if (parse_argument(out, "LINES", argv[0], 1, 1000000, &lines))
 		return -1;
-	ktest_in_threads(&test, num_online_cpus(), chatter);
+	ktest_in_threads(&test, num_node_cpus(), chatter);
 	return test.failed ? -1 : 0;
 }
 DEFINE_COMMAND_OF(workload, chatter, load_chatter, 1, 1, "LINES", "print from all CPUs at once");

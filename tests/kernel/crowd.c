@@ -38,7 +38,7 @@ static int crowd_command(struct output *out, int argc, const char **argv)
 	for (int i = 0; i < count; i++) {
 		members[i] = (struct member){ NULL, &log_output, argv[i + 1], times, 0 };
 		members[i].thread =
-			thread_start("crowd", i % num_online_cpus(), repeat_command, &members[i]);
+			thread_start("crowd", i % num_node_cpus(), repeat_command, &members[i]);
 	}
 	for (int i = 0; i < count; i++) {
 		if (members[i].thread)

@@ -51,8 +51,7 @@ void ktest_in_threads(struct ktest *test, int count, void (*function)(struct kte
 	int started = 0;
 
 	while (started < min(count, MAX_TEST_THREADS) &&
-	       (threads[started] =
-			thread_start("ktest", started % num_online_cpus(), run_job, &job)))
+	       (threads[started] = thread_start("ktest", started % num_node_cpus(), run_job, &job)))
 		started++;
 	EXPECT_EQ(started, count);
 	while (started--)

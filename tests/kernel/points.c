@@ -43,7 +43,7 @@ KTEST(profile_clock_counts_nanoseconds)
 
 static struct profile_counts sum;
 
-static u64 count_on(const char *name, u64 cpus)
+static u64 count_on(const char *name, cpuset_t cpus)
 {
 	memset(&sum, 0, sizeof(sum));
 	profile_point_sum(name, cpus, &sum);
@@ -52,7 +52,7 @@ static u64 count_on(const char *name, u64 cpus)
 
 static u64 count_of(const char *name)
 {
-	return count_on(name, online_cpus);
+	return count_on(name, ALL_CPUS);
 }
 
 static void reset_points(void)
@@ -161,7 +161,7 @@ KTEST(points_lose_nothing_to_interrupts_or_other_cpus)
 
 KTEST(points_follow_a_thread_that_sleeps_and_moves)
 {
-	int last = num_online_cpus() - 1;
+	int last = num_node_cpus() - 1;
 	u64 start;
 
 	reset_points();

@@ -33,8 +33,8 @@ KTEST(sched_preempts_a_busy_thread)
 
 static void visit_all_cpus(struct ktest *test)
 {
-	for (int turn = 0; turn < 20 * num_online_cpus(); turn++) {
-		int cpu = (turn + current->id) % num_online_cpus();
+	for (int turn = 0; turn < 20 * num_node_cpus(); turn++) {
+		int cpu = (turn + current->id) % num_node_cpus();
 
 		thread_pin(cpu);
 		EXPECT_EQ(smp_processor_id(), cpu);

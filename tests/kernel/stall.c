@@ -78,7 +78,7 @@ static void do_nothing(void *unused)
 /* Inside an NMI a CPU answers nothing, as when the host does not run it. This one waits for it. */
 static void stall_absent_peer(void)
 {
-	absent_cpu = (smp_processor_id() + 1) % num_online_cpus();
+	absent_cpu = (smp_processor_id() + 1) % num_node_cpus();
 	usual_nmi_handler = nmi_handler;
 	WRITE_ONCE(nmi_handler, be_absent);
 	apic_send_ipi(absent_cpu, APIC_NMI);
@@ -100,7 +100,7 @@ static int fault_stall(struct output *out, int argc, const char **argv)
 	int pinned_before;
 	u64 cpu;
 
-	if (parse_argument(out, "fault stall: CPU", argv[1], 0, num_online_cpus() - 1, &cpu) ||
+	if (parse_argument(out, "fault stall: CPU", argv[1], 0, num_node_cpus() - 1, &cpu) ||
 	    parse_argument(out, "fault stall: MS", argv[2], 1, LONGEST_STALL_MS, &stall_ms))
 		return -1;
 	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {

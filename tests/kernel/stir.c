@@ -182,7 +182,7 @@ static void stir_thread(void *argument)
 
 		stir_in_a_burst(stirrer);
 		rest_until = clock_ticks() +
-			     draw(stirrer, 2 * num_online_cpus() * (clock_ticks() - start) + 1);
+			     draw(stirrer, 2 * num_node_cpus() * (clock_ticks() - start) + 1);
 	}
 }
 

@@ -82,7 +82,8 @@ KTEST(tlb_shootdown_leaves_nothing_stale)
 
 KTEST(tlb_is_stale_without_the_remote_flush)
 {
-	SKIP_UNLESS(num_online_cpus() > 1, "there is no remote CPU");
+	SKIP_UNLESS(num_node_cpus() > 1, "there is no remote CPU");
+	SKIP_UNLESS(!simulated(), "simulated CPUs share one TLB");
 	SKIP_UNLESS(this_node.accelerator == ACCELERATOR_TCG, "a real TLB may forget at any time");
 	EXPECT(count_stale_reads(MAX_PAGES, false) > 0);
 }

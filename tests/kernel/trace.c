@@ -55,7 +55,7 @@ static int load_trace_storm(struct output *out, int argc, const char **argv)
 	struct thread *storm;
 	int pinned_before;
 
-	if (num_online_cpus() < 2)
+	if (num_node_cpus() < 2)
 		return fail(out, "load trace_storm needs two CPUs");
 	pinned_before = thread_pin(0);
 	from_thread = from_irq = from_nmi = storm_is_over = 0;

@@ -66,7 +66,10 @@ def _dispatch(argv: Sequence[str]) -> int:
     if argv[0] == "--version":
         print(layout.version())
         return 0
-    return int(_load(argv[0]).main(parser_of(argv[0]).parse_args(argv[1:])))
+    module, parser = _load(argv[0]), parser_of(argv[0])
+    if getattr(module, "MIXES_OPTIONS_AND_FILES", False):
+        return int(module.main(parser.parse_intermixed_args(argv[1:])))
+    return int(module.main(parser.parse_args(argv[1:])))
 
 
 def _complain(text: str) -> None:

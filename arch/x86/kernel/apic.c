@@ -32,7 +32,7 @@ enum {
 #define DIVIDE_BY_1 0xb
 #define MAX_PENDING_POLLS 100000
 
-u32 cpu_apic_id[CONFIG_NR_CPUS];
+u32 cpu_apic_id[MAX_CPU_IDS];
 
 static volatile u32 *registers; /* NULL in x2APIC mode */
 static u64 prefer_x2apic = 1;
@@ -45,12 +45,17 @@ static inline u32 apic_read(int reg)
 	return registers ? registers[reg / 4] : rdmsr(X2APIC_MSR(reg));
 }
 
-static inline void apic_write(int reg, u32 value)
+static inline void write_register(volatile u32 *base, int reg, u32 value)
 {
-	if (registers)
-		registers[reg / 4] = value;
+	if (base)
+		base[reg / 4] = value;
 	else
 		wrmsr(X2APIC_MSR(reg), value);
+}
+
+static inline void apic_write(int reg, u32 value)
+{
+	write_register(registers, reg, value);
 }
 
 /* Even a masked 8259 can raise a spurious interrupt, which must not look like an exception. */
@@ -98,6 +103,31 @@ void apic_eoi(void)
 	apic_write(REG_EOI, 0);
 }
 
+#ifdef CONFIG_SIMULATION
+static volatile u32 *real_registers;
+
+/* Simulated CPUs run the same code, on registers that are only memory. */
+void apic_lend_to_simulator(void)
+{
+	static u32 stand_in[REG_TIMER_DIVIDE / 4 + 1];
+
+	/* Hardware's timer has no delivery mode, but QEMU's obeys one. */
+	apic_write(REG_TIMER, APIC_NMI);
+	real_registers = registers;
+	registers = stand_in;
+}
+
+void real_apic_eoi(void)
+{
+	write_register(real_registers, REG_EOI, 0);
+}
+
+void real_apic_timer_start(u32 count)
+{
+	write_register(real_registers, REG_TIMER_INITIAL, count);
+}
+#endif
+
 void apic_send_ipi(int cpu, u32 delivery)
 {
 	bool from_nmi = delivery == APIC_NMI;
@@ -122,6 +152,8 @@ void apic_send_ipi(int cpu, u32 delivery)
 	apic_write(REG_COMMAND, COMMAND_ASSERT | delivery);
 	if (from_nmi)
 		apic_write(REG_DESTINATION, interrupted_destination);
+	if (simulated())
+		sim_call(sim_do_send_ipi, cpu, delivery, 0, 0);
 	local_irq_restore(flags);
 }
 
@@ -138,6 +170,8 @@ bool apic_vector_is_pending(int vector)
 void apic_timer_start(u32 count)
 {
 	apic_write(REG_TIMER_INITIAL, count);
+	if (simulated())
+		sim_call(sim_do_set_timer, count, 0, 0, 0);
 }
 
 void apic_timer_set_vector(int vector)

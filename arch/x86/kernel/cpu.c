@@ -36,7 +36,7 @@ struct table_pointer {
 
 extern const char vector_stubs[];
 
-unsigned long per_cpu_offset[CONFIG_NR_CPUS];
+unsigned long per_cpu_offset[MAX_CPU_IDS];
 bool relax_with_pause = true;
 
 DEFINE_PER_CPU(unsigned long, this_cpu_offset);
@@ -49,17 +49,22 @@ static DEFINE_PER_CPU(char[NR_EXCEPTION_STACKS][EXCEPTION_STACK_SIZE], exception
 
 static struct gate idt[256];
 
+static void set_gate(int vector, const char *stubs)
+{
+	unsigned long address = (unsigned long)&stubs[vector * STUB_SIZE];
+
+	idt[vector] = (struct gate){ .address_low = address,
+				     .address_middle = address >> 16,
+				     .address_high = address >> 32,
+				     .selector = KERNEL_CS,
+				     .stack = idt[vector].stack,
+				     .type = 0x8e };
+}
+
 static void fill_idt(void)
 {
-	for (int vector = 0; vector < 256; vector++) {
-		unsigned long address = (unsigned long)&vector_stubs[vector * STUB_SIZE];
-
-		idt[vector] = (struct gate){ .address_low = address,
-					     .address_middle = address >> 16,
-					     .address_high = address >> 32,
-					     .selector = KERNEL_CS,
-					     .type = 0x8e };
-	}
+	for (int vector = 0; vector < 256; vector++)
+		set_gate(vector, vector_stubs);
 	idt[VECTOR_NMI].stack = NMI_STACK + 1;
 	idt[VECTOR_DOUBLE_FAULT].stack = idt[VECTOR_MACHINE_CHECK].stack = FATAL_STACK + 1;
 }
@@ -108,6 +113,20 @@ void cpu_set_kernel_stack(unsigned long top)
 {
 	this_cpu_ptr(&tss)->ring_stack[0] = top;
 }
+
+#ifdef CONFIG_SIMULATION
+void cpu_divert_interrupts(const char *stubs)
+{
+	set_gate(VECTOR_NMI, stubs);
+	for (int vector = FIRST_INTERRUPT_VECTOR; vector < 256; vector++)
+		set_gate(vector, stubs);
+}
+
+void boot_cpu_set_kernel_stack(unsigned long top)
+{
+	per_cpu(tss, 0).ring_stack[0] = top;
+}
+#endif
 
 bool cpu_exception_stack(unsigned long address, unsigned long *low, unsigned long *high)
 {

@@ -40,13 +40,34 @@ function \name
 	iretq
 1:	registers_are_saved
 	swapgs
+	sim_site sim_user_entry_gate
 	call \handler
 	jmp return_to_user
-end_function \name
 .endm
 
-entry interrupt_entry, handle_interrupt
 entry exception_entry, handle_exception
+end_function exception_entry
+
+entry interrupt_entry, handle_interrupt
+#ifdef CONFIG_SIMULATION
+/* The same for a simulated CPU, whose registers are saved already. Profiles see no difference. */
+	.globl deliver_interrupt
+deliver_interrupt:
+	push %rbp
+	lea 1(%rdi), %rbp
+	call sim_start_clock
+	call *%rsi
+	lea -1(%rbp), %rdi
+	cmpq $2, REGS_VECTOR(%rdi)
+	je 1f
+	testb $3, REGS_CS(%rdi)
+	jz 1f
+	call handle_return_to_user
+1:	call sim_stop_clock
+	pop %rbp
+	ret
+#endif
+end_function interrupt_entry
 
 /* Expects a struct pt_regs at the top of the stack. */
 function return_to_user
@@ -54,6 +75,7 @@ function return_to_user
 	cli
 	mov %rsp, %rdi
 	call handle_return_to_user
+	sim_site sim_user_return_gate
 	restore_registers
 	swapgs
 	iretq

@@ -103,7 +103,7 @@ bool nmi_pit_reaches(int cpu)
 	u32 before = pit_read();
 
 	/* CPUs that take turns on the host would each hold up the samples of all the others. */
-	if (oversubscribed(num_online_cpus()) || clock_counts_instructions())
+	if (oversubscribed(num_online_cpus()))
 		return false;
 	ndelay(5 * NSEC_PER_USEC);
 	return pit_read() != before && ioapic_reaches(PIT_IRQ, cpu);

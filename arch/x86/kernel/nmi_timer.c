@@ -23,7 +23,9 @@ static bool has_comparator(void)
 
 void nmi_timer_start(u64 deadline)
 {
-	if (has_comparator())
+	if (simulated())
+		sim_call(sim_do_set_nmi_timer, deadline, 0, 0, 0);
+	else if (has_comparator())
 		nmi_hpet_start(deadline);
 	else
 		nmi_pit_start(deadline);
@@ -31,7 +33,9 @@ void nmi_timer_start(u64 deadline)
 
 void nmi_timer_stop(void)
 {
-	if (has_comparator())
+	if (simulated())
+		sim_call(sim_do_set_nmi_timer, NO_DEADLINE, 0, 0, 0);
+	else if (has_comparator())
 		nmi_hpet_stop();
 	else
 		nmi_pit_stop();
@@ -40,6 +44,14 @@ void nmi_timer_stop(void)
 static bool handle_timer_nmi(struct pt_regs *regs)
 {
 	return has_comparator() ? nmi_hpet_handle(regs) : nmi_pit_handle(regs);
+}
+
+static bool handle_simulated_nmi(struct pt_regs *regs)
+{
+	if (!sim_nmi_is_timers())
+		return false;
+	nmi_timer_expired(regs);
+	return true;
 }
 
 static void note_arrival(struct pt_regs *regs)
@@ -69,10 +81,15 @@ static bool timer_works(int cpu, const char *source)
 	return trial_arrived;
 }
 
-u64 nmi_timers_init(void (*expired)(struct pt_regs *regs))
+int nmi_timers_init(void (*expired)(struct pt_regs *regs))
 {
 	int cpus;
 
+	if (simulated()) {
+		nmi_timer_expired = expired;
+		nmi_handler = handle_simulated_nmi;
+		return num_online_cpus();
+	}
 	nmi_timer_expired = note_arrival;
 	nmi_handler = handle_timer_nmi;
 	hpet_cpus = nmi_hpet_init();
@@ -86,5 +103,5 @@ u64 nmi_timers_init(void (*expired)(struct pt_regs *regs))
 	if (hpet_cpus < num_online_cpus())
 		pr_info("x86: NMI timers: %d CPUs have the HPET, %d share the PIT, %d have none\n",
 			hpet_cpus, cpus - hpet_cpus, num_online_cpus() - cpus);
-	return cpus ? U64_MAX >> (64 - cpus) : 0;
+	return cpus;
 }

@@ -44,6 +44,8 @@ static void enter_off_state(void)
 void machine_power_off(int status)
 {
 	local_irq_disable();
+	if (simulated())
+		sim_call(sim_do_stop_others, 0, 0, 0, 0);
 	serial_flush(SERIAL_CONSOLE);
 	if (status && under_hypervisor() && boot_info.loader == LOADER_PVH)
 		outl(status, QEMU_EXIT_PORT);

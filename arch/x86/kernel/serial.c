@@ -97,7 +97,7 @@ static void send(struct uart *uart, char byte)
 	uart->last_sent = byte;
 }
 
-void serial_write(enum serial_port port, const char *bytes, size_t size)
+static void write_bytes(enum serial_port port, const char *bytes, size_t size)
 {
 	struct uart *uart = &ports[port];
 	/* Behind a boot loader is a terminal, with the cursor anywhere, and not the launcher. */
@@ -114,6 +114,21 @@ void serial_write(enum serial_port port, const char *bytes, size_t size)
 			send(uart, '\r');
 		send(uart, bytes[i]);
 	}
+}
+
+/* How long the port is busy depends on the host, so on a simulated machine it takes no time. */
+static void sim_write_bytes(struct pt_regs *caller, u64 port, u64 bytes, u64 size, u64 unused)
+{
+	write_bytes(port, (const char *)bytes, size);
+	sim_forget_host();
+}
+
+void serial_write(enum serial_port port, const char *bytes, size_t size)
+{
+	if (simulated())
+		sim_call(sim_write_bytes, port, (u64)bytes, size, 0);
+	else
+		write_bytes(port, bytes, size);
 }
 
 void serial_flush(enum serial_port port)

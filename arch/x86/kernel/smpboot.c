@@ -25,9 +25,16 @@ void start_secondary(void)
 
 	cpu_init(cpu);
 	apic_init_cpu();
-	__atomic_fetch_or(&online_cpus, cpu_bit(cpu), __ATOMIC_SEQ_CST);
+	set_cpu_online(cpu);
 	cpu_idle();
 }
+
+#ifdef CONFIG_SIMULATION
+void start_simulated_cpu(void)
+{
+	cpu_idle();
+}
+#endif
 
 /* A CPU starts in real mode, so in a page of low memory. 0 if none is free. */
 static u64 place_trampoline(void)
@@ -45,20 +52,21 @@ static u64 place_trampoline(void)
 	return 0;
 }
 
-static void prepare_cpu(int cpu)
+static void prepare_cpu(int cpu, int first_of_node)
 {
 	void *area = kzalloc(per_cpu_end - per_cpu_start);
 
 	if (!area)
 		panic("out of memory for CPU %d; give the node more memory or fewer CPUs", cpu);
 	per_cpu_offset[cpu] = (unsigned long)area - (unsigned long)per_cpu_start;
+	per_cpu(node_first_cpu, cpu) = first_of_node;
 	secondary_stack_top = sched_init_cpu(cpu);
 	starting_cpu = cpu;
 }
 
 static bool is_online(int cpu)
 {
-	return READ_ONCE(online_cpus) & cpu_bit(cpu);
+	return cpu < num_online_cpus();
 }
 
 static void start_cpu(int cpu, u32 apic_id, u64 trampoline)
@@ -67,7 +75,7 @@ static void start_cpu(int cpu, u32 apic_id, u64 trampoline)
 
 	/* What was prepared for a CPU that did not start serves the next. */
 	if (starting_cpu != cpu)
-		prepare_cpu(cpu);
+		prepare_cpu(cpu, 0);
 	cpu_apic_id[cpu] = apic_id;
 	apic_send_ipi(cpu, APIC_INIT);
 	if (!under_hypervisor())
@@ -87,7 +95,19 @@ static void start_cpu(int cpu, u32 apic_id, u64 trampoline)
 	pr_warn("x86: The CPU with APIC id %u stays off: it did not start\n", apic_id);
 }
 
-void smp_start_cpus(void)
+static void start_simulated_node(int node, int cpus, int first)
+{
+	for (int cpu = num_online_cpus(); cpu < first + cpus; cpu++) {
+		prepare_cpu(cpu, first);
+		per_cpu(this_cpu_offset, cpu) = per_cpu_offset[cpu];
+		per_cpu(cpu_number, cpu) = cpu_apic_id[cpu] = cpu;
+		per_cpu(cpu_node, cpu) = node;
+		set_cpu_online(cpu);
+		sim_start_cpu(cpu, secondary_stack_top);
+	}
+}
+
+static void start_real_cpus(void)
 {
 	u64 trampoline = place_trampoline();
 	int too_many = 0;
@@ -108,4 +128,15 @@ void smp_start_cpus(void)
 	if (too_many)
 		pr_warn("x86: %d more CPUs stay off: CONFIG_NR_CPUS is %d\n", too_many,
 			CONFIG_NR_CPUS);
+}
+
+void smp_start_cpus(void)
+{
+	if (!simulated()) {
+		start_real_cpus();
+		return;
+	}
+	start_simulated_node(PROCESSOR_NODE, sim_processor_cpus(), 0);
+	for (u64 node = 1; node <= this_node.memory_nodes; node++)
+		start_simulated_node(node, sim_memory_cpus(), num_online_cpus());
 }

@@ -9,6 +9,8 @@ function syscall_entry
 	swapgs
 	mov %rsp, %gs:user_stack_pointer(%rip)
 	mov %gs:kernel_stack_top(%rip), %rsp
+	.globl syscall_entry_has_stack
+syscall_entry_has_stack:
 	push $USER_DS
 	push %gs:user_stack_pointer(%rip)
 	push %r11
@@ -17,6 +19,7 @@ function syscall_entry
 	push $0
 	push $0x100 /* a vector that no interrupt has */
 	save_registers
+	sim_site sim_user_entry_gate
 	call handle_syscall
 	jmp return_to_user
 end_function syscall_entry

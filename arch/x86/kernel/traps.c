@@ -67,6 +67,7 @@ void handle_exception(struct pt_regs *regs)
 
 	if (user_mode(regs))
 		profile_enter_kernel();
+	sim_charge(regs->vector == VECTOR_PAGE_FAULT ? sim_cost(fault) : 0);
 	for_each_registered(exception_hook, hook)
 		if (hook->handle(regs))
 			return;
@@ -87,6 +88,7 @@ void handle_interrupt(struct pt_regs *regs)
 	interrupted = profile_enter_mode(CPU_MODE_IRQ);
 	preempt_count_add(PREEMPT_IRQ);
 	profile_enter_interrupt();
+	sim_charge(sim_cost(ipi_deliver));
 	if (handlers[regs->vector])
 		handlers[regs->vector](regs);
 	else

@@ -94,19 +94,18 @@ int tsc_init(struct output *out)
 	hpet_init();
 	/* Also ends the firmware's 18 Hz tick, which would keep an emulator busy. */
 	pit_start(1);
-	/* With -icount shift=0, both advance by one for each instruction. */
-	if (clock_counts_instructions())
-		clock_info.khz = clock_info.timer_khz = NSEC_PER_MSEC;
-	else if (calibrate(out))
+	if (clock_is_simulated() && !IS_ENABLED(CONFIG_SIMULATION))
+		return fail(out, "this image cannot simulate a clock: set CONFIG_SIMULATION");
+	if (IS_ENABLED(CONFIG_SIMULATION) && clock_is_simulated() ? sim_init(out) : calibrate(out))
 		return -1;
-	clock_info.boot_ticks = rdtsc();
+	clock_info.boot_ticks = clock_ticks();
 	return 0;
 }
 
 static void read_tsc_in_order(void *result)
 {
 	asm volatile("mfence; lfence" ::: "memory");
-	*(u64 *)result = rdtsc();
+	*(u64 *)result = clock_ticks();
 	asm volatile("lfence" ::: "memory");
 }
 

@@ -17,7 +17,6 @@
 
 extern const char syscall_entry[], copy_may_fault_end[];
 
-DECLARE_PER_CPU(unsigned long, kernel_stack_top);
 DEFINE_PER_CPU(unsigned long, kernel_stack_top);
 
 static bool has_xsave;
@@ -40,7 +39,7 @@ void user_context_init(struct user_context *context)
 	*(u32 *)&context->fpu[SSE_CONTROL_AT] = 0x1f80;
 }
 
-void user_context_save(struct user_context *context)
+void fpu_save(struct user_context *context)
 {
 	if (has_xsave)
 		asm volatile("xsave64 %0" : "+m"(context->fpu) : "a"(WANTED_STATE), "d"(0));
@@ -48,12 +47,31 @@ void user_context_save(struct user_context *context)
 		asm volatile("fxsave64 %0" : "+m"(context->fpu));
 }
 
-void user_context_load(const struct user_context *context, unsigned long stack_top)
+void fpu_load(const struct user_context *context)
 {
 	if (has_xsave)
 		asm volatile("xrstor64 %0" : : "m"(context->fpu), "a"(WANTED_STATE), "d"(0));
 	else
 		asm volatile("fxrstor64 %0" : : "m"(context->fpu));
+}
+
+void user_context_save(struct user_context *context)
+{
+	sim_claim_user_registers();
+	fpu_save(context);
+}
+
+void user_context_set_fs_base(struct user_context *context, unsigned long base)
+{
+	context->fs_base = base;
+	sim_claim_user_registers();
+	wrmsr(MSR_FS_BASE, base);
+}
+
+void user_context_load(const struct user_context *context, unsigned long stack_top)
+{
+	sim_claim_user_registers();
+	fpu_load(context);
 	wrmsr(MSR_FS_BASE, context->fs_base);
 	this_cpu_write(kernel_stack_top, stack_top);
 	cpu_set_kernel_stack(stack_top);

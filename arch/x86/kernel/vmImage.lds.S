@@ -43,6 +43,11 @@ SECTIONS
 	.rodata : LOADED(.rodata) {
 		*(.rodata .rodata.*)
 		. = ALIGN(8);
+#ifdef CONFIG_SIMULATION
+		sim_sites = .;
+		KEEP(*(.sim_sites))
+		sim_sites_end = .;
+#endif
 		KEEP(*(SORT_BY_NAME(.registry.*)))
 	} :rodata
 

@@ -190,7 +190,10 @@ void switch_mm(struct mm *from, struct mm *to)
 	/* Join before the load and leave after it: no flush may miss a CPU that holds entries. */
 	if (to != &kernel_mm)
 		__atomic_fetch_or(&to->cpus, self, __ATOMIC_SEQ_CST);
-	write_cr(3, virt_to_phys(to->root));
+	if (simulated())
+		sim_call(sim_do_load_page_tables, virt_to_phys(to->root), 0, 0, 0);
+	else
+		write_cr(3, virt_to_phys(to->root));
 	if (from != &kernel_mm)
 		__atomic_fetch_and(&from->cpus, ~self, __ATOMIC_SEQ_CST);
 }

@@ -105,14 +105,14 @@ void profile_stacks_settle(void)
 			all->of[source].lost += profile_stacks.cpus[cpu].of[source].lost;
 		}
 	}
-	counts = sampler_counts(&profile_stack_consumer, online_cpus);
+	counts = sampler_counts(&profile_stack_consumer, ALL_CPUS);
 	profile_stream_totals(all, &counts, profile_stacks.sampled_cpus & ~sampler_nmi_cpus());
 	profile_stream_flush();
 }
 
 static void set_recording(bool on)
 {
-	u64 cpus = on ? profile_stacks_chosen_cpus() : 0;
+	cpuset_t cpus = on ? profile_stacks_chosen_cpus() : 0;
 
 	WRITE_ONCE(profile_stacks_recording, on);
 	profile_stacks.sampled_cpus |= cpus;

@@ -9,9 +9,9 @@
 #define ARGUMENTS "N|all on|off, or period USEC"
 #define USAGE "; usage: optimer N|all on|off, or optimer period USEC"
 
-static u64 chosen_cpus;
+static cpuset_t chosen_cpus;
 
-u64 profile_stacks_chosen_cpus(void)
+cpuset_t profile_stacks_chosen_cpus(void)
 {
 	return chosen_cpus;
 }
@@ -19,7 +19,8 @@ u64 profile_stacks_chosen_cpus(void)
 static int optimer_verb(struct output *out, int argc, const char **argv)
 {
 	bool on = !strcmp(argv[1], "on");
-	u64 cpus = online_cpus, cpu;
+	cpuset_t cpus = ALL_CPUS;
+	u64 cpu;
 
 	if (!strcmp(argv[0], "period"))
 		return sampler_set_period(out, NULL, argv[1], USAGE);
@@ -27,7 +28,7 @@ static int optimer_verb(struct output *out, int argc, const char **argv)
 		if (!parse_number(argv[0], &cpu) || cpu >= (u64)num_online_cpus())
 			return fail(out, "this node has CPUs 0 to %d, not '%.200s'" USAGE,
 				    num_online_cpus() - 1, argv[0]);
-		cpus = cpu_bit(cpu);
+		cpus = cpuset_of(cpu);
 	}
 	if (!on && strcmp(argv[1], "off"))
 		return fail(out, "a timer is on or off, not '%.200s'" USAGE, argv[1]);
@@ -53,7 +54,8 @@ static int show_timers(struct output *out, const char *unused)
 	profile_stacks_settle();
 	table_begin(&report, out, "optimer", "each CPU's sampling timer", 6, columns);
 	for_each_online_cpu(cpu) {
-		struct sample_counts counts = sampler_counts(&profile_stack_consumer, cpu_bit(cpu));
+		struct sample_counts counts =
+			sampler_counts(&profile_stack_consumer, cpuset_of(cpu));
 		struct stack_counts stacks = profile_stacks.cpus[cpu].of[SOURCE_TIMER];
 
 		format(name, sizeof(name), "cpu%d", cpu);

@@ -36,7 +36,7 @@ static void show_stack(struct report *report, const struct merged_stack *stack, 
 
 static void note_timers(struct report *report)
 {
-	struct sample_counts counts = sampler_counts(&profile_stack_consumer, online_cpus);
+	struct sample_counts counts = sampler_counts(&profile_stack_consumer, ALL_CPUS);
 
 	format_append(report->end_fields, sizeof(report->end_fields),
 		      " idle=%llu missed=%llu period_us=%llu", counts.idle, counts.missed,

@@ -66,8 +66,8 @@ struct marker {
 /* All that has been collected since the last reset. */
 struct stack_profile {
 	struct mutex mutex; /* guards the rest, the rings' reading ends, merge.c and stream.c */
-	u64 sampled_cpus;
-	struct stack_totals cpus[CONFIG_NR_CPUS], all; /* as of profile_stacks_settle() */
+	cpuset_t sampled_cpus;
+	struct stack_totals cpus[MAX_CPU_IDS], all; /* as of profile_stacks_settle() */
 	u64 merged[NR_STACK_SOURCES], unmerged[NR_STACK_SOURCES];
 	u64 nr_markers;
 	struct marker markers[MARKERS_KEPT]; /* the latest */
@@ -77,7 +77,7 @@ extern struct stack_profile profile_stacks;
 extern struct sample_consumer profile_stack_consumer;
 
 /* control.c */
-u64 profile_stacks_chosen_cpus(void);
+cpuset_t profile_stacks_chosen_cpus(void);
 
 /* collect.c. Starts or stops the recording, as opstart, pause and optimer have it now. */
 void profile_stacks_update(void);

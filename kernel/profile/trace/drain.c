@@ -185,7 +185,7 @@ static bool drain_ring(int cpu, u64 head)
 /* Returns whether a ring had filled so far that the next round must not wait. */
 static bool drain_round(void)
 {
-	u64 marks[CONFIG_NR_CPUS], lag = ns_to_ticks(WATERMARK_LAG_NS) + clock_info.skew_ticks;
+	u64 marks[MAX_CPU_IDS], lag = ns_to_ticks(WATERMARK_LAG_NS) + clock_info.skew_ticks;
 	size_t size = num_online_cpus() * sizeof(marks[0]);
 	bool pressed = false;
 	int cpu;

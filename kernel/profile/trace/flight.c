@@ -33,7 +33,7 @@ static u64 nr_shown = 64;
 /* Guarded by profile_control_mutex, or by the panic: */
 static struct copy *copies;
 static struct trace_text *texts;
-static struct cursor cursors[CONFIG_NR_CPUS];
+static struct cursor cursors[MAX_CPU_IDS];
 
 DEFINE_PARAM(trace_flight_events, "trace.flight_events", &nr_shown, 1, MOST_EVENTS,
 	     "how many events /prof/flight and a panic print");

@@ -13,7 +13,7 @@
 /* Room that an event leaves free, so that the start of a gap can always be written down. */
 #define ROOM_FOR_GAP 1
 
-struct trace_ring trace_rings[CONFIG_NR_CPUS];
+struct trace_ring trace_rings[MAX_CPU_IDS];
 DEFINE_PER_CPU(struct trace_ring *, trace_this_ring);
 
 static u64 ring_bytes;

@@ -8,7 +8,7 @@
 #include <lego/trace.h>
 #include <lib/trace_format.h>
 
-extern struct trace_ring trace_rings[CONFIG_NR_CPUS];
+extern struct trace_ring trace_rings[MAX_CPU_IDS];
 
 /* Whether that CPU has an event in the making. */
 static inline bool trace_is_writing(int cpu)

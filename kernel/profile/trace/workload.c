@@ -18,7 +18,7 @@ DEFINE_PARAM(load_events_rate, "load.events_per_s", &events_per_second, 1000, NS
 static int emit_batch(struct output *out, int cpu, u64 turn)
 {
 	u64 due = started +
-		  scale(turn * BATCH * num_online_cpus(), 1000 * clock_info.khz, events_per_second);
+		  scale(turn * BATCH * num_node_cpus(), 1000 * clock_info.khz, events_per_second);
 	s64 early = due - clock_ticks();
 
 	if (early > 0)

@@ -104,8 +104,7 @@ SYSCALL(158, arch_prctl, int command, unsigned long address)
 	if (command != ARCH_SET_FS || address >= USER_END)
 		return command == ARCH_SET_FS ? -EPERM : -EINVAL;
 	local_irq_disable();
-	context->fs_base = address;
-	wrmsr(MSR_FS_BASE, address);
+	user_context_set_fs_base(context, address);
 	local_irq_enable();
 	return 0;
 }

@@ -67,7 +67,7 @@ class Bench:
         return run_cluster(replace(
             options, kernel=options.kernel or self.kernel, quiet=True,
             out=self.scratch / f"run{next(self._numbers)}",
-            accel="tcg" if options.deterministic else self.accel)).check()
+            accel="tcg" if options.simulation else self.accel)).check()
 
     def boot(self, commands: Sequence[str], options: RunOptions = RunOptions()) -> Boot:
         """The tables of a boot that skips the boot benchmarks and runs these commands."""

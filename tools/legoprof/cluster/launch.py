@@ -64,7 +64,7 @@ def _pack_work(options: RunOptions, kernel: Path) -> dict[str, bytes]:
         path = programs.locate(options.program[0], kernel)
         commands.append(programs.command(path, options.program[1:], files))
         files.append(path)
-    return initrd.collect(files, commands, redirected_input() if options.deterministic else None)
+    return initrd.collect(files, commands, redirected_input() if options.simulation else None)
 
 
 def run_cluster(options: RunOptions, extensions: Sequence[Extension] = (),
@@ -98,10 +98,10 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = (),
                 extensions = [*extensions, open_server(
                     options.http_port, kernel.has("PROFILING_LOCKS"), terminal.notice, resources)]
             kernel_fd = memory_file("kernel", kernel.data, resources)
-            wanted = "tcg" if options.deterministic else options.accel
+            wanted = "tcg" if options.simulation else options.accel
             emulator = qemu.Emulator(program, kernel_fd,
                                      accel.choose(wanted, program, kernel_fd, terminal.notice),
-                                     options.deterministic, options.append)
+                                     bool(options.simulation), options.append)
             first = plan.machines[0]
             if (emulator.accel == "tcg" and not emulator.deterministic and first.cpus > 1
                     and first.role != "memory" and (options.program or options.files)):
@@ -111,8 +111,8 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = (),
             sockets = resources.enter_context(runtime.cluster_folder())
             out, disk = folder.claim(options.out, kernel.data, files, resources)
 
-            parts = [plan.link, ControlServer(sockets, out, options.deterministic), *extensions]
-            parts.append(Stdio(out, terminal, not (options.interactive or options.deterministic)))
+            parts = [plan.link, ControlServer(sockets, out, bool(options.simulation)), *extensions]
+            parts.append(Stdio(out, terminal, not (options.interactive or options.simulation)))
             if kernel.has("PROFILING_TRACE"):
                 parts.append(TraceFiles(out))
             parts.append(Sampling(out, kernel.has("PROFILING_SAMPLING")))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from legoprof.cluster import transports
 from legoprof.errors import UsageError
+from legoprof.machine.costs import MachineCosts
 from legoprof.nodes import MAX_MEMORY_NODES
 
 MIB = 1 << 20
@@ -19,6 +20,7 @@ DEFAULT_MEMORY_CPUS = 2
 DEFAULT_RAM = 256 * MIB
 DEFAULT_TIMEOUT = 300.0
 MAX_CPUS = 64
+MAX_SIMULATED_MEMORY_CPUS = 8
 MIN_RAM = 64 * MIB
 MAX_RAM = 64 << 30
 MIN_PCACHE = 32 << 10
@@ -43,6 +45,7 @@ class RunOptions:
     pcap: Path | None = None
     accel: str = "auto"
     deterministic: bool = False
+    machine: MachineCosts | None = None
     bench: bool = True
     files: Sequence[Path] = ()
     commands: Sequence[str] = ()
@@ -58,6 +61,11 @@ class RunOptions:
     append: str = ""
     trace: str | None = None  # events to record from the first command on
     quiet: bool = False  # print nothing; the logs are saved all the same
+
+    @property
+    def simulation(self) -> str | None:
+        """The option that asks for simulated CPUs, if one does."""
+        return "--machine" if self.machine else "--deterministic" if self.deterministic else None
 
     @property
     def time_limit(self) -> float | None:
@@ -90,8 +98,8 @@ class RunOptions:
         if self.transport != "roce" and (self.pcap or self.links or self.node is not None):
             raise UsageError("--pcap, --node and --link are about a network; add --transport roce")
         self._validate_append()
-        if self.deterministic:
-            self._validate_deterministic()
+        if self.simulation:
+            self._validate_simulation(self.simulation)
 
     def _validate_append(self) -> None:
         if re.search(r"[\x00-\x1f]", self.append):
@@ -102,17 +110,18 @@ class RunOptions:
             raise UsageError(f"--append {self.append!r}: {str(error).lower()}; "
                              "quote as in sh") from None
 
-    def _validate_deterministic(self) -> None:
+    def _validate_simulation(self, mode: str) -> None:
+        _check_range(f"with {mode}, --memory-cpus", self.memory_cpus, 1, MAX_SIMULATED_MEMORY_CPUS)
         if self.accel == "kvm":
-            raise UsageError("--deterministic counts instructions under TCG; drop --accel kvm")
+            raise UsageError(f"{mode} counts instructions under TCG; drop --accel kvm")
         if self.transport and not transports.load(self.transport).ONE_MACHINE:
-            raise UsageError("--deterministic runs both managers in one machine; "
+            raise UsageError(f"{mode} runs both managers in one machine; "
                              f"drop --transport {self.transport}")
         if self.interactive:
-            raise UsageError("--deterministic takes no input while it runs; "
+            raise UsageError(f"{mode} takes no input while it runs; "
                              "use -c in place of --interactive")
         if self.http_port is not None:
-            raise UsageError("--deterministic takes no input while it runs; "
+            raise UsageError(f"{mode} takes no input while it runs; "
                              "use -c in place of --http-port")
 
 

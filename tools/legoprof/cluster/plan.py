@@ -53,14 +53,13 @@ def _topology(options: RunOptions, image: Image, memory_nodes: int) -> Plan:
             raise UsageError("--memory-nodes 0 leaves nothing to connect; drop --transport")
         return Plan([processor], "none", Extension())
 
-    name = options.transport or ("loopback" if options.deterministic else "shm")
+    name = options.transport or ("loopback" if options.simulation else "shm")
     transport = transports.load(name)
     if transport.ONE_MACHINE:
-        mode = "--deterministic" if options.deterministic else f"--transport {name}"
-        if memory_nodes > 1 or options.memory_cpus:
-            raise UsageError(f"{mode} has one memory manager, on the processor's CPUs; "
+        if (memory_nodes > 1 or options.memory_cpus) and not options.simulation:
+            raise UsageError(f"--transport {name} has one memory manager, on the processor's CPUs; "
                              "drop --memory-nodes and --memory-cpus")
-        machines = [Machine(0, "both", cpus, max(DEFAULT_RAM, options.memory))]
+        machines = [Machine(0, "both", cpus, DEFAULT_RAM + memory_nodes * options.memory)]
     else:
         each = _cpus("--memory-cpus", options.memory_cpus, min(cpus, DEFAULT_MEMORY_CPUS), image)
         machines = [processor, *(Machine(node, "memory", each, options.memory)
@@ -98,6 +97,26 @@ def _delay_link(plan: Plan, options: RunOptions, image: Image) -> None:
     plan.machines[0].words["link.delay_ns"] = options.link_delay
 
 
+def _simulate(machine: Machine, options: RunOptions, image: Image) -> None:
+    machine.words["clock"] = "machine" if options.machine else "instructions"
+    # A comparison also boots revisions from before the option, which count on QEMU's own CPUs.
+    if "SIMULATION" not in image.config and not options.machine:
+        return
+    if not image.has("SIMULATION"):
+        raise UsageError(f"{options.simulation}: {image.path} was built without "
+                         "CONFIG_SIMULATION; turn it on with `make menuconfig`")
+    machine.words["sim.cpus"] = machine.cpus
+    machine.words["sim.memory_cpus"] = options.memory_cpus or min(machine.cpus, DEFAULT_MEMORY_CPUS)
+    machine.simulated = True
+    if options.machine:
+        machine.words.update(options.machine.kernel_words())
+    # With no noise, a few repeats tell all.
+    if image.has("PROFILING_BOOT"):
+        machine.words["tlb.runs"] = 10
+    if image.has("PROFILING_BOOT_RPC"):
+        machine.words["rpc.runs"] = 200
+
+
 def make_plan(options: RunOptions, image: Image) -> Plan:
     if len(options.append.encode(errors="replace")) > MAX_APPEND_BYTES:
         raise UsageError(f"--append is longer than the limit of {MAX_APPEND_BYTES} bytes")
@@ -107,8 +126,8 @@ def make_plan(options: RunOptions, image: Image) -> Plan:
     for machine in plan.machines:
         machine.words.update(role=machine.role, node=machine.node, memory_nodes=memory_nodes,
                              transport=plan.transport)
-        if options.deterministic:
-            machine.words["clock"] = "instructions"
+        if options.simulation:
+            _simulate(machine, options, image)
         else:
             machine.words["host_cores"] = cores
         if not options.bench:

@@ -50,6 +50,8 @@ class Emulator:
         words = [f"{name}={shlex.quote(str(value))}" for name, value in machine.words.items()]
         # With room for one CPU only, TCG drops the barriers and atomics that shared memory needs.
         smp = f"{machine.cpus},maxcpus={max(machine.cpus, 2)}"
+        if machine.simulated:
+            smp = "1"
         return [
             self.program, "-name", f"legoprof-{machine.name}",
             "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",

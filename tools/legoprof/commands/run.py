@@ -8,6 +8,7 @@ from pathlib import Path
 from legoprof.cluster import options as defaults
 from legoprof.cluster import transports
 from legoprof.cluster.options import RunOptions, parse_size, parse_time
+from legoprof.machine import costs
 from legoprof.nodes import MAX_MEMORY_NODES
 
 SUMMARY = "boot a cluster in QEMU, run commands on it and save its logs"
@@ -39,7 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--accel", metavar="|".join(defaults.ACCELERATORS), default="auto",
         help="auto times both once, and takes the faster (default: auto)")
     add("--deterministic", action="store_true",
-        help="count instructions in one machine, so that every boot gives the same tables")
+        help="give each CPU a clock that counts instructions: every boot gives the same tables")
+    add("--machine", metavar="NAME|FILE",
+        help="the same in simulated nanoseconds, by a machine's costs; see `legoprof machine list`")
     add("--append", action="append", default=[], metavar="WORDS",
         help="add name=value words to every node's kernel command line")
 
@@ -91,6 +94,7 @@ def main(args: argparse.Namespace) -> int:
         kernel=args.kernel, out=args.out, cpus=args.cpus, memory_nodes=args.memory_nodes,
         memory_cpus=args.memory_cpus, memory=parse_size("--memory", args.memory),
         transport=args.transport, accel=args.accel, deterministic=args.deterministic,
+        machine=None if args.machine is None else costs.load(args.machine),
         bench=not args.no_bench, files=args.file, commands=args.commands,
         program=args.program, pcache_ways=args.pcache_ways, pcache_policy=args.pcache_policy,
         pcache=None if args.pcache is None else parse_size("--pcache", args.pcache),

@@ -2,7 +2,7 @@
 #ifndef ASM_APIC_H
 #define ASM_APIC_H
 
-#include <lib/types.h>
+#include <asm/percpu.h>
 
 /* Delivery modes; add a vector to the first and the last. */
 #define APIC_FIXED 0x000
@@ -13,7 +13,7 @@
 /* Also the last that a device's interrupt can name, since nothing here remaps interrupts. */
 #define LAST_XAPIC_ID 254
 
-extern u32 cpu_apic_id[CONFIG_NR_CPUS];
+extern u32 cpu_apic_id[MAX_CPU_IDS];
 
 void apic_init_cpu(void);
 bool apic_is_x2apic(void);
@@ -30,6 +30,11 @@ bool apic_vector_is_pending(int vector);
 void apic_timer_start(u32 count);
 void apic_timer_set_vector(int vector);
 u32 apic_timer_remaining(void);
+
+/* From then on the calls above are the simulated CPU's, and only these reach the real APIC. */
+void apic_lend_to_simulator(void);
+void real_apic_eoi(void);
+void real_apic_timer_start(u32 count);
 
 void ioapic_init(void);
 

@@ -35,6 +35,16 @@
 	.cfi_offset %rbp, REGS_BP - REGS_CS
 .endm
 
+/* As SIM_SITE in <asm/sim.h>. */
+.macro sim_site gate
+#if defined(CONFIG_SIMULATION) && defined(CONFIG_COMP_PROCESSOR)
+661:	.byte 0x0f, 0x1f, 0x44, 0, 0
+	.pushsection .sim_sites, "a"
+	.quad 661b, 5, \gate
+	.popsection
+#endif
+.endm
+
 /* Bit 0 of the frame pointer tells a backtrace that it points at saved registers. */
 .macro save_registers
 	interrupt_frame_at 2

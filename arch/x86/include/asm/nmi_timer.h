@@ -4,8 +4,8 @@
 
 #include <asm/traps.h>
 
-/* Returns the CPUs that have one. `expired` runs in the NMI, and may start the timer again. */
-u64 nmi_timers_init(void (*expired)(struct pt_regs *regs));
+/* So many CPUs, the first ones, have one. `expired` runs in the NMI, and may start it again. */
+int nmi_timers_init(void (*expired)(struct pt_regs *regs));
 
 /* For this CPU's timer, with interrupts off. Once stopped, it sends nothing more. */
 void nmi_timer_start(u64 deadline);

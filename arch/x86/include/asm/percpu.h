@@ -23,7 +23,11 @@
 #define this_cpu_add(variable, value) this_cpu_modify("add", variable, value)
 #define this_cpu_inc(variable) this_cpu_add(variable, 1)
 
-extern unsigned long per_cpu_offset[CONFIG_NR_CPUS];
+/* A simulated machine also holds the CPUs of up to 8 memory nodes. */
+#define MAX_SIM_MEMORY_CPUS 8
+#define MAX_CPU_IDS (CONFIG_NR_CPUS + IS_ENABLED(CONFIG_SIMULATION) * 8 * MAX_SIM_MEMORY_CPUS)
+
+extern unsigned long per_cpu_offset[MAX_CPU_IDS];
 DECLARE_PER_CPU(unsigned long, this_cpu_offset);
 DECLARE_PER_CPU(int, cpu_number);
 

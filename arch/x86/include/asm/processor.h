@@ -3,6 +3,7 @@
 #define ASM_PROCESSOR_H
 
 #include <asm/layout.h>
+#include <asm/sim.h>
 #include <lib/types.h>
 
 #define FLAGS_IF 0x200
@@ -38,6 +39,18 @@ static __always_inline u64 rdtsc(void)
 
 	asm volatile("rdtsc" : "=a"(low), "=d"(high) : : "memory");
 	return high << 32 | low;
+}
+
+/* The TSC, or on a simulated machine this CPU's time. */
+static __always_inline u64 read_cpu_clock(void)
+{
+	u64 ticks;
+
+	asm volatile inline(SIM_SITE("rdtsc; shl $32, %%rdx; or %%rdx, %%rax")
+			    : "=a"(ticks)
+			    :
+			    : "rdx", "cc", "memory");
+	return ticks;
 }
 
 static inline unsigned long gdt_address(void)
@@ -89,11 +102,13 @@ static inline struct cpuid cpuid_or_zeros(u32 leaf)
 
 static __always_inline void local_irq_disable(void)
 {
+	sim_sync();
 	asm volatile("cli" ::: "memory");
 }
 
 static __always_inline void local_irq_enable(void)
 {
+	sim_sync();
 	asm volatile("sti" ::: "memory");
 }
 
@@ -120,7 +135,10 @@ static __always_inline bool irqs_enabled(void)
 /* Call with interrupts off. No interrupt can slip in between the first two instructions. */
 static __always_inline void halt_until_interrupt(void)
 {
-	asm volatile("sti; hlt; cli" ::: "memory");
+	if (simulated())
+		sim_call(sim_do_halt, 0, 0, 0, 0);
+	else
+		asm volatile("sti; hlt; cli" ::: "memory");
 }
 
 static inline __noreturn void halt_forever(void)
@@ -131,16 +149,18 @@ static inline __noreturn void halt_forever(void)
 
 static __always_inline void smp_mb(void)
 {
+	sim_sync();
 	asm volatile("mfence" ::: "memory");
 }
 
-/* Off under multi-threaded TCG, where PAUSE takes the emulator's global lock. */
+/* Off under TCG, where PAUSE takes the emulator's global lock. */
 extern bool relax_with_pause;
 
 static __always_inline void cpu_relax(void)
 {
 	if (relax_with_pause)
 		asm volatile("pause");
+	sim_sync();
 	barrier();
 }
 

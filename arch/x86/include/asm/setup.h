@@ -6,7 +6,7 @@
 #include <lib/acpi_tables.h>
 #include <lib/memory_map.h>
 
-#define COMMAND_LINE_SIZE 2048
+#define COMMAND_LINE_SIZE 4096
 
 enum boot_loader {
 	LOADER_PVH,
@@ -32,6 +32,10 @@ void boot_info_read(u32 magic, u32 address);
 void cpu_init(int cpu);
 void cpu_set_kernel_stack(unsigned long top);
 
+/* For the simulator, which has the only real CPU. */
+void cpu_divert_interrupts(const char *stubs);
+void boot_cpu_set_kernel_stack(unsigned long top);
+
 /* The bounds of this CPU's NMI or double-fault stack, if address lies in one. */
 bool cpu_exception_stack(unsigned long address, unsigned long *low, unsigned long *high);
 
@@ -46,5 +50,10 @@ __noreturn void machine_power_off(int status);
 /* Called from head.S. */
 __noreturn void start_kernel(u32 magic, u32 address);
 __noreturn void start_secondary(void);
+__noreturn void start_simulated_cpu(void);
+
+/* In entry.S. Returns, in the thread that resumes, the thread that ran before it. */
+struct thread;
+struct thread *switch_stacks(struct thread *previous, unsigned long *save, unsigned long load);
 
 #endif

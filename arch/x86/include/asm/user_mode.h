@@ -20,7 +20,14 @@ void user_context_init(struct user_context *context);
 
 /* With interrupts off. Loading also sets the stack that ring 3 enters the kernel on. */
 void user_context_save(struct user_context *context);
-void user_context_load(const struct user_context *context, unsigned long kernel_stack_top);
+void user_context_load(const struct user_context *context, unsigned long stack_top);
+void user_context_set_fs_base(struct user_context *context, unsigned long base);
+
+/* The real CPU's, whichever simulated CPU they belong to. */
+void fpu_save(struct user_context *context);
+void fpu_load(const struct user_context *context);
+
+DECLARE_PER_CPU(unsigned long, kernel_stack_top);
 
 /* regs lies at the top of the calling thread's stack. */
 __noreturn void enter_user_mode(struct pt_regs *regs);

@@ -1,0 +1,72 @@
+/* What the kernel asks of a simulated CPU, in place of the real APIC and instructions. */
+#include <asm/apic.h>
+#include <asm/pgtable.h>
+
+#include "sim.h"
+
+/* The gate keeps a call's service and arguments in these registers; see sim_call(). */
+void sim_handle_call(struct pt_regs *regs)
+{
+	sim_catch_up(regs);
+	if (regs->vector)
+		((sim_service_t *)regs->r9)(regs, regs->si, regs->di, regs->cx, regs->r8);
+	if (!(regs->flags & FLAGS_IF))
+		real_irq_disable();
+	else if (!irqs_enabled())
+		asm volatile("sti" ::: "memory");
+	sim_clock = sim_now;
+	sim_prepare_to_run(sim_now + LONGEST_KERNEL_RUN);
+}
+
+void sim_do_charge(struct pt_regs *regs, u64 ticks, u64 b, u64 c, u64 d)
+{
+	sim_elapse(regs, ticks);
+}
+
+void sim_do_halt(struct pt_regs *regs, u64 a, u64 b, u64 c, u64 d)
+{
+	regs->flags |= FLAGS_IF;
+	sim_do_wait(regs, 0, 0, 0, NEVER);
+	regs->flags &= ~FLAGS_IF;
+}
+
+void sim_do_send_ipi(struct pt_regs *regs, u64 cpu, u64 delivery, u64 c, u64 d)
+{
+	sim_elapse(regs, sim_costs.ipi_send);
+	if (delivery == APIC_NMI)
+		sim_raise_nmi(&sim_cpus[cpu]);
+	else
+		sim_raise(cpu, delivery);
+	/* A CPU that sends itself an NMI takes it at once. */
+	sim_elapse(regs, 0);
+}
+
+void sim_do_set_timer(struct pt_regs *regs, u64 ticks, u64 b, u64 c, u64 d)
+{
+	sim_running->timer_due = ticks ? sim_now + ticks : NEVER;
+}
+
+void sim_do_set_nmi_timer(struct pt_regs *regs, u64 deadline, u64 b, u64 c, u64 d)
+{
+	sim_running->nmi_timer_due = deadline;
+}
+
+bool sim_nmi_is_timers(void)
+{
+	return sim_running->nmi_is_timers;
+}
+
+void sim_do_load_page_tables(struct pt_regs *regs, u64 tables, u64 b, u64 c, u64 d)
+{
+	sim_running->page_tables = tables == virt_to_phys(kernel_mm.root) ? 0 : tables;
+	sim_load_page_tables(tables);
+	sim_elapse(regs, sim_costs.full_flush);
+}
+
+/* For a panic or a power-off. A CPU whose time is 0 is never roused. */
+void sim_do_stop_others(struct pt_regs *regs, u64 a, u64 b, u64 c, u64 d)
+{
+	sim_queue = NULL;
+	for (int cpu = 0; cpu < sim_nr_cpus; cpu++)
+		sim_cpus[cpu].turn.time = 0;
+}

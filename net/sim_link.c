@@ -1,0 +1,109 @@
+/*
+ * The link of a simulated machine. Each direction of each link carries one message at a time, for
+ * the message's own time and that of its bytes. The frame's id appears one latency after that.
+ */
+#include <asm/traps.h>
+#include <lego/mm.h>
+#include <lego/node.h>
+#include <lego/smp.h>
+
+#include "rpc_core.h"
+#include "wake_mask.h"
+
+struct arrival {
+	struct sim_event event;
+	struct sim_end *end;
+	u32 id;
+};
+
+/* An end of a link, and the direction that leads to it. */
+struct sim_end {
+	struct rpc_link *link;
+	struct sim_end *peer;
+	char *incoming;
+	struct wake_mask wanted;
+	bool doorbell_rang; /* atomic */
+	u64 busy_until;
+	struct arrival arrivals[RPC_SLOTS];
+};
+
+/* Indexed by is_server. */
+static struct sim_end ends[MAX_MEMORY_NODES][2];
+static int doorbell_vector;
+
+static int doorbell_cpu(const struct rpc_link *link)
+{
+	return link->is_server ? first_cpu_of_node(link->memory_node) : 0;
+}
+
+static void doorbell_interrupt(struct pt_regs *regs)
+{
+	int node = this_cpu_read(cpu_node);
+
+	for (int i = node ? node - 1 : 0; i < (node ?: (int)this_node.memory_nodes); i++) {
+		struct sim_end *end = &ends[i][!!node];
+
+		if (__atomic_exchange_n(&end->doorbell_rang, false, __ATOMIC_ACQUIRE))
+			rpc_link_wake(end->link);
+	}
+}
+
+static void arrive(struct sim_event *event)
+{
+	struct arrival *arrival = container_of(event, struct arrival, event);
+	struct sim_end *end = arrival->end;
+	struct rpc_link *link = end->link;
+	int slot = arrival - end->arrivals;
+
+	rpc_frame_at(end->incoming, slot)->id = arrival->id;
+	link->arrived |= 1U << slot;
+	sim_wake(&link->watchers);
+	if (unlikely(end->wanted.slots) && wake_mask_take(&end->wanted, slot, link->is_server)) {
+		end->doorbell_rang = true;
+		sim_raise(doorbell_cpu(link), doorbell_vector);
+	}
+}
+
+void sim_do_send_frame(struct pt_regs *caller, u64 sender, u64 slot, u64 id, u64 unused)
+{
+	struct rpc_link *link = (struct rpc_link *)sender;
+	struct sim_end *to = ((struct sim_end *)link->private)->peer;
+	u64 bytes = rpc_frame_at(link->outgoing, slot)->length, latency = sim_costs.link_latency;
+
+	to->busy_until = max(to->busy_until, sim_now) + (bytes * sim_costs.link_mib >> 20) +
+			 (link->is_server ? sim_costs.link_reply : sim_costs.link_request);
+	if (link->is_server && IS_ENABLED(CONFIG_PROFILING) && profile_link_delay_ns)
+		latency += ns_to_ticks(profile_link_delay_ns);
+	link->arrived &= ~(1U << slot);
+	to->arrivals[slot] = (struct arrival){ { .fire = arrive }, to, id };
+	sim_event_post(&to->arrivals[slot].event, to->busy_until + latency);
+}
+
+static int sim_link_attach(struct rpc_link *link, struct output *out)
+{
+	struct sim_end *both = ends[link->memory_node - 1], *own = &both[link->is_server];
+
+	if (this_node.role != ROLE_BOTH)
+		return fail(out, "a simulated machine holds all its nodes: it needs role=both");
+	for (int end = 0; end < 2; end++) {
+		both[end].incoming = both[end].incoming ?: kzalloc(RPC_ROW_SIZE);
+		if (!both[end].incoming)
+			return fail(out, "out of memory for the simulated link");
+	}
+	doorbell_vector = doorbell_vector ?: irq_allocate(doorbell_interrupt);
+	own->link = link;
+	own->peer = &both[!link->is_server];
+	link->private = own;
+	link->incoming = own->incoming;
+	link->outgoing = own->peer->incoming;
+	return 0;
+}
+
+static void sim_link_want_wakeup(struct rpc_link *link, u32 slots, bool wanted)
+{
+	wake_mask_change(&((struct sim_end *)link->private)->wanted, slots, wanted);
+}
+
+const struct rpc_transport sim_link_transport = { "loopback", .shares_memory = true,
+						  .attach = sim_link_attach,
+						  .want_wakeup = sim_link_want_wakeup };
