@@ -1,5 +1,6 @@
 /* What the kernel's files need around them to run in a Linux program, on one thread. */
 #include <assert.h>
+#include <lego/cut_short.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,6 +9,8 @@
 #include <lego/panic.h>
 #include <lego/printk.h>
 #include <lib/format.h>
+
+bool run_cut_short;
 
 void *kmalloc(size_t size)
 {

@@ -59,9 +59,10 @@ def _figures(tables: dict[str, Table]) -> Iterator[tuple[str, str]]:
 def _meaning(node: NodeLog) -> Iterator[str]:
     if partial := words.partial_notice(node):
         yield partial
-    summary = node.whole_tables.get("summary")
-    if summary and summary.column("share").get("remote_wait", 0) >= _MOSTLY_WAITING:
-        yield "Remote memory limits this program. A larger --pcache, or --prefetch, may help."
+    summary, pcache = node.whole_tables.get("summary"), node.whole_tables.get("pcache")
+    if (summary and summary.column("share").get("remote_wait", 0) >= _MOSTLY_WAITING
+            and pcache and pcache.column("nr").get("evictions")):
+        yield "Remote memory limits this program: its pages do not all stay in the pcache."
     accelerator = node.header.get("accelerator", "an unknown accelerator")
     yield words.notice(node) or f"Measured under {accelerator}, in a virtual machine on this host."
     if not node.exact and words.signs_of_a_busy_host(node):
