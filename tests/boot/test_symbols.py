@@ -107,6 +107,13 @@ def test_perf_follows_a_threads_name(run, tmp_path):
             sum(n for (thread, _), n in in_log.items() if thread == name)
 
 
+@pytest.mark.parametrize("source", ["", "processor.log"])
+def test_pprof_keeps_overloads_apart(run, tmp_path, source):
+    tool(harness.LEGOPROF, "export", run.out / source, "--format", "pprof", "-o", tmp_path / "out")
+    top = tool("go", "tool", "pprof", "-top", tmp_path / "out")
+    assert f"{SELL}char)" in top and f"{SELL}bool)" in top
+
+
 def test_twins_that_trade_places_are_seen_to(run, boot, stripped):
     other = boot(*SAMPLED, "--", stripped, 1, 3)
     rows = csv.DictReader(tool(harness.LEGOPROF, "compare", run.out, other.out, "--format", "csv",

@@ -102,6 +102,17 @@ def test_a_function_below_the_top_rows_is_not_said_to_be_gone():
     assert lines["new"].points == 40 and not lines["new"].within_noise
 
 
+@pytest.mark.parametrize("form", ["text", "markdown", "json", "html"])
+def test_timed_boots_show_a_new_function_with_its_number(tmp_path, form):
+    def boots(name, **new):
+        return made.save_runs(tmp_path / name, [
+            [*made.header(), *made.heatmap("ns", {"f": 600 + i, **new, f"rare{i % 2}": 5})]
+            for i in range(6)])
+
+    result = made.legoprof("compare", boots("a"), boots("b", fresh=385), "--format", form)
+    assert "fresh" in result.out and "38.4" in result.out and "Only in" not in result.out
+
+
 def test_many_instances_of_one_generic_are_all_read():
     table = made.read(heatmap({RUST(0x123456789a + i): 1 for i in range(99)})).table("heatmap")
     assert len(table.rows) == 99 and "shop::count#99" in table.rows

@@ -93,7 +93,10 @@ class _Encoder:
         fields += [(SAMPLE, self._sample(*entry)) for entry in profile.stacks.items()]
         fields += [(LOCATION, self._location(*entry)) for entry in self._locations.items()]
         fields += [(MAPPING, mapping) for mapping in self._mappings()]
-        fields += [(FUNCTION, _message(number, string(name), string(name)))
+        # Given the same text as its system name, pprof would strip a C++ name of its arguments.
+        symbols = {frame.name: profile.file.function_at(frame.address)
+                   for frame in self._locations if profile.file and frame.address}
+        fields += [(FUNCTION, _message(number, string(name), string(symbols.get(name, ""))))
                    for name, number in self._functions.items()]
         fields += [(PERIOD_TYPE, _message(*map(string, self._time))),
                    (PERIOD, max(self._periods, default=0)),
