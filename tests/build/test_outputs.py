@@ -26,6 +26,23 @@ def test_symbol_table_agrees_with_nm(built):
     assert built.read("ksym_count") == struct.pack("<I", len(expected))
 
 
+def test_symbol_table_has_namesakes_files_and_assembly_with_no_size(toy):
+    script = "arch/x86/kernel/vmImage.lds.S"
+    toy.write(script, (toy.source / script).read_text().replace("*(.text*) }",
+                                                                "*(.text*) } _etext = .;"))
+    toy.write("arch/x86/kernel/head.S", ".globl _start\n_start: nop; nop\nnext: ret\n")
+    toy.append("init/main.c", "__attribute__((used)) static int local = 2;\n")
+    toy.write("mm/Makefile", "obj-y += plain.o\n")
+    toy.write("mm/plain.c", "__attribute__((used)) static int local = 3;\n")
+    toy.make()
+    names = toy.read("ksym_names").decode()
+    sizes = {names[name:].partition("\0")[0]: size
+             for _, size, name in struct.iter_unpack("<III", toy.read("ksym_table"))}
+    assert sizes["_start"] == 2 and "next" in sizes and "_text" not in sizes
+    assert {name for name in sizes if name.startswith("local")} == {
+        "local@main.c", "local@plain.c", "local@plain.c~2"}
+
+
 def test_symbol_table_that_moves_symbols_is_refused(toy):
     toy.write("arch/x86/kernel/vmImage.lds.S", "SECTIONS { . = 0xffffffff80100000; _text = .; "
               ".ksyms : { *(.ksyms) } .text : { *(.text*) } }")

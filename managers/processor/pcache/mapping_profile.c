@@ -8,10 +8,12 @@
 #include "pcache_profile.h"
 
 #define OTHER_MAPPINGS 0
+#define LONGEST_SOURCE 256 /* a whole path, so that files with long names stay apart */
 #define MAX_PIECES 8192
 
 /* Changed only under the address space's lock. A name stays until the next program starts. */
-static char names[PCACHE_MAX_MAPPINGS][64] = { [OTHER_MAPPINGS] = "[all later mappings]" };
+static char names[PCACHE_MAX_MAPPINGS][LONGEST_SOURCE + 32] = { [OTHER_MAPPINGS] =
+									"[all later mappings]" };
 static unsigned long keys[PCACHE_MAX_MAPPINGS]; /* spare most comparisons of names */
 static unsigned int nr_names;
 static struct range pieces[MAX_PIECES];
@@ -57,7 +59,8 @@ void pcache_profile_name_mapping(unsigned long start, unsigned long end, const c
 {
 	char name[sizeof(names[0])];
 
-	format(name, sizeof(name), "%.30s@0x%lx+%luK", source, start, (end - start) >> 10);
+	format(name, sizeof(name), "%.*s@0x%lx+%luK", LONGEST_SOURCE, source, start,
+	       (end - start) >> 10);
 	set_row(start, end, row_named(name, start + end));
 }
 
