@@ -91,4 +91,4 @@ def test_conclusion_has_the_figures_and_its_commands_work(launch, tmp_path, shar
         step = subprocess.run(line, shell=True, cwd=launched.folder, env=launched.env, text=True,
                               input="help\n", capture_output=True, timeout=RUN_SECONDS)
         assert step.returncode == 0 and step.stdout, (line, step.stderr)
-        assert (words.COUNTED_NOTICE in step.stderr) == ("--deterministic" in line)
+        assert ("instructions, not time" in step.stderr) == ("--deterministic" in line)

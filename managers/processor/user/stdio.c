@@ -2,6 +2,7 @@
  * A program's standard streams, over virtio-serial ports. The host reads its own input only when
  * asked: we send a u32 with the most we can take, and get a u32 length and the bytes; 0 ends it.
  */
+#include <lego/cut_short.h>
 #include <lego/files.h>
 #include <lego/printk.h>
 #include <lego/virtio_port.h>
@@ -81,7 +82,7 @@ static long write_port(enum virtio_port port, const char *name, const char *byte
 	if (virtio_port_present(port)) {
 		if (!virtio_port_write(port, bytes, size))
 			return size;
-		process_kill("the host has stopped taking its %s", name);
+		cut_short_mark("output not taken");
 		return -EIO;
 	}
 	for (struct lines lines = LINES_OF(bytes, size); next_line(&lines, LOG_LINE_MAX / 2);)

@@ -41,7 +41,7 @@ class Node:
         self.worth_showing: Callable[[Sequence[bytes]], Sequence[bytes]] = lambda lines: lines
         self._terminal = terminal
         self._has_console = has_console
-        self._killed = False
+        self._killed = self._asked_to_stop = False
         self._stderr = b""
         self._log = disk.open_log(self.log_path)
 
@@ -119,6 +119,7 @@ class Node:
 
     def send_nmi(self, request: int = 0) -> None:
         """Without a request from cut_short.py, every CPU just prints where it is."""
+        self._asked_to_stop |= bool(request)
         write = {"command-line": f"o /b {_CONTROL_SCRATCH_PORT:#x} {request:#x}"}
         self._tell_qemu(("human-monitor-command", write), ("inject-nmi", {}))
 
@@ -138,8 +139,9 @@ class Node:
         if self._killed:
             return None
         if status == qemu.EXIT_FAILURE and console.cut_short and not console.first_error:
-            by_user = console.cut_short == "poweroff" and self._has_console
-            return f"poweroff cut the work of {self.name} short" if by_user else None
+            # Whoever asked for that, the launcher or the processor, names the cause.
+            asked = self._asked_to_stop or not self._has_console
+            return None if asked else f"{self.name} was cut short: {console.cut_short}"
         if status == qemu.EXIT_FAILURE:
             more = f" (and {console.error_count - 1} more)" if console.error_count > 1 else ""
             return f"{self.name}: {console.first_error or 'powered off with a failure'}{more}"

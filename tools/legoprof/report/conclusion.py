@@ -81,6 +81,7 @@ def _same_work(options: RunOptions) -> list[str]:
     settings = {"--cpus": options.cpus, "--pcache": options.pcache,
                 "--pcache-ways": options.pcache_ways, "--pcache-policy": options.pcache_policy,
                 "--prefetch": options.prefetch, "--append": options.append or None,
+                "--link-delay": f"{options.link_delay}ns" if options.link_delay else None,
                 "--memory": options.memory if options.memory != DEFAULT_RAM else None}
     pairs = [*settings.items(), *(("--file", path) for path in options.files),
              *(("-c", command) for command in options.commands)]
