@@ -8,7 +8,6 @@
 #include <lego/smp.h>
 
 #include "rpc_core.h"
-#include "wake_mask.h"
 
 struct arrival {
 	struct sim_event event;
@@ -21,7 +20,7 @@ struct sim_end {
 	struct rpc_link *link;
 	struct sim_end *peer;
 	char *incoming;
-	struct wake_mask wanted;
+	u32 wanted; /* the slots whose frames ring the doorbell */
 	bool doorbell_rang; /* atomic */
 	u64 busy_until;
 	struct arrival arrivals[RPC_SLOTS];
@@ -48,6 +47,13 @@ static void doorbell_interrupt(struct pt_regs *regs)
 	}
 }
 
+static void set_wanted(struct sim_end *end, u32 slots)
+{
+	sim_listeners[end->link->is_server ? end->link->memory_node : PROCESSOR_NODE] +=
+		!!slots - !!end->wanted;
+	end->wanted = slots;
+}
+
 static void arrive(struct sim_event *event)
 {
 	struct arrival *arrival = container_of(event, struct arrival, event);
@@ -58,7 +64,8 @@ static void arrive(struct sim_event *event)
 	rpc_frame_at(end->incoming, slot)->id = arrival->id;
 	link->arrived |= 1U << slot;
 	sim_wake(&link->watchers);
-	if (unlikely(end->wanted.slots) && wake_mask_take(&end->wanted, slot, link->is_server)) {
+	if (unlikely(end->wanted & 1U << slot)) {
+		set_wanted(end, link->is_server ? 0 : end->wanted & ~(1U << slot));
 		end->doorbell_rang = true;
 		sim_raise(doorbell_cpu(link), doorbell_vector);
 	}
@@ -99,11 +106,26 @@ static int sim_link_attach(struct rpc_link *link, struct output *out)
 	return 0;
 }
 
+static void sim_do_want_wakeup(struct pt_regs *caller, u64 own, u64 slots, u64 wanted, u64 unused)
+{
+	struct sim_end *end = (struct sim_end *)own;
+
+	sim_do_meet(caller, 0, 0, 0, 0);
+	set_wanted(end, wanted ? end->wanted | slots : end->wanted & ~slots);
+}
+
 static void sim_link_want_wakeup(struct rpc_link *link, u32 slots, bool wanted)
 {
-	wake_mask_change(&((struct sim_end *)link->private)->wanted, slots, wanted);
+	sim_call(sim_do_want_wakeup, (u64)link->private, slots, wanted, 0);
+}
+
+/* A caller's wait meets the other nodes by itself, a turn later. */
+static void sim_link_poll(struct rpc_link *link)
+{
+	if (link->is_server)
+		sim_meet();
 }
 
 const struct rpc_transport sim_link_transport = { "loopback", .shares_memory = true,
-						  .attach = sim_link_attach,
+						  .attach = sim_link_attach, .poll = sim_link_poll,
 						  .want_wakeup = sim_link_want_wakeup };

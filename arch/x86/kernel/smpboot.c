@@ -103,7 +103,7 @@ static void start_simulated_node(int node, int cpus, int first)
 		per_cpu(cpu_number, cpu) = cpu_apic_id[cpu] = cpu;
 		per_cpu(cpu_node, cpu) = node;
 		set_cpu_online(cpu);
-		sim_start_cpu(cpu, secondary_stack_top);
+		sim_start_cpu(cpu, node, secondary_stack_top);
 	}
 }
 

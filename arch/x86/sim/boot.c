@@ -81,19 +81,20 @@ int sim_init(struct output *out)
 	return 0;
 }
 
-static void do_start_cpu(struct pt_regs *regs, u64 number, u64 stack_top, u64 c, u64 d)
+static void do_start_cpu(struct pt_regs *regs, u64 number, u64 stack_top, u64 node, u64 d)
 {
 	struct first_frame *frame = (struct first_frame *)stack_top - 1;
 	struct sim_cpu *cpu = add_cpu(number);
 
 	*frame = (struct first_frame){ .entry = sim_cpu_entry };
+	cpu->node = node;
 	cpu->stack_pointer = (unsigned long)frame;
 	sim_event_post(&cpu->turn, sim_now);
 }
 
-void sim_start_cpu(int cpu, unsigned long stack_top)
+void sim_start_cpu(int cpu, int node, unsigned long stack_top)
 {
-	sim_call(do_start_cpu, cpu, stack_top, 0, 0);
+	sim_call(do_start_cpu, cpu, stack_top, node, 0);
 }
 
 void sim_cpu_first_run(void)

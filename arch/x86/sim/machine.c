@@ -74,6 +74,7 @@ int sim_machine_init(struct output *out)
 {
 	bool has_costs = instruction_ps != 1000 || link_mbps;
 
+	clock_info.skew_ticks = LONGEST_LEAD;
 	/* A tick is an instruction, so reading the clock needs no scaling. */
 	clock_info.khz = clock_info.timer_khz = scale(1, PSEC_PER_MSEC, instruction_ps);
 #define CONVERT_COST(cost, help)                                     \

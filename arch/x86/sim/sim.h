@@ -3,8 +3,11 @@
  *
  * A CPU runs from one gate to the next, and only then lets that much simulated time elapse, while
  * all that is due earlier happens. An interrupt that fell into those instructions is taken at its
- * own time, and they count as having run after it. So every CPU resumes at sim_now, and no clock
- * is read and no atomic operation done out of order.
+ * own time, and they count as having run after it. So within a node, no clock is read and no atomic
+ * operation done out of order.
+ *
+ * Nodes meet only on the link. One that does not listen to it need not wait for the others, and
+ * runs up to LONGEST_LEAD ahead, which saves most changes of turn.
  */
 #ifndef ARCH_SIM_SIM_H
 #define ARCH_SIM_SIM_H
@@ -15,13 +18,15 @@
 
 #define NEVER U64_MAX
 /* Kernel code that passes no gate is stopped after so many instructions. */
-#define LONGEST_KERNEL_RUN 100000
+#define LONGEST_KERNEL_RUN 1000000
+#define LONGEST_LEAD 50000
 /* More than it takes to leave the simulator, so that no alarm is lost on the way out. */
 #define ALARM_MARGIN 96
 
 struct sim_cpu {
 	struct sim_event turn; /* queued while it waits for a time; has no `fire` */
-	int number;
+	int number, node;
+	u64 waits_since;
 	bool interruptible; /* while it waits */
 	bool in_nmi, nmi_is_timers;
 	bool in_user; /* from the gate before ring 3 to the one after it */
@@ -60,6 +65,8 @@ static __always_inline void real_irq_disable(void)
 
 /* turns.c */
 extern struct sim_event *sim_queue;
+/* The time up to which the running CPU can go on without a change of turn. */
+u64 sim_next_rival(void);
 void sim_catch_up(struct pt_regs *regs);
 void sim_elapse(struct pt_regs *regs, u64 ticks);
 void sim_prepare_to_run(u64 stop_by);

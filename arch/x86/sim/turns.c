@@ -1,6 +1,7 @@
 /* Simulated time: the queue of events and CPUs, the passing of turns, and the taking of interrupts. */
 #include <asm/apic.h>
 #include <asm/setup.h>
+#include <lego/node.h>
 
 #include "sim.h"
 
@@ -14,6 +15,8 @@ struct sim_event *sim_queue;
 int sim_nr_cpus;
 bool sim_inside;
 u64 sim_now, sim_offset, sim_horizon, sim_clock, sim_alarm_at;
+
+u32 sim_listeners[MAX_MEMORY_NODES + 1];
 
 static struct sim_watchers memory_watchers;
 static unsigned long loaded_tables;
@@ -36,15 +39,16 @@ void sim_event_post(struct sim_event *event, u64 time)
 static void rouse(struct sim_cpu *cpu)
 {
 	struct sim_event **link = &sim_queue;
+	u64 time = max(sim_now, cpu->waits_since);
 
-	if (cpu->turn.time <= sim_now)
+	if (cpu->turn.time <= time)
 		return;
 	if (cpu->turn.time != NEVER) {
 		while (*link != &cpu->turn)
 			link = &(*link)->next;
 		*link = cpu->turn.next;
 	}
-	sim_event_post(&cpu->turn, sim_now);
+	sim_event_post(&cpu->turn, time);
 }
 
 void sim_raise(int number, int vector)
@@ -121,6 +125,7 @@ static noinline void pass_turn(struct sim_cpu *cpu, u64 time, bool interruptible
 	struct sim_event *event;
 
 	cpu->interruptible = interruptible;
+	cpu->waits_since = sim_now;
 	sim_event_post(&cpu->turn, time);
 	for (;;) {
 		while (unlikely(!(event = sim_queue)))
@@ -134,6 +139,24 @@ static noinline void pass_turn(struct sim_cpu *cpu, u64 time, bool interruptible
 	}
 	if (event != &cpu->turn)
 		switch_cpu(cpu, container_of(event, struct sim_cpu, turn));
+}
+
+static __always_inline u64 next_rival(const struct sim_cpu *cpu)
+{
+	const struct sim_event *event = sim_queue;
+	u64 limit;
+
+	if (!event || sim_listeners[cpu->node])
+		return event ? event->time : NEVER;
+	for (limit = event->time + LONGEST_LEAD; event && event->time < limit; event = event->next)
+		if (!event->fire && container_of(event, struct sim_cpu, turn)->node == cpu->node)
+			return event->time;
+	return limit;
+}
+
+u64 sim_next_rival(void)
+{
+	return next_rival(sim_running);
 }
 
 static __always_inline u64 next_nmi(const struct sim_cpu *cpu)
@@ -220,7 +243,7 @@ void sim_elapse(struct pt_regs *regs, u64 ticks)
 {
 	u64 end = sim_now + ticks;
 
-	if ((!sim_queue || end < sim_queue->time) &&
+	if (end < next_rival(sim_running) &&
 	    end < next_interrupt(sim_running, regs->flags & FLAGS_IF))
 		sim_now = end;
 	else
@@ -256,12 +279,20 @@ void sim_do_wait(struct pt_regs *regs, u64 watched, u64 function, u64 argument, 
 		for (link = &watchers->first; *link;)
 			link = &(*link)->next_watcher;
 		*link = cpu;
+		sim_listeners[cpu->node] += !!watched;
 		pass_turn(cpu, until, interruptible);
+		sim_listeners[cpu->node] -= !!watched;
 		for (link = &watchers->first; *link != cpu;)
 			link = &(*link)->next_watcher;
 		*link = cpu->next_watcher;
 	}
 	if (next_interrupt(cpu, interruptible) <= sim_now)
+		elapse_in_turns(regs, 0);
+}
+
+void sim_do_meet(struct pt_regs *regs, u64 a, u64 b, u64 c, u64 d)
+{
+	if (sim_queue && sim_queue->time <= sim_now)
 		elapse_in_turns(regs, 0);
 }
 
@@ -294,5 +325,5 @@ void sim_prepare_to_run(u64 stop_by)
 	counter = rdtsc();
 	if (sim_alarm_at - (counter + ALARM_MARGIN) > run)
 		sim_set_alarm(run + ALARM_MARGIN);
-	sim_horizon = sim_queue ? min(horizon, sim_queue->time) : horizon;
+	sim_horizon = min(horizon, next_rival(cpu));
 }

@@ -100,7 +100,7 @@ void sim_resume_user(void)
 	boot_cpu_set_kernel_stack(sim_kernel_stack_top());
 	sim_running->in_user = true;
 	sim_clock = sim_now;
-	sim_prepare_to_run(sim_queue ? sim_queue->time + quantum() : NEVER);
+	sim_prepare_to_run(sim_queue ? sim_next_rival() + quantum() : NEVER);
 }
 
 /* The instruction's first bytes, or those of them that are mapped. */

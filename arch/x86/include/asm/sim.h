@@ -96,7 +96,7 @@ static inline void sim_sync(void)
 
 #endif
 
-sim_service_t sim_do_charge, sim_do_wait, sim_do_halt, sim_do_send_ipi, sim_do_set_timer,
+sim_service_t sim_do_charge, sim_do_wait, sim_do_halt, sim_do_meet, sim_do_send_ipi, sim_do_set_timer,
 	sim_do_set_nmi_timer, sim_do_claim_user_registers, sim_do_stop_others,
 	sim_do_load_page_tables;
 
@@ -118,6 +118,12 @@ static __always_inline void sim_wait(struct sim_watchers *watchers, sim_conditio
 	sim_call(sim_do_wait, (u64)watchers, (u64)condition, (u64)argument, deadline);
 }
 
+/* As sim_sync(), but with the other nodes too: before a look at the link. */
+static __always_inline void sim_meet(void)
+{
+	sim_call(sim_do_meet, 0, 0, 0, 0);
+}
+
 /* Before the kernel touches ring 3's FPU or FS base, which the simulated CPUs swap lazily. */
 static __always_inline void sim_claim_user_registers(void)
 {
@@ -127,6 +133,7 @@ static __always_inline void sim_claim_user_registers(void)
 
 /* For services and events: */
 extern u64 sim_now;
+extern u32 sim_listeners[]; /* by node: its CPUs and doorbells that a frame could wake */
 void sim_event_post(struct sim_event *event, u64 time);
 void sim_wake(struct sim_watchers *watchers);
 void sim_raise(int cpu, int vector);
@@ -138,7 +145,7 @@ bool sim_nmi_is_timers(void);
 
 /* For the boot: */
 int sim_init(struct output *out);
-void sim_start_cpu(int cpu, unsigned long stack_top);
+void sim_start_cpu(int cpu, int node, unsigned long stack_top);
 int sim_processor_cpus(void);
 int sim_memory_cpus(void); /* of each memory node */
 const char *sim_machine_name(void);
