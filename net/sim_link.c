@@ -20,7 +20,7 @@ struct sim_end {
 	struct rpc_link *link;
 	struct sim_end *peer;
 	char *incoming;
-	u32 wanted; /* the slots whose frames ring the doorbell */
+	u32 wanted;	    /* the slots whose frames ring the doorbell */
 	bool doorbell_rang; /* atomic */
 	u64 busy_until;
 	struct arrival arrivals[RPC_SLOTS];
@@ -82,8 +82,12 @@ void sim_do_send_frame(struct pt_regs *caller, u64 sender, u64 slot, u64 id, u64
 	if (link->is_server && IS_ENABLED(CONFIG_PROFILING) && profile_link_delay_ns)
 		latency += ns_to_ticks(profile_link_delay_ns);
 	link->arrived &= ~(1U << slot);
-	to->arrivals[slot] = (struct arrival){ { .fire = arrive }, to, id };
+	to->arrivals[slot] =
+		(struct arrival){ { .nodes = SIM_LISTENERS_ONLY, .fire = arrive }, to, id };
 	sim_event_post(&to->arrivals[slot].event, to->busy_until + latency);
+	/* A worker looks for the next request now. */
+	if (link->is_server)
+		sim_meet(caller);
 }
 
 static int sim_link_attach(struct rpc_link *link, struct output *out)
@@ -110,7 +114,7 @@ static void sim_do_want_wakeup(struct pt_regs *caller, u64 own, u64 slots, u64 w
 {
 	struct sim_end *end = (struct sim_end *)own;
 
-	sim_do_meet(caller, 0, 0, 0, 0);
+	sim_meet(caller);
 	set_wanted(end, wanted ? end->wanted | slots : end->wanted & ~slots);
 }
 
@@ -119,13 +123,6 @@ static void sim_link_want_wakeup(struct rpc_link *link, u32 slots, bool wanted)
 	sim_call(sim_do_want_wakeup, (u64)link->private, slots, wanted, 0);
 }
 
-/* A caller's wait meets the other nodes by itself, a turn later. */
-static void sim_link_poll(struct rpc_link *link)
-{
-	if (link->is_server)
-		sim_meet();
-}
-
 const struct rpc_transport sim_link_transport = { "loopback", .shares_memory = true,
-						  .attach = sim_link_attach, .poll = sim_link_poll,
+						  .attach = sim_link_attach,
 						  .want_wakeup = sim_link_want_wakeup };

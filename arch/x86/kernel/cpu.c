@@ -109,9 +109,9 @@ void cpu_init(int cpu)
 	asm volatile("lidt %0" : : "m"(pointer) : "memory");
 }
 
-void cpu_set_kernel_stack(unsigned long top)
+void cpu_set_kernel_stack(int cpu, unsigned long top)
 {
-	this_cpu_ptr(&tss)->ring_stack[0] = top;
+	per_cpu(tss, cpu).ring_stack[0] = top;
 }
 
 #ifdef CONFIG_SIMULATION
@@ -120,11 +120,6 @@ void cpu_divert_interrupts(const char *stubs)
 	set_gate(VECTOR_NMI, stubs);
 	for (int vector = FIRST_INTERRUPT_VECTOR; vector < 256; vector++)
 		set_gate(vector, stubs);
-}
-
-void boot_cpu_set_kernel_stack(unsigned long top)
-{
-	per_cpu(tss, 0).ring_stack[0] = top;
 }
 #endif
 

@@ -74,7 +74,7 @@ void user_context_load(const struct user_context *context, unsigned long stack_t
 	fpu_load(context);
 	wrmsr(MSR_FS_BASE, context->fs_base);
 	this_cpu_write(kernel_stack_top, stack_top);
-	cpu_set_kernel_stack(stack_top);
+	cpu_set_kernel_stack(simulated() ? 0 : smp_processor_id(), stack_top);
 }
 
 bool in_faulting_copy(const struct pt_regs *regs)

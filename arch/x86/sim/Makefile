@@ -1,2 +1,2 @@
-obj-y += gates.o boot.o machine.o services.o trap.o turns.o
+obj-y += gates.o boot.o interrupts.o machine.o services.o trap.o turns.o
 obj-$(CONFIG_COMP_PROCESSOR) += user.o

@@ -12,6 +12,8 @@
 #define CR4_TSC_DISABLE 0x4
 #define OPCODE_CALL 0xe8
 #define CALL_SIZE 5
+#define CLOCK_SITE_SIZE 9
+#define SYNC_SITE_SIZE 14
 #define PROBE_INSTRUCTIONS 100
 
 struct sim_site {
@@ -30,25 +32,39 @@ extern const struct sim_site sim_sites[], sim_sites_end[];
 
 bool simulation_is_on;
 
+static void put_relative(const struct sim_site *site, int at, const void *target, int bytes_after)
+{
+	s32 distance = (const u8 *)target - (site->code + at + sizeof(distance) + bytes_after);
+
+	memcpy(phys_to_virt(virt_to_phys(site->code + at)), &distance, sizeof(distance));
+}
+
 /* The image is read-only, but its alias in the direct map is not. */
 static void patch_site(const struct sim_site *site)
 {
-	u8 *code = phys_to_virt(virt_to_phys(site->code));
-	s32 distance = site->gate - (site->code + CALL_SIZE);
+	u8 *alias = phys_to_virt(virt_to_phys(site->code));
+	unsigned long at = 0;
 
-	code[0] = OPCODE_CALL;
-	memcpy(code + 1, &distance, sizeof(distance));
-	/* A clock read has two more instructions, which stay as two no-ops. */
-	for (unsigned long at = CALL_SIZE; at < site->size; at += 2)
-		memcpy(code + at, "\x66\x90", 2);
+	if (site->size == SYNC_SITE_SIZE) {
+		/* cmpb $0, sim_must_sync(%rip); je past the call */
+		memcpy(alias, "\x80\x3d....\x00\x74\x05", SYNC_SITE_SIZE - CALL_SIZE);
+		put_relative(site, 2, &sim_must_sync, 1);
+		at = SYNC_SITE_SIZE - CALL_SIZE;
+	}
+	alias[at] = OPCODE_CALL;
+	put_relative(site, at + 1, site->gate, 0);
+	if (site->size == CLOCK_SITE_SIZE)
+		memcpy(alias + CALL_SIZE, "\x90\x90\x66\x90", 4); /* three no-ops */
 }
 
-static struct sim_cpu *add_cpu(int number)
+static struct sim_cpu *add_cpu(int number, int node)
 {
-	sim_cpus[number] =
-		(struct sim_cpu){ .number = number, .timer_due = NEVER, .nmi_timer_due = NEVER };
+	struct sim_cpu *cpu = &sim_cpus[number];
+
+	*cpu = (struct sim_cpu){ .turn.nodes = 1U << node, .number = number, .node = node };
+	cpu->timer_due = cpu->nmi_timer_due = cpu->irq_due = cpu->nmi_due = NEVER;
 	sim_nr_cpus = number + 1;
-	return &sim_cpus[number];
+	return cpu;
 }
 
 static bool counter_counts_instructions(void)
@@ -68,7 +84,7 @@ int sim_init(struct output *out)
 		return fail(out, "a simulated clock needs QEMU's -icount shift=0,sleep=off");
 	if (sim_machine_init(out))
 		return -1;
-	sim_running = add_cpu(0);
+	sim_running = add_cpu(0, 0);
 	cpu_divert_interrupts(sim_vector_stubs);
 	apic_lend_to_simulator();
 	write_cr(4, read_cr(4) | CR4_TSC_DISABLE);
@@ -84,10 +100,9 @@ int sim_init(struct output *out)
 static void do_start_cpu(struct pt_regs *regs, u64 number, u64 stack_top, u64 node, u64 d)
 {
 	struct first_frame *frame = (struct first_frame *)stack_top - 1;
-	struct sim_cpu *cpu = add_cpu(number);
+	struct sim_cpu *cpu = add_cpu(number, node);
 
 	*frame = (struct first_frame){ .entry = sim_cpu_entry };
-	cpu->node = node;
 	cpu->stack_pointer = (unsigned long)frame;
 	sim_event_post(&cpu->turn, sim_now);
 }
@@ -101,5 +116,5 @@ void sim_cpu_first_run(void)
 {
 	real_irq_disable();
 	sim_clock = sim_now;
-	sim_prepare_to_run(sim_now + LONGEST_KERNEL_RUN);
+	sim_prepare_to_run(0);
 }

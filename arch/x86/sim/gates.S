@@ -37,15 +37,15 @@
 	step add sim_offset(%rip), %rax
 .endm
 
-/* Starts the clock at sim_clock plus `cost`, as of the last of `more` further instructions. */
-.macro start_clock cost, more
+/* Starts the clock at sim_clock, as of the last of `more` further instructions. */
+.macro start_clock more
 	rdtsc
 	shl $32, %rdx
 	or %rax, %rdx
 	mov sim_clock(%rip), %rax
 	sub %rax, %rdx
 	not %rdx
-	add $(1 + \cost - (8 + \more) - 2), %rdx
+	add $(1 - (8 + \more) - 2), %rdx
 	mov %rdx, sim_offset(%rip)
 	movb $0, sim_inside(%rip)
 .endm
@@ -55,6 +55,8 @@
 	cmpb $0, sim_inside(%rip)
 	jne already_inside
 	movb $1, sim_inside(%rip)
+	mov sim_horizon(%rip), %rdx
+	mov %rdx, sim_last_horizon(%rip)
 	movq $0, sim_horizon(%rip)
 	mov %rax, sim_clock(%rip)
 	mov (%rsp), %rax
@@ -89,15 +91,23 @@ sim_steps:
 	.globl sim_gates_start, sim_gates_end
 sim_gates_start:
 
-/* Costs one instruction, as the no-op that its call has replaced. Returns the clock. */
-function sim_sync_gate
-	read_clock
-	step cmp sim_horizon(%rip), %rax
+/* The way out of a gate that has nothing to do. Its `length` instructions do not count. */
+.macro pass_unless_at horizon, length, store:vararg
+	step cmp \horizon(%rip), %rax
 	step jae 1f
 	step mov %rax, sim_now(%rip)
-	step subq $9, sim_offset(%rip)
+	.ifnb \store
+	step \store
+	.endif
+	step subq $\length, sim_offset(%rip)
 	.set steps_done, -1
 	step ret
+.endm
+
+/* Returns the clock. */
+function sim_sync_gate
+	read_clock
+	pass_unless_at sim_horizon, 10
 1:	enter sim_handle_call, 0
 already_inside:
 	mov sim_now(%rip), %rax
@@ -113,20 +123,18 @@ leave_simulator:
 	add $(REGS_SP + 16), %rsp
 	.globl sim_start_clock
 sim_start_clock:
-	start_clock 1, 1
+	start_clock 1
 	ret
 end_function sim_sync_gate
 
 function sim_call_gate
 	read_clock
-	step jmp 1f
-1:	enter sim_handle_call, 1
+	enter sim_handle_call, 1
 end_function sim_call_gate
 
 function sim_stop_clock
 	read_clock
-	step jmp 1f
-1:	movb $1, sim_inside(%rip)
+	movb $1, sim_inside(%rip)
 	movq $0, sim_horizon(%rip)
 	mov %rax, sim_clock(%rip)
 	ret
@@ -135,13 +143,15 @@ end_function sim_stop_clock
 #ifdef CONFIG_COMP_PROCESSOR
 function sim_user_entry_gate
 	read_clock
-	step jmp 1f
+	step cmpq $14, REGS_VECTOR + 8(%rsp)
+	step jne 1f
+	pass_unless_at sim_horizon, 13, movb $0, sim_in_user(%rip)
 1:	enter sim_handle_user_entry, 0
 end_function sim_user_entry_gate
 
 function sim_user_return_gate
 	read_clock
-	step jmp 1f
+	pass_unless_at sim_user_horizon, 11, movb $1, sim_in_user(%rip)
 1:	enter sim_handle_user_return, 0
 end_function sim_user_return_gate
 #endif
@@ -179,7 +189,7 @@ trap_entry:
 	.globl sim_return_from_trap
 sim_return_from_trap:
 	mov %rdi, %rsp
-	start_clock 0, 17
+	start_clock 17
 2:	restore_registers
 	iretq
 end_function sim_vector_stubs

@@ -4,23 +4,12 @@
 
 #include "sim.h"
 
-/* The gate keeps a call's service and arguments in these registers; see sim_call(). */
-void sim_handle_call(struct pt_regs *regs)
-{
-	sim_catch_up(regs);
-	if (regs->vector)
-		((sim_service_t *)regs->r9)(regs, regs->si, regs->di, regs->cx, regs->r8);
-	if (!(regs->flags & FLAGS_IF))
-		real_irq_disable();
-	else if (!irqs_enabled())
-		asm volatile("sti" ::: "memory");
-	sim_clock = sim_now;
-	sim_prepare_to_run(sim_now + LONGEST_KERNEL_RUN);
-}
-
 void sim_do_charge(struct pt_regs *regs, u64 ticks, u64 b, u64 c, u64 d)
 {
-	sim_elapse(regs, ticks);
+	if (sim_now + ticks < sim_last_horizon)
+		sim_now += ticks;
+	else
+		sim_elapse(regs, ticks);
 }
 
 void sim_do_halt(struct pt_regs *regs, u64 a, u64 b, u64 c, u64 d)
@@ -44,11 +33,13 @@ void sim_do_send_ipi(struct pt_regs *regs, u64 cpu, u64 delivery, u64 c, u64 d)
 void sim_do_set_timer(struct pt_regs *regs, u64 ticks, u64 b, u64 c, u64 d)
 {
 	sim_running->timer_due = ticks ? sim_now + ticks : NEVER;
+	sim_update_due(sim_running);
 }
 
 void sim_do_set_nmi_timer(struct pt_regs *regs, u64 deadline, u64 b, u64 c, u64 d)
 {
-	sim_running->nmi_timer_due = deadline;
+	sim_running->nmi_timer_due = min(deadline, NEVER);
+	sim_update_due(sim_running);
 }
 
 bool sim_nmi_is_timers(void)
@@ -66,7 +57,7 @@ void sim_do_load_page_tables(struct pt_regs *regs, u64 tables, u64 b, u64 c, u64
 /* For a panic or a power-off. A CPU whose time is 0 is never roused. */
 void sim_do_stop_others(struct pt_regs *regs, u64 a, u64 b, u64 c, u64 d)
 {
-	sim_queue = NULL;
+	sim_queue = &sim_queue_end;
 	for (int cpu = 0; cpu < sim_nr_cpus; cpu++)
 		sim_cpus[cpu].turn.time = 0;
 }

@@ -16,9 +16,9 @@
 #include <asm/processor.h>
 #include <asm/user_mode.h>
 
-#define NEVER U64_MAX
-/* Kernel code that passes no gate is stopped after so many instructions. */
-#define LONGEST_KERNEL_RUN 1000000
+#define NEVER (1ULL << 62)
+/* Code that passes no gate is stopped after so many instructions. */
+#define LONGEST_RUN 1000000
 #define LONGEST_LEAD 50000
 /* More than it takes to leave the simulator, so that no alarm is lost on the way out. */
 #define ALARM_MARGIN 96
@@ -28,12 +28,11 @@ struct sim_cpu {
 	int number, node;
 	u64 waits_since;
 	bool interruptible; /* while it waits */
-	bool in_nmi, nmi_is_timers;
-	bool in_user; /* from the gate before ring 3 to the one after it */
 
 	u64 timer_due, nmi_timer_due;
 	u64 vectors[4]; /* pending */
-	bool vector_pending, nmi_pending;
+	bool nmi_pending, in_nmi, nmi_is_timers;
+	u64 irq_due, nmi_due; /* what those add up to; see sim_update_due() */
 
 	struct sim_cpu *next_watcher;
 	sim_condition_t *condition;
@@ -47,11 +46,15 @@ extern struct sim_cpu sim_cpus[MAX_CPU_IDS], *sim_running;
 extern int sim_nr_cpus;
 
 /* Shared with gates.S. */
-extern bool sim_inside;	 /* the clock stands still */
-extern u64 sim_offset;	 /* the clock, less the real counter */
-extern u64 sim_horizon;	 /* a gate that is reached earlier has nothing to do */
-extern u64 sim_clock;	 /* where the clock stopped, or is to start */
-extern u64 sim_alarm_at; /* by the real counter */
+extern bool sim_inside;	     /* the clock stands still */
+extern bool sim_in_user;     /* from the gate before ring 3 to the one after it */
+extern bool sim_must_sync;   /* or else nothing can come between this CPU and its alarm */
+extern u64 sim_offset;	     /* the clock, less the real counter */
+extern u64 sim_horizon;	     /* a gate that is reached earlier has nothing to do */
+extern u64 sim_last_horizon; /* while inside, where sim_horizon is 0 */
+extern u64 sim_user_horizon; /* the same for a return to ring 3 */
+extern u64 sim_clock;	     /* where the clock stopped, or is to start */
+extern u64 sim_alarm_at;     /* by the real counter; 0 if it is not set */
 
 /* What the real machine has asked for, and no simulated CPU has been told. */
 extern u64 sim_device_vectors[4];
@@ -64,15 +67,20 @@ static __always_inline void real_irq_disable(void)
 }
 
 /* turns.c */
-extern struct sim_event *sim_queue;
-/* The time up to which the running CPU can go on without a change of turn. */
-u64 sim_next_rival(void);
+extern struct sim_event *sim_queue, sim_queue_end;
 void sim_catch_up(struct pt_regs *regs);
 void sim_elapse(struct pt_regs *regs, u64 ticks);
-void sim_prepare_to_run(u64 stop_by);
-void sim_raise_nmi(struct sim_cpu *cpu);
+/* From sim_clock on. A program may pass another CPU of its node by the quantum. */
+void sim_prepare_to_run(u64 quantum);
 void sim_set_alarm(u64 instructions);
 void sim_load_page_tables(unsigned long tables);
+void sim_rouse(struct sim_cpu *cpu);
+
+/* interrupts.c */
+void sim_update_due(struct sim_cpu *cpu);
+void sim_raise_nmi(struct sim_cpu *cpu);
+void sim_pass_on_news(void);
+u64 sim_take_interrupt(struct pt_regs *regs);
 
 /* user.c */
 extern struct sim_cpu *sim_user_registers_owner;

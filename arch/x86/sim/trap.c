@@ -40,6 +40,7 @@ static bool leave_gate(struct pt_regs *regs, u64 *clock)
 	for (const struct gate_step *step = sim_steps; step < sim_steps_end; step++) {
 		if (step->ip != regs->ip)
 			continue;
+		/* With only the return left, the whole gate has been taken off the clock. */
 		*clock -= step->done;
 		regs->ip = *(unsigned long *)regs->sp - (step->done < 0 ? 0 : CALL_SIZE);
 		regs->sp += sizeof(long);
@@ -95,7 +96,7 @@ struct pt_regs *sim_trap_arrives(struct pt_regs *regs, u64 counter)
 static void trap_from_user(struct pt_regs *regs)
 {
 	asm volatile("swapgs" ::: "memory");
-	sim_running->in_user = false;
+	sim_in_user = false;
 	if (regs->vector == VECTOR_NMI)
 		sim_note_preemption(regs);
 	sim_catch_up(regs);
@@ -108,17 +109,17 @@ static void trap_from_kernel(struct pt_regs *regs)
 	struct sim_cpu *cpu = sim_running;
 	bool had_user_registers =
 		IS_ENABLED(CONFIG_COMP_PROCESSOR) && sim_user_registers_owner == cpu;
-	bool beside_user = cpu->in_user;
+	bool beside_user = sim_in_user;
 	bool has_user_gs = beside_user && rdmsr(MSR_GS_BASE) != per_cpu_offset[cpu->number];
 
 	/* The instructions so far were mostly ring 3's, which could have taken an interrupt. */
 	if (beside_user && cpu->nmi_timer_due > sim_clock) {
-		sim_prepare_to_run(sim_clock);
+		sim_prepare_to_run(1);
 		return;
 	}
 	if (has_user_gs)
 		asm volatile("swapgs" ::: "memory");
-	cpu->in_user = false;
+	sim_in_user = false;
 	sim_catch_up(regs);
 	real_irq_disable();
 	if (IS_ENABLED(CONFIG_COMP_PROCESSOR) && beside_user) {
@@ -127,7 +128,7 @@ static void trap_from_kernel(struct pt_regs *regs)
 		if (had_user_registers)
 			sim_do_claim_user_registers(regs, 0, 0, 0, 0);
 		sim_clock = sim_now;
-		sim_prepare_to_run(sim_now + LONGEST_KERNEL_RUN);
+		sim_prepare_to_run(0);
 	}
 	if (has_user_gs)
 		asm volatile("swapgs" ::: "memory");

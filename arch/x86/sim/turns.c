@@ -1,45 +1,48 @@
-/* Simulated time: the queue of events and CPUs, the passing of turns, and the taking of interrupts. */
+/*
+ * Simulated time: the queue of events and CPUs, and the passing of turns. The host pays for each
+ * branch and call here several times in every miss, so the usual paths have few.
+ */
 #include <asm/apic.h>
 #include <asm/setup.h>
 #include <lego/node.h>
 
 #include "sim.h"
 
-#define LONGEST_ALARM (1U << 31)
-/* What the real entry code spends before and after a handler. */
-#define INTERRUPT_ENTRY_LENGTH 21
-#define INTERRUPT_EXIT_LENGTH 17
-
 struct sim_cpu sim_cpus[MAX_CPU_IDS], *sim_running;
-struct sim_event *sim_queue;
+struct sim_event sim_queue_end = { .time = NEVER, .nodes = ~0U }, *sim_queue = &sim_queue_end;
 int sim_nr_cpus;
-bool sim_inside;
-u64 sim_now, sim_offset, sim_horizon, sim_clock, sim_alarm_at;
-
+bool sim_inside, sim_in_user, sim_must_sync = true;
+u64 sim_now, sim_offset, sim_clock, sim_alarm_at;
+u64 sim_horizon, sim_last_horizon, sim_user_horizon;
 u32 sim_listeners[MAX_MEMORY_NODES + 1];
+
+struct sim_cpu *sim_user_registers_owner;
 
 static struct sim_watchers memory_watchers;
 static unsigned long loaded_tables;
 
 /* Events of one time keep the order in which they were posted. */
-void sim_event_post(struct sim_event *event, u64 time)
+static __always_inline void post(struct sim_event *event, u64 time)
 {
 	struct sim_event **link = &sim_queue;
 
-	event->time = time;
-	if (time == NEVER)
-		return;
-	while (*link && (*link)->time <= time)
+	while ((*link)->time <= time)
 		link = &(*link)->next;
+	event->time = time;
 	event->next = *link;
 	*link = event;
 }
 
-/* Ends the CPU's wait now. The running CPU has a time of 0. */
-static void rouse(struct sim_cpu *cpu)
+void sim_event_post(struct sim_event *event, u64 time)
 {
-	struct sim_event **link = &sim_queue;
+	post(event, time);
+}
+
+/* Ends the CPU's wait now. The running CPU has a time of 0. */
+static __always_inline void rouse(struct sim_cpu *cpu)
+{
 	u64 time = max(sim_now, cpu->waits_since);
+	struct sim_event **link = &sim_queue;
 
 	if (cpu->turn.time <= time)
 		return;
@@ -48,22 +51,11 @@ static void rouse(struct sim_cpu *cpu)
 			link = &(*link)->next;
 		*link = cpu->turn.next;
 	}
-	sim_event_post(&cpu->turn, time);
+	post(&cpu->turn, time);
 }
 
-void sim_raise(int number, int vector)
+void sim_rouse(struct sim_cpu *cpu)
 {
-	struct sim_cpu *cpu = &sim_cpus[number];
-
-	cpu->vectors[vector / 64] |= 1ULL << vector % 64;
-	cpu->vector_pending = true;
-	if (cpu->interruptible)
-		rouse(cpu);
-}
-
-void sim_raise_nmi(struct sim_cpu *cpu)
-{
-	cpu->nmi_pending = true;
 	rouse(cpu);
 }
 
@@ -74,33 +66,13 @@ void sim_wake(struct sim_watchers *watchers)
 			rouse(cpu);
 }
 
-/* Devices interrupt CPU 0, and the monitor's NMI goes to all, as on the real machine. */
-static noinline void pass_on_news(void)
-{
-	int bit;
-
-	real_irq_disable();
-	sim_news_from_outside = false;
-	barrier();
-	for (int word = 0; word < 4; word++) {
-		for_each_set_bit(bit, sim_device_vectors[word])
-			sim_raise(0, 64 * word + bit);
-		sim_device_vectors[word] = 0;
-	}
-	if (!sim_outside_nmi)
-		return;
-	sim_outside_nmi = false;
-	for (int cpu = 0; cpu < sim_nr_cpus; cpu++)
-		sim_raise_nmi(&sim_cpus[cpu]);
-}
-
 static noinline void wait_for_news(void)
 {
 	real_irq_disable();
 	while (!READ_ONCE(sim_news_from_outside))
 		asm volatile("sti; hlt; cli" ::: "memory");
 	sim_forget_host();
-	pass_on_news();
+	sim_pass_on_news();
 }
 
 void sim_load_page_tables(unsigned long tables)
@@ -112,23 +84,27 @@ void sim_load_page_tables(unsigned long tables)
 /* A CPU with no address space of its own borrows the loaded one: a load is dear on the host. */
 static __always_inline void switch_cpu(struct sim_cpu *from, struct sim_cpu *to)
 {
-	if (to->page_tables && to->page_tables != loaded_tables)
-		sim_load_page_tables(to->page_tables);
+	unsigned long tables = to->page_tables ?: loaded_tables;
+
+	if (unlikely(tables != loaded_tables))
+		sim_load_page_tables(tables);
 	sim_running = to;
 	wrmsr(MSR_GS_BASE, per_cpu_offset[to->number]);
 	switch_stacks(NULL, &from->stack_pointer, to->stack_pointer);
 }
 
 /* Returns at `time`, or earlier if the CPU is roused. */
-static noinline void pass_turn(struct sim_cpu *cpu, u64 time, bool interruptible)
+static __always_inline void pass_turn(struct sim_cpu *cpu, u64 time, bool interruptible)
 {
 	struct sim_event *event;
 
 	cpu->interruptible = interruptible;
 	cpu->waits_since = sim_now;
-	sim_event_post(&cpu->turn, time);
+	cpu->turn.time = NEVER;
+	if (time < NEVER)
+		post(&cpu->turn, time);
 	for (;;) {
-		while (unlikely(!(event = sim_queue)))
+		while (unlikely((event = sim_queue) == &sim_queue_end))
 			wait_for_news();
 		sim_queue = event->next;
 		sim_now = event->time;
@@ -141,110 +117,50 @@ static noinline void pass_turn(struct sim_cpu *cpu, u64 time, bool interruptible
 		switch_cpu(cpu, container_of(event, struct sim_cpu, turn));
 }
 
-static __always_inline u64 next_rival(const struct sim_cpu *cpu)
-{
-	const struct sim_event *event = sim_queue;
-	u64 limit;
-
-	if (!event || sim_listeners[cpu->node])
-		return event ? event->time : NEVER;
-	for (limit = event->time + LONGEST_LEAD; event && event->time < limit; event = event->next)
-		if (!event->fire && container_of(event, struct sim_cpu, turn)->node == cpu->node)
-			return event->time;
-	return limit;
-}
-
-u64 sim_next_rival(void)
-{
-	return next_rival(sim_running);
-}
-
-static __always_inline u64 next_nmi(const struct sim_cpu *cpu)
-{
-	return cpu->in_nmi ? NEVER : cpu->nmi_pending ? 0 : cpu->nmi_timer_due;
-}
-
 static __always_inline u64 next_interrupt(const struct sim_cpu *cpu, bool interruptible)
 {
-	u64 nmi = next_nmi(cpu);
-
-	return !interruptible ? nmi : cpu->vector_pending ? 0 : min(nmi, cpu->timer_due);
+	return min(cpu->nmi_due, cpu->irq_due | (interruptible ? 0 : NEVER));
 }
 
-static int take_highest_vector(struct sim_cpu *cpu)
+/* When something else may next act on the CPU's node. */
+static __always_inline u64 next_rival(const struct sim_cpu *cpu)
 {
-	int word = 3, bit;
+	u32 nodes = cpu->turn.nodes | -(u32) !!sim_listeners[cpu->node];
+	const struct sim_event *event = sim_queue;
 
-	if (cpu->timer_due <= sim_now) {
-		cpu->timer_due = NEVER;
-		sim_raise(cpu->number, VECTOR_TIMER);
-	}
-	while (!cpu->vectors[word])
-		word--;
-	bit = 63 - __builtin_clzll(cpu->vectors[word]);
-	cpu->vectors[word] &= ~(1ULL << bit);
-	cpu->vector_pending = cpu->vectors[0] | cpu->vectors[1] | cpu->vectors[2] | cpu->vectors[3];
-	return 64 * word + bit;
-}
-
-/* The thread may come back on another CPU. Returns the time that has yet to elapse. */
-static noinline u64 take_interrupt(struct pt_regs *regs)
-{
-	struct sim_cpu *cpu = sim_running;
-	unsigned long vector = regs->vector;
-	bool nmi = next_nmi(cpu) <= sim_now;
-
-	real_irq_disable();
-	if (nmi) {
-		cpu->in_nmi = true;
-		cpu->nmi_is_timers = !cpu->nmi_pending;
-		cpu->nmi_pending = false;
-		if (cpu->nmi_is_timers)
-			cpu->nmi_timer_due = NEVER;
-	}
-	regs->vector = nmi ? VECTOR_NMI : take_highest_vector(cpu);
-	sim_clock = sim_now + INTERRUPT_ENTRY_LENGTH;
-	sim_prepare_to_run(sim_clock + LONGEST_KERNEL_RUN);
-	deliver_interrupt(regs, nmi ? handle_nmi : handle_interrupt);
-	if (nmi)
-		cpu->in_nmi = false;
-	regs->vector = vector;
-	if (memory_watchers.first)
-		sim_wake(&memory_watchers);
-	return sim_clock - sim_now + INTERRUPT_EXIT_LENGTH;
+	while (!(event->nodes & nodes))
+		event = event->next;
+	return event->time;
 }
 
 static noinline void elapse_in_turns(struct pt_regs *regs, u64 ticks)
 {
 	bool interruptible = regs->flags & FLAGS_IF;
-	/* A page fault's handler has yet to read it, if it has not turned interrupts on. */
-	bool keep_cr2 = !interruptible || user_mode(regs);
-	unsigned long cr2 = keep_cr2 ? read_cr(2) : 0;
+	/* A page fault's handler may have yet to read it. */
+	unsigned long cr2 = read_cr(2);
 
-	for (;;) {
-		struct sim_cpu *cpu = sim_running;
-		u64 end = sim_now + ticks, due = next_interrupt(cpu, interruptible);
+	do {
+		u64 end = sim_now + ticks, due = next_interrupt(sim_running, interruptible);
 
 		if (due <= sim_now) {
-			ticks += take_interrupt(regs);
-			continue;
+			ticks += sim_take_interrupt(regs);
+			if (memory_watchers.first)
+				sim_wake(&memory_watchers);
+		} else {
+			pass_turn(sim_running, min(end, due), interruptible);
+			ticks = end - sim_now;
 		}
-		pass_turn(cpu, min(end, due), interruptible);
-		ticks = end - sim_now;
-		if (!ticks && next_interrupt(cpu, interruptible) > sim_now)
-			break;
-	}
-	if (keep_cr2 && read_cr(2) != cr2)
+	} while (ticks || next_interrupt(sim_running, interruptible) <= sim_now);
+	if ((!interruptible || user_mode(regs)) && read_cr(2) != cr2)
 		write_cr(2, cr2);
 }
 
 /* The CPU is busy at `regs` for so long, not counting the interrupts that it takes there. */
 void sim_elapse(struct pt_regs *regs, u64 ticks)
 {
-	u64 end = sim_now + ticks;
+	u64 end = sim_now + ticks, due = next_interrupt(sim_running, regs->flags & FLAGS_IF);
 
-	if (end < next_rival(sim_running) &&
-	    end < next_interrupt(sim_running, regs->flags & FLAGS_IF))
+	if (end < min(min(due, sim_queue->time + LONGEST_LEAD), next_rival(sim_running)))
 		sim_now = end;
 	else
 		elapse_in_turns(regs, ticks);
@@ -254,10 +170,11 @@ void sim_elapse(struct pt_regs *regs, u64 ticks)
 void sim_catch_up(struct pt_regs *regs)
 {
 	if (unlikely(sim_news_from_outside))
-		pass_on_news();
+		sim_pass_on_news();
 	if (memory_watchers.first)
 		sim_wake(&memory_watchers);
 	sim_elapse(regs, sim_clock - sim_now);
+	sim_last_horizon = 0;
 }
 
 void sim_do_wait(struct pt_regs *regs, u64 watched, u64 function, u64 argument, u64 deadline)
@@ -266,33 +183,33 @@ void sim_do_wait(struct pt_regs *regs, u64 watched, u64 function, u64 argument, 
 	sim_condition_t *condition = (sim_condition_t *)function;
 	bool interruptible = regs->flags & FLAGS_IF;
 	struct sim_cpu *cpu = sim_running, **link;
-	u64 until = min(deadline, next_interrupt(cpu, interruptible));
+	u64 until = max(min(deadline, next_interrupt(cpu, interruptible)), sim_now);
 
-	if (condition && condition((const void *)argument))
-		return;
-	if (until > sim_now && !condition) {
-		pass_turn(cpu, until, interruptible);
-	} else if (until > sim_now) {
+	if (condition) {
+		if (condition((const void *)argument))
+			return;
 		cpu->condition = condition;
 		cpu->argument = (const void *)argument;
 		cpu->next_watcher = NULL;
 		for (link = &watchers->first; *link;)
 			link = &(*link)->next_watcher;
 		*link = cpu;
-		sim_listeners[cpu->node] += !!watched;
-		pass_turn(cpu, until, interruptible);
-		sim_listeners[cpu->node] -= !!watched;
+	}
+	sim_listeners[cpu->node] += !!watched;
+	pass_turn(cpu, until, interruptible);
+	sim_listeners[cpu->node] -= !!watched;
+	if (condition) {
 		for (link = &watchers->first; *link != cpu;)
 			link = &(*link)->next_watcher;
 		*link = cpu->next_watcher;
 	}
-	if (next_interrupt(cpu, interruptible) <= sim_now)
+	if (unlikely(next_interrupt(cpu, interruptible) <= sim_now))
 		elapse_in_turns(regs, 0);
 }
 
-void sim_do_meet(struct pt_regs *regs, u64 a, u64 b, u64 c, u64 d)
+void sim_meet(struct pt_regs *regs)
 {
-	if (sim_queue && sim_queue->time <= sim_now)
+	if (sim_queue->time <= sim_now)
 		elapse_in_turns(regs, 0);
 }
 
@@ -309,21 +226,46 @@ void sim_set_alarm(u64 instructions)
 	sim_alarm_at = at;
 }
 
-/*
- * For a CPU that is about to go on from sim_clock. Setting the alarm is dear on the host, so one
- * that would come early is left to come.
- */
-void sim_prepare_to_run(u64 stop_by)
+static __always_inline void prepare_to_run(u64 quantum)
 {
 	const struct sim_cpu *cpu = sim_running;
-	u64 horizon = memory_watchers.first ? 0 : next_interrupt(cpu, true), run, counter;
+	u64 clock = sim_clock, rival = next_rival(cpu), due = min(cpu->irq_due, cpu->nmi_due);
+	u64 calm = -(u64) !((u64)memory_watchers.first | sim_news_from_outside);
+	u64 horizon = min(min(rival, due), sim_queue->time + LONGEST_LEAD) & calm;
+	bool alone = (calm & -(u64)(due > clock) & rival) > clock + LONGEST_LEAD;
+	/* A gate takes an interrupt that is due already, and stops for a rival that is near. */
+	u64 stop_by = min(cpu->nmi_due, cpu->irq_due | (cpu->irq_due > clock ? 0 : NEVER));
+	u64 run;
 
-	stop_by = min(stop_by, next_nmi(cpu));
-	if (cpu->timer_due > sim_clock)
-		stop_by = min(stop_by, cpu->timer_due);
-	run = stop_by > sim_clock ? min(stop_by - sim_clock, (u64)LONGEST_ALARM) : 0;
-	counter = rdtsc();
-	if (sim_alarm_at - (counter + ALARM_MARGIN) > run)
+	stop_by = min(stop_by, alone ? rival : rival + (quantum ?: NEVER));
+	run = min(max(stop_by, clock) - clock, (u64)LONGEST_RUN);
+	sim_must_sync = !alone;
+	sim_user_horizon = horizon & -(u64)(alone & (sim_user_registers_owner == cpu));
+	/* Setting the alarm is dear on the host, so one that would come early is left to come. */
+	if (unlikely(sim_alarm_at - (rdtsc() + ALARM_MARGIN) > run))
 		sim_set_alarm(run + ALARM_MARGIN);
-	sim_horizon = min(horizon, next_rival(cpu));
+	sim_horizon = horizon;
+}
+
+void sim_prepare_to_run(u64 quantum)
+{
+	prepare_to_run(quantum);
+}
+
+/* The gate keeps a call's service and arguments in these registers; see sim_call(). */
+void sim_handle_call(struct pt_regs *regs)
+{
+	if (sim_clock < sim_last_horizon)
+		sim_now = sim_clock;
+	else
+		sim_catch_up(regs);
+	if (regs->vector)
+		((sim_service_t *)regs->r9)(regs, regs->si, regs->di, regs->cx, regs->r8);
+	if (unlikely(irqs_enabled() != !!(regs->flags & FLAGS_IF))) {
+		real_irq_disable();
+		if (regs->flags & FLAGS_IF)
+			asm volatile("sti" ::: "memory");
+	}
+	sim_clock = sim_now;
+	prepare_to_run(0);
 }

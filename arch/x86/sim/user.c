@@ -31,8 +31,6 @@ struct user_cpu {
 	bool spins;
 };
 
-struct sim_cpu *sim_user_registers_owner;
-
 static struct user_cpu user_cpus[CONFIG_NR_CPUS];
 static u64 longest_quantum = 4000, last_meeting;
 
@@ -62,6 +60,7 @@ void sim_do_claim_user_registers(struct pt_regs *regs, u64 a, u64 b, u64 c, u64 
 		fpu_load(&coming->context);
 		wrmsr(MSR_FS_BASE, coming->context.fs_base);
 	}
+	cpu_set_kernel_stack(0, sim_kernel_stack_top());
 	sim_user_registers_owner = sim_running;
 }
 
@@ -97,10 +96,9 @@ void sim_resume_user(void)
 {
 	real_irq_disable();
 	sim_do_claim_user_registers(NULL, 0, 0, 0, 0);
-	boot_cpu_set_kernel_stack(sim_kernel_stack_top());
-	sim_running->in_user = true;
+	sim_in_user = true;
 	sim_clock = sim_now;
-	sim_prepare_to_run(sim_queue ? sim_next_rival() + quantum() : NEVER);
+	sim_prepare_to_run(quantum());
 }
 
 /* The instruction's first bytes, or those of them that are mapped. */
@@ -140,7 +138,7 @@ void sim_handle_user_entry(struct pt_regs *caller)
 {
 	struct pt_regs *regs = (struct pt_regs *)caller->sp;
 
-	sim_running->in_user = false;
+	sim_in_user = false;
 	if (regs->vector == VECTOR_GENERAL_PROTECTION) {
 		u32 opcode = read_opcode(regs->ip);
 
@@ -153,7 +151,7 @@ void sim_handle_user_entry(struct pt_regs *caller)
 	sim_catch_up(regs);
 	real_irq_disable();
 	sim_clock = sim_now;
-	sim_prepare_to_run(sim_now + LONGEST_KERNEL_RUN);
+	sim_prepare_to_run(0);
 }
 
 void sim_handle_user_return(struct pt_regs *caller)

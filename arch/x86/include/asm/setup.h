@@ -30,11 +30,10 @@ extern char per_cpu_start[], per_cpu_end[];
 
 void boot_info_read(u32 magic, u32 address);
 void cpu_init(int cpu);
-void cpu_set_kernel_stack(unsigned long top);
+void cpu_set_kernel_stack(int cpu, unsigned long top); /* of a real CPU */
 
 /* For the simulator, which has the only real CPU. */
 void cpu_divert_interrupts(const char *stubs);
-void boot_cpu_set_kernel_stack(unsigned long top);
 
 /* The bounds of this CPU's NMI or double-fault stack, if address lies in one. */
 bool cpu_exception_stack(unsigned long address, unsigned long *low, unsigned long *high);

@@ -18,10 +18,13 @@ struct sim_costs {
 	u64 link_mib; /* the time of 2^20 bytes on the wire */
 };
 
+#define SIM_LISTENERS_ONLY (1U << 31)
+
 /* Something that happens at a simulated time. `fire` runs in the simulator. */
 struct sim_event {
 	struct sim_event *next;
 	u64 time;
+	u32 nodes; /* a mask: those that must stop for it, even if they do not listen */
 	void (*fire)(struct sim_event *event);
 };
 
@@ -42,18 +45,19 @@ extern struct sim_costs sim_costs;
 #define simulated() unlikely(simulation_is_on)
 #define sim_cost(name) (sim_costs.name)
 
-/* A simulated boot overwrites the code with a call of the simulator, which costs the same. */
+/* A simulated boot overwrites the code with a call, which takes no time, and as many no-ops. */
 #define SIM_SITE(code)                                         \
 	"661: " code "\n662: .pushsection .sim_sites, \"a\"\n" \
 	".quad 661b, 662b - 661b, sim_sync_gate\n.popsection"
 
 /*
  * Lets the other CPUs catch up with this one, so that what it does next is seen at the right time.
- * Atomic operations, clock reads and changes of the interrupt flag do this by themselves.
+ * Atomic operations, clock reads and changes of the interrupt flag do this by themselves. It is two
+ * no-ops, with room for a flag test and a call.
  */
 static __always_inline void sim_sync(void)
 {
-	asm volatile inline(SIM_SITE(".byte 0x0f, 0x1f, 0x44, 0, 0")::
+	asm volatile inline(SIM_SITE(".rept 2; .byte 0x0f, 0x1f, 0x80, 0, 0, 0, 0; .endr")::
 				    : "rax", "rdx", "cc", "memory");
 }
 
@@ -96,7 +100,7 @@ static inline void sim_sync(void)
 
 #endif
 
-sim_service_t sim_do_charge, sim_do_wait, sim_do_halt, sim_do_meet, sim_do_send_ipi, sim_do_set_timer,
+sim_service_t sim_do_charge, sim_do_wait, sim_do_halt, sim_do_send_ipi, sim_do_set_timer,
 	sim_do_set_nmi_timer, sim_do_claim_user_registers, sim_do_stop_others,
 	sim_do_load_page_tables;
 
@@ -118,12 +122,6 @@ static __always_inline void sim_wait(struct sim_watchers *watchers, sim_conditio
 	sim_call(sim_do_wait, (u64)watchers, (u64)condition, (u64)argument, deadline);
 }
 
-/* As sim_sync(), but with the other nodes too: before a look at the link. */
-static __always_inline void sim_meet(void)
-{
-	sim_call(sim_do_meet, 0, 0, 0, 0);
-}
-
 /* Before the kernel touches ring 3's FPU or FS base, which the simulated CPUs swap lazily. */
 static __always_inline void sim_claim_user_registers(void)
 {
@@ -136,6 +134,8 @@ extern u64 sim_now;
 extern u32 sim_listeners[]; /* by node: its CPUs and doorbells that a frame could wake */
 void sim_event_post(struct sim_event *event, u64 time);
 void sim_wake(struct sim_watchers *watchers);
+/* Lets the other nodes catch up too. */
+void sim_meet(struct pt_regs *caller);
 void sim_raise(int cpu, int vector);
 /* After work whose length depends on the host, so that nothing later does. */
 void sim_forget_host(void);
