@@ -13,6 +13,7 @@
 struct run_queue {
 	spinlock_t lock;
 	struct list_head waiting; /* runnable, but not running */
+	int nr_waiting;
 
 	/* Own CPU, interrupts off: */
 	struct thread *idle;
@@ -48,6 +49,32 @@ static bool claim_idle_cpu(int cpu)
 	return __atomic_fetch_and(queue->idle_cpus, ~queue->bit, __ATOMIC_RELAXED) & queue->bit;
 }
 
+static __always_inline void add_waiting(struct run_queue *queue, struct thread *thread)
+{
+	list_add_tail(&thread->queue_node, &queue->waiting);
+	queue->nr_waiting++;
+}
+
+static int load_of(int cpu)
+{
+	return READ_ONCE(per_cpu(run_queue, cpu).nr_waiting) + !cpu_runs_idle_thread(cpu);
+}
+
+/* The CPU of the node that has the fewest threads, if that is under `load`; or else `own`. */
+static int least_loaded_cpu(int own, int load)
+{
+	int first = first_cpu_beside(own), best = own;
+
+	for (int cpu = first; load > 1 && cpu < num_online_cpus() && first_cpu_beside(cpu) == first;
+	     cpu++) {
+		if (cpu != own && load_of(cpu) < load) {
+			best = cpu;
+			load = load_of(cpu);
+		}
+	}
+	return best;
+}
+
 static int choose_cpu(const struct thread *thread)
 {
 	int first = first_cpu_beside(thread->cpu), bit;
@@ -59,7 +86,7 @@ static int choose_cpu(const struct thread *thread)
 	for_each_set_bit(bit, READ_ONCE(per_cpu(node_idle_cpus, first)))
 		if (claim_idle_cpu(first + bit))
 			return first + bit;
-	return thread->cpu;
+	return least_loaded_cpu(thread->cpu, load_of(thread->cpu) - (thread == current));
 }
 
 /* Ends the running thread's slice at once, so that short jobs answer quickly. Returns whom to tell. */
@@ -69,7 +96,7 @@ static u64 enqueue_and_preempt(struct thread *thread)
 	struct run_queue *queue = per_cpu_ptr(&run_queue, cpu);
 
 	spin_lock(&queue->lock);
-	list_add_tail(&thread->queue_node, &queue->waiting);
+	add_waiting(queue, thread);
 	WRITE_ONCE(per_cpu(need_resched, cpu), 1);
 	spin_unlock(&queue->lock);
 	if (cpu == smp_processor_id())
@@ -87,7 +114,7 @@ static void enqueue_in_turn(struct thread *thread)
 	struct run_queue *queue = this_cpu_ptr(&run_queue);
 
 	spin_lock(&queue->lock);
-	list_add_tail(&thread->queue_node, &queue->waiting);
+	add_waiting(queue, thread);
 	if (!queue->slice.pending)
 		timer_start(&queue->slice, deadline_in_ms(TIME_SLICE_MS));
 	spin_unlock(&queue->lock);
@@ -193,7 +220,7 @@ static void put_away(struct run_queue *queue, struct thread *thread, bool preemp
 	if (queue->previous_moves)
 		WRITE_ONCE(thread->cpu, cpu);
 	else
-		list_add_tail(&thread->queue_node, &queue->waiting);
+		add_waiting(queue, thread);
 }
 
 static struct thread *pick_next(struct run_queue *queue)
@@ -208,6 +235,7 @@ static struct thread *pick_next(struct run_queue *queue)
 		claim_idle_cpu(smp_processor_id());
 	next = list_first_entry(&queue->waiting, struct thread, queue_node);
 	list_del(&next->queue_node);
+	queue->nr_waiting--;
 	if (!list_empty(&queue->waiting) && !queue->slice.pending)
 		timer_start(&queue->slice, deadline_in_ms(TIME_SLICE_MS));
 	return next;
