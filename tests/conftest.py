@@ -26,10 +26,14 @@ def shared_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def compiler_cache(shared_folder):
-    """Most objects are the same in all of the session's kernels. It starts empty."""
+    """Most objects are the same in all of the session's kernels. It starts empty, unless
+    LEGOPROF_TEST_CCACHE names one to keep."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", "/usr/lib/ccache", prepend=os.pathsep)
-        patch.setenv("CCACHE_DIR", str(shared_folder / "ccache"))
+        patch.setenv("CCACHE_DIR",
+                     os.environ.get("LEGOPROF_TEST_CCACHE") or str(shared_folder / "ccache"))
+        # Each build has a folder of its own, which must not make its objects differ.
+        patch.setenv("CCACHE_NOHASHDIR", "1")
         yield
 
 
