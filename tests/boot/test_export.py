@@ -73,7 +73,9 @@ def test_perf_script(perf, run, stacks):
     seen, times, markers = Counter(), [], []
     for block in perf("script", "--ns", "-F", "comm,cpu,time,event,ip,sym").strip().split("\n\n"):
         head, *frames = block.strip().split("\n")
-        name, time, event = re.fullmatch(r"(.*?) +\[000\] +([\d.]+): +(\S+): *", head).groups()
+        name, cpu, time, event = re.fullmatch(r"(.*?) +\[(\d+)\] +([\d.]+): +(\S+): *",
+                                              head).groups()
+        assert int(cpu) == (name == "rpc_worker")  # the memory node has a CPU of its own
         times.append(float(time))
         if event == "instructions":
             seen[";".join([name, *(frame.split()[1] for frame in reversed(frames))])] += 1
