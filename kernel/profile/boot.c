@@ -1,13 +1,12 @@
 /* The TLB shootdown benchmark. Every row times flush_tlb_others() or flush_tlb_range() itself. */
 #include <asm/tlb.h>
 #include <lego/bench.h>
+#include <lego/bench_partner.h>
 #include <lego/mm.h>
 #include <lego/node.h>
 #include <lego/report.h>
 #include <lego/smp.h>
 #include <lego/spin_wait.h>
-
-#include "partner.h"
 
 #define FIRST_ADDRESS 0x10000000UL
 #define PAGE_ROWS 41

@@ -19,7 +19,7 @@ LAYERS = (
     (1, ("arch/*",)),
     (2, ("kernel/load/load.c",)),  # it runs workloads, wherever they are defined
     (4, ("managers/*", "kernel/load/*")),
-    (3, ("kernel/profile/*", "net/*", "drivers/*")),
+    (3, ("kernel/profile/*", "kernel/bench/*", "net/*", "drivers/*")),
     (2, ("kernel/*", "mm/*")),
     (5, ("init/*",)),
     (6, ("tests/*", "tools/*", "usr/*")),

@@ -1,1 +1,1 @@
-obj-y += contention.o control.o cost.o log.o record.o snapshot.o
+obj-y += contention.o control.o log.o record.o snapshot.o

@@ -1,1 +1,1 @@
-obj-y += control.o cost.o drain.o events.o flight.o report.o ring.o workload.o
+obj-y += control.o drain.o events.o flight.o report.o ring.o

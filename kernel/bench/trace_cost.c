@@ -1,7 +1,7 @@
 /* The rows of `bench overhead` for a trace event, which goes to a ring of its own meanwhile. */
 #include <lego/bench.h>
 
-#include "trace.h"
+#include "../profile/trace/trace.h"
 
 static struct trace_record trace_cost_records[8192];
 static struct trace_ring trace_cost_ring = { .open_to = U64_MAX,

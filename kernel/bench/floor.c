@@ -2,13 +2,12 @@
 #include <asm/apic.h>
 #include <asm/tlb.h>
 #include <lego/bench.h>
+#include <lego/bench_partner.h>
 #include <lego/mm.h>
 #include <lego/panic.h>
 #include <lego/report.h>
 #include <lego/smp.h>
 #include <lego/spin_wait.h>
-
-#include "partner.h"
 
 #define RUNS 20000
 #define BUDGET_MS 250

@@ -2,7 +2,7 @@
 #include <lego/bench.h>
 #include <lib/string.h>
 
-#include "point.h"
+#include "../profile/point.h"
 
 #define COST_BATCHES 16
 

@@ -3,7 +3,7 @@
 #include <lego/param.h>
 #include <lego/smp.h>
 
-#include "trace.h"
+#include "../profile/trace/trace.h"
 
 #define BATCH 64
 

@@ -6,7 +6,7 @@
 #include <lego/smp.h>
 #include <lego/timer.h>
 
-#include "sampler.h"
+#include "../profile/sampler.h"
 
 #define TURNS_PER_PERCENT 300
 #define HANDLER_NS (250 * NSEC_PER_USEC)

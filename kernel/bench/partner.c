@@ -1,8 +1,7 @@
 #include <asm/apic.h>
+#include <lego/bench_partner.h>
 #include <lego/panic.h>
 #include <lego/spin_wait.h>
-
-#include "partner.h"
 
 static void raise(struct bench_signal *signal, int waiter_cpu)
 {

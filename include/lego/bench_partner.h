@@ -1,6 +1,6 @@
 /* A thread on another CPU that a benchmark directs step by step, and that spins in between. */
-#ifndef KERNEL_PROFILE_PARTNER_H
-#define KERNEL_PROFILE_PARTNER_H
+#ifndef LEGO_BENCH_PARTNER_H
+#define LEGO_BENCH_PARTNER_H
 
 #include <lego/output.h>
 #include <lego/sched.h>
