@@ -13,8 +13,9 @@ from PIL import Image, ImageChops
 ROOT = Path(__file__).resolve().parent.parent
 PICTURES = ROOT / "Documentation/pictures"
 STEP_SECONDS = 600
-TUTORIAL_RUN = ("--deterministic", "--no-bench", "--pcache", "256K", "--pcache-policy", "history",
-                "--append", "lockstat=on", "--trace", "pcache,rpc",
+TUTORIAL_RUN = ("--machine", "legoos", "--no-bench", "--pcache", "256K",
+                "--pcache-policy", "history", "--append", "lockstat=on", "--trace", "pcache,rpc",
+                "-c", "echo optimer period 200 > /prof/kpctl",
                 "-c", "echo optimer all on > /prof/kpctl",
                 "--", "build/usr/hashtable", "3", "4000")
 
@@ -61,8 +62,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         call(ROOT, "make", f"O={folder}/build", "defconfig", "tutorial.config", "all")
-        first = report(folder, "first", "--deterministic", "--append", "rpc.runs=2000 tlb.runs=100",
-                       "--", "build/usr/scan", "32M", "10")
+        first = report(folder, "first", "--machine", "legoos", "--", "build/usr/scan", "32M", "10")
         photograph(folder, browser, first, "1200,900", "report.png")
         slow = report(folder, "slow", *TUTORIAL_RUN)
         photograph(folder, browser, only_figure_of("Flame graph", slow), "1080,600", "flame.png")

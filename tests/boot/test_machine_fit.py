@@ -57,5 +57,13 @@ def test_rows_that_were_left_out_are_predicted_and_assumptions_named(default_ima
     assert [case for case, _ in predicted] == ["6", "4", "2", "2", "4", "6", "8", "10",
                                                "s32-r4-t2", "s32-r4096-t2"]
     assert max(abs(float(error)) for _, error in predicted) < 8
-    assert "could not tell instruction, fault, link_request: assumed" in output
-    assert re.search(r"^link_request .*# assumed", machine.text, re.MULTILINE)
+    assert "could not tell instruction, fault" in output
+    assert re.search(r"^instruction .*# assumed", machine.text, re.MULTILINE)
+
+
+def test_message_times_that_hold_up_no_row_are_not_passed_off_as_fitted(launch, default_image,
+                                                                        tmp_path):
+    run = launch("--machine", "rdma100g", "--no-bench", "-c", "bench rpc").finish().expect(0)
+    output, machine = fit(default_image, tmp_path, run.out)
+    assert "full_flush, link_request, link_reply: assumed" in output
+    assert machine.costs["link_bandwidth"] == pytest.approx(100, rel=0.05)

@@ -5,18 +5,13 @@ import pytest
 import reader
 
 
-def _shorten(command):
-    """The timed comparison only has to run: no test asserts a time."""
-    return command.replace("--boots 16", "--boots 1").replace("hashtable 1 8000", "hashtable 1 500")
-
-
 @pytest.fixture(scope="session")
 def tutorial(shared_folder):
     """The clone and the steps. The last two are ours, and show what the reader is left with."""
     def follow(folder):
         tree = folder / "tree"
         harness.clone(tree)
-        steps = reader.follow("tutorial.md", tree, _shorten)
+        steps = reader.follow("tutorial.md", tree)
         return tree, steps + [reader.Step(command, "", reader.shell(tree, command))
                               for command in ("git status --porcelain", "nm build/vmImage")]
     return harness.once(shared_folder, "tutorial", follow)

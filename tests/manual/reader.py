@@ -28,7 +28,7 @@ def shell(tree, command, stdin=""):
     return result.stdout
 
 
-def follow(page, tree, shorten=lambda command: command):
+def follow(page, tree):
     """Save each file that the page names, apply each patch, and run each command, in order."""
     steps = []
     for block in _BLOCK.finditer((ROOT / "Documentation" / page).read_text()):
@@ -38,7 +38,7 @@ def follow(page, tree, shorten=lambda command: command):
             shell(tree, "git apply", block["body"])
         else:
             assert block["kind"] == "console", f"what is a reader to do with {block[0]}?"
-            steps += [Step(command, shown, shell(tree, shorten(command)))
+            steps += [Step(command, shown, shell(tree, command))
                       for command, shown in _COMMAND.findall(block["body"])]
     return steps
 

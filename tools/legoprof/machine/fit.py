@@ -38,7 +38,7 @@ _STARTS = 12
 _SETTLED = 0.002  # of each cost
 _ROUNDING_NS = 200  # added to a row in its error, so that the last digit of a short one is no law
 _PULL = 1e-5  # towards the assumed costs, which only matters where the rows are silent
-_DISTINCT = 0.01  # the part of a cost's effect on the rows that no other cost can have
+_NOTICEABLE = 0.01  # an error in one row
 
 
 @dataclass(frozen=True)
@@ -103,19 +103,20 @@ def _search(errors: Callable[[Costs], Vector], free: list[str], start: Costs,
     return costs_at(min(results, key=lambda result: float(result.cost)).x)
 
 
-def _told(errors: Callable[[Costs], Vector], candidates: list[str], costs: Costs) -> list[str]:
-    """The costs that each move the rows in a way of their own."""
-    told: list[str] = []
-    basis: list[Vector] = []
-    for key in candidates:
-        # Downwards where it can, so that a cost which just fails to bound a row is not told by it.
-        step = -0.05 * costs[key] if costs[key] > 1e-3 * ASSUMED[key][0] else ASSUMED[key][0] / 100
-        effect = errors(costs | {key: costs[key] + step}) - errors(costs)
-        own = effect - sum((effect @ other * other for other in basis), np.zeros_like(effect))
-        if (size := float(np.linalg.norm(own))) > _DISTINCT * np.linalg.norm(effect) + 1e-12:
-            told.append(key)
-            basis.append(own / size)
-    return told
+def _told(errors: Callable[[Costs], Vector], candidates: list[str],
+          costs: Costs) -> tuple[list[str], Costs]:
+    """Assumes each cost that the others can make up for, at half its value and at the assumed."""
+    told = list(candidates)
+    for key in reversed(candidates):
+        others = [other for other in told if other != key]
+        bearable = np.sum(errors(costs) ** 2) + _NOTICEABLE ** 2
+        for value in (max(costs[key] / 2, limits_of(key)[0]), ASSUMED[key][0]):
+            without = _search(errors, others, costs | {key: value}, 1)
+            if np.sum(errors(without) ** 2) > bearable:
+                break
+        else:
+            told, costs = others, without
+    return told, costs
 
 
 def fit(measured: Measurements, used: Collection[Case],
@@ -133,8 +134,7 @@ def fit(measured: Measurements, used: Collection[Case],
     costs = _search(errors, candidates, assumed, _STARTS)
     results = []
     for _ in range(_MOST_BOOTS):
-        told = _told(errors, candidates, costs)
-        costs = _search(errors, told, assumed | {key: costs[key] for key in told}, 1)
+        told, costs = _told(errors, candidates, costs)
         costs = {key: round(costs[key], 3) for key in MEANINGS}
         booted = boot(costs)
         times = {case: case.row_in(booted).values[case.metric] for case in measured.times}
