@@ -9,8 +9,14 @@ function syscall_entry
 	swapgs
 	mov %rsp, %gs:user_stack_pointer(%rip)
 	mov %gs:kernel_stack_top(%rip), %rsp
+.Lhas_stack:
+	/* A pointer, since perf would take a label here for the start of another function. */
+	.pushsection .rodata
+	.balign 8
 	.globl syscall_entry_has_stack
 syscall_entry_has_stack:
+	.quad .Lhas_stack
+	.popsection
 	push $USER_DS
 	push %gs:user_stack_pointer(%rip)
 	push %r11

@@ -14,7 +14,7 @@ struct gate_step {
 };
 
 extern const struct gate_step sim_steps[], sim_steps_end[];
-extern const char syscall_entry[], syscall_entry_has_stack[];
+extern const char syscall_entry[], *const syscall_entry_has_stack;
 
 u64 sim_device_vectors[4];
 bool sim_outside_nmi, sim_news_from_outside;
