@@ -1,0 +1,104 @@
+/* The part of this kernel's port that no probe needs inline. */
+#include <lego/backtrace.h>
+#include <lego/mm.h>
+#include <lego/printk.h>
+#include <lego/profile/port.h>
+#include <lego/sched.h>
+#include <lego/symbols.h>
+#include <lego/user.h>
+#include <lego/virtio_port.h>
+
+/* The most that struct backtrace can tell apart from return addresses. */
+#define MAX_KERNEL_DEPTH 64
+
+void *port_alloc(size_t size)
+{
+	return kzalloc(size);
+}
+
+void port_free(void *memory)
+{
+	kfree(memory);
+}
+
+void port_write_line(const char *line)
+{
+	pr_info("%s\n", line);
+}
+
+int port_task_id(void)
+{
+	return current->id;
+}
+
+const char *port_task_name(void)
+{
+	return current->name;
+}
+
+int port_task_pid(void)
+{
+	return current->program;
+}
+
+void port_relax(void)
+{
+	sleep_ns(50 * NSEC_PER_USEC);
+}
+
+unsigned long port_regs_ip(const struct pt_regs *regs)
+{
+	return user_mode(regs) ? user_code_address(current->program, regs->ip) : regs->ip;
+}
+
+static bool user_function_at(unsigned long address, struct symbol *function)
+{
+	if (address >= USER_END ||
+	    !symbol_lookup(user_code_address(current->program, address), function))
+		return false;
+	function->start = plain_address(function->start);
+	return true;
+}
+
+static int add_user_frames(struct code_place place, unsigned long *frames, int capacity)
+{
+	static const struct user_memory memory = { read_user_nofault, user_function_at };
+	int depth = user_stack_walk(&memory, place, frames, capacity);
+
+	for (int i = 0; i < depth; i++)
+		frames[i] = user_code_address(current->program, frames[i] - (i > 0));
+	return depth;
+}
+
+noinline int port_backtrace(const struct pt_regs *regs, unsigned long *frames, int capacity)
+{
+	struct backtrace trace = { .frames = frames, .capacity = min(capacity, MAX_KERNEL_DEPTH) };
+	int own = !regs, depth = 0;
+
+	if (regs)
+		backtrace_from_regs(&trace, regs);
+	else
+		backtrace_here(&trace);
+	for (int i = own; i < trace.depth; i++)
+		frames[depth++] = frames[i] - !(trace.exact >> i & 1);
+	if (trace.user.ip && depth < capacity)
+		depth += add_user_frames(trace.user, frames + depth, capacity - depth);
+	return depth;
+}
+
+bool port_symbol(unsigned long address, struct symbol *symbol)
+{
+	return symbol_lookup(address, symbol);
+}
+
+#define PORT_OF(stream) ((stream) == PORT_STREAM_TRACE ? PORT_TRACE : PORT_SAMPLES)
+
+bool port_stream_present(enum port_stream stream)
+{
+	return virtio_port_present(PORT_OF(stream));
+}
+
+bool port_stream_write(enum port_stream stream, const void *data, size_t size)
+{
+	return !virtio_port_write(PORT_OF(stream), data, size);
+}
