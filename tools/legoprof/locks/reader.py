@@ -3,90 +3,53 @@
 The counts of a printing include those of the ones before it, so printings are never added up.
 """
 
-import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
 from legoprof import names
 from legoprof.errors import UsageError
-from legoprof.locks import rows
 from legoprof.locks.model import LockLog
 from legoprof.logs import limits, messages, source
+from legoprof.logs.budget import Budget
+from legoprof.logs.node_reader import HINTS, NodeReader
 from legoprof.logs.runs import require_run_option
+from legoprof.logs.table_reader import TableReader
+from legoprof.logs.tables.locks import LockstatReader
 from legoprof.nodes import PROCESSOR, number_of
 from legoprof.report import output, words
 
-MAX_ROWS = 100_000
-_END = re.compile(r"End of lockstat: +(rows=[0-9]{1,20} +lost=[0-9]{1,20} +unit=\w+ +mode=\w+ +"
-                  r"khz=[0-9]{1,12} +lost_by_lock=[0-9]{1,20} +lost_by_thread=[0-9]{1,20}.*)")
-_HINTS = ("spin", "mutex", "SPIN", "MUTEX", "+0x", rows.TITLE, "End of lockstat", "dmesg: ")
+_HINTS = (*HINTS, "spin", "mutex", "SPIN", "MUTEX", "+0x")
 
 
-@dataclass
-class _Printing:
-    titled: bool = False
-    log: LockLog = field(default_factory=LockLog)
-    problem: str = ""
-    last_line: int = 0
+class _LockLogFinder(NodeReader):
+    """Keeps the last lock table. Rows outside any table are a bare log, as Nanos gives it."""
 
-
-class _NodeReader:
-    def __init__(self, label: str) -> None:
-        self._label = label
-        self._closed: _Printing | None = None
-        self._in_replay = False
-        self.open: _Printing | None = None
-
-    @property
-    def in_table(self) -> bool:
-        return self.open is not None
+    def __init__(self, node: str, label: str) -> None:
+        super().__init__(node, label, Budget())
+        self._bare = LockstatReader(label, 0)
+        self._printed: LockstatReader | None = None
 
     def feed(self, text: str, stamp: str | None, line: int) -> None:
-        if text.startswith("dmesg: "):
-            self._in_replay = text.startswith("dmesg: begin") and self._closed is not None
-        elif self._in_replay:
-            return
-        elif text == rows.TITLE:
-            self.open = _Printing(titled=True, last_line=line)
-        elif match := _END.fullmatch(text):
-            self._close(dict(word.partition("=")[::2] for word in match[1].split()), line)
-        elif text.startswith("# ") and self.open and self.open.titled:
-            self.open.log.notes[limits.MAX_REMARKS - 1:] = [text[2:500]]
-        else:
-            self._row(text, line)
+        super().feed(text, stamp, line)
+        if not isinstance(self._open, LockstatReader) and not self._printed:
+            self._bare.line = line
+            self._bare.feed(text)
 
-    def _row(self, text: str, line: int) -> None:
-        printing = self.open or _Printing()
-        try:
-            if not rows.add_line(printing.log, text):
-                return
-        except ValueError:
-            printing.problem = (printing.problem or
-                                f"{self._label}:{line}: damaged row {text[:60]!r}...")
-        self.open, printing.last_line = printing, line
-        if printing.log.rows > MAX_ROWS:
-            raise UsageError(f"{self._label}:{line}: more than {MAX_ROWS} rows, the limit for one "
-                             "lock log; cut it")
+    def table_kept(self, reader: TableReader) -> None:
+        if isinstance(reader, LockstatReader):
+            self._printed = reader
 
-    def _close(self, end: dict[str, str], line: int) -> None:
-        printing, self.open = self.open or _Printing(), None
-        log, self._closed = printing.log, printing
-        log.end = end
-        if log.rows != int(end["rows"]) or len(log.detailed) != len(log.backtraces):
-            printing.problem = (printing.problem or f"{self._label}:{line}: the lock log has lost "
-                                f"lines, or gained some: its end line counts {end['rows']} rows")
-
-    def finish(self) -> _Printing | None:
-        if self.open and self.open.titled and not self.open.problem:
-            self.open.problem = (f"{self._label}:{self.open.last_line}: the lock log is cut short: "
-                                 "it has no `End of lockstat` line")
-        return self.open or self._closed
+    def last(self) -> LockstatReader | None:
+        headless = [problem for log in self.finish() for problem in log.problems
+                    if problem.text.startswith("the lockstat table has lost its start")]
+        last = self._printed or self._bare
+        last.problems += [problem for problem in headless if problem.line > last.first_line]
+        return last if self._printed or last.rows_read or last.problems else None
 
 
-def _read_stream(stream: IO[bytes], label: str, node: str) -> dict[str, _Printing]:
+def _read_stream(stream: IO[bytes], label: str, node: str) -> dict[str, LockstatReader]:
     blank = True
 
     def blocks() -> Iterator[str]:
@@ -95,11 +58,11 @@ def _read_stream(stream: IO[bytes], label: str, node: str) -> dict[str, _Printin
             blank = blank and block.isspace()
             yield block
 
-    readers = messages.deal(blocks(), node, lambda _: _NodeReader(label), _HINTS,
+    finders = messages.deal(blocks(), node, lambda name: _LockLogFinder(name, label), _HINTS,
                             cut_long_lines=True)
     if blank:  # what /lockstat/log gives when no lock was contended
-        return {node: _Printing()}
-    return {name: found for name, reader in readers.items() if (found := reader.finish())}
+        return {node: LockstatReader(label, 0)}
+    return {name: found for name, finder in finders.items() if (found := finder.last())}
 
 
 def _files(path: Path) -> Iterator[tuple[Path, str]]:
@@ -111,7 +74,7 @@ def _files(path: Path) -> Iterator[tuple[Path, str]]:
             yield file, node or PROCESSOR
 
 
-def _read_all(path: str) -> dict[str, _Printing]:
+def _read_all(path: str) -> dict[str, LockstatReader]:
     if path == "-":
         return _read_stream(sys.stdin.buffer, "<stdin>", PROCESSOR)
     found = {}
@@ -160,8 +123,8 @@ def read(path: str, node: int | None = None) -> LockLog:
     if node is not None and node not in found:
         raise UsageError(f"{path} has no lock log of node {node}; choose from {listing}")
     printing = found[min(found) if node is None else node]
-    if printing.problem:
-        raise UsageError(f"{printing.problem}; save the log again")
+    if printing.problems:
+        raise UsageError(f"{printing.problems[0]}; save the log again")
     if node is None and len(found) > 1:
         output.warn(f"this is node {min(found)}; choose from {listing} with --node N")
     if not printing.log.end:

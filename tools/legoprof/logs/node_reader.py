@@ -196,6 +196,10 @@ class NodeReader:
             self._note(problem)
         for table in read:
             self._keep(table)
+        self.table_kept(reader)
+
+    def table_kept(self, reader: TableReader) -> None:
+        """For a subclass that wants more of a printing than its tables hold."""
 
     def _is_replay(self, reader: TableReader, read: list[Table]) -> bool:
         if not any(table.rows for table in read) and not read[0].whole:

@@ -14,6 +14,7 @@ from legoprof.logs import limits
 from legoprof.logs.model import COUNT, NS, Row, Table
 from legoprof.logs.table_reader import TableReader
 
+MAX_ROWS = 100_000
 _TIME = rf"([0-9]{{1,20}}(?:\.[0-9]{{2}})?) +({'|'.join(TIME_UNITS)})"
 _CALLER = re.compile(rf"([0-9]{{1,20}}) +{_TIME} +{_TIME} +{_TIME} +({'|'.join(TYPES)}) +(\S+)")
 _WAIT_UNITS = {"contended": COUNT, "wait_total": NS, "wait_avg": NS, "wait_max": NS}
@@ -48,25 +49,28 @@ class LockstatReader(TableReader):
     def __init__(self, source: str, line: int) -> None:
         super().__init__(source, line)
         self.needs_end_line = True
-        self._log = LockLog()
+        self.log = LockLog()
         self._locks = self.table("lockstat", "Locks")
 
     def feed(self, text: str) -> bool:
         try:
-            belongs = rows.add_line(self._log, text)
+            belongs = rows.add_line(self.log, text)
         except ValueError:
             return self.damaged(text)
-        self.rows_read = self._log.rows
-        if self.rows_read > limits.MAX_TABLE_ROWS:
-            raise UsageError(f"{self.source}:{self.line}: the lock log is past the limit of "
-                             f"{limits.MAX_TABLE_ROWS} rows; read it with `legoprof lockstat`")
+        self.rows_read = self.log.rows
+        if self.rows_read > MAX_ROWS:
+            raise UsageError(f"{self.source}:{self.line}: more than {MAX_ROWS} rows, the limit for "
+                             "one lock log; cut it")
         return belongs
 
     def close(self, end: dict[str, str] | None, unit: str) -> list[Table]:
         khz = (end or {}).get("khz", "")
-        if end and not re.fullmatch(r"[1-9][0-9]{0,11}", khz):
+        self.log.end, self.log.notes = end or {}, self.notes
+        if end and not (re.fullmatch(r"[1-9][0-9]{0,11}", khz) and "mode" in end and all(
+                re.fullmatch(r"[0-9]{1,20}", end.get(f"lost_by_{view}", ""))
+                for view in ("lock", "thread"))):
             self.fail("has a damaged end line")
-        elif end and len(self._log.detailed) < len(self._log.backtraces):
+        elif end and len(self.log.detailed) < len(self.log.backtraces):
             self.fail("has lost the detail line of a row")
         elif end:
             self._fill(1e6 / int(khz), with_holds=end.get("mode") != "contention")
@@ -78,7 +82,7 @@ class LockstatReader(TableReader):
     def _fill(self, ns_per_cycle: float, with_holds: bool) -> None:
         locks: dict[str, list[tuple[Backtrace, Detail]]] = {}
         owners: dict[str, list[Detail]] = {}
-        for trace, detail in self._log.detailed:
+        for trace, detail in self.log.detailed:
             lock = _stem(detail.name) or f"[in {_function(trace)}]"
             locks.setdefault(f"{lock} {detail.type}", []).append((trace, detail))
             if detail.blocking.number or detail.rpc_holds:
