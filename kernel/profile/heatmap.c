@@ -40,8 +40,14 @@ static void heatmap_take(const struct pt_regs *regs)
 		  user_mode(regs) ? user_code_address(current->program, regs->ip) : regs->ip, 1);
 }
 
+static void clear_cpu(void *unused)
+{
+	tally_clear(this_cpu_ptr(&heatmap_addresses));
+	this_cpu_ptr(&heatmap_tap)->counts = (struct sample_counts){ 0 };
+}
+
 static struct sample_consumer heatmap_consumer = { heatmap_take, &heatmap_tap, DEFAULT_PERIOD_NS,
-						   0 };
+						   .forget = clear_cpu };
 REGISTER_SAMPLE_CONSUMER(heatmap_consumer);
 
 static int allocate(struct output *out, struct tally *tally, u32 capacity)
@@ -63,12 +69,6 @@ static int heatmap_stop(struct output *out, int argc, const char **argv)
 	return 0;
 }
 DEFINE_KPCTL_VERB(stop, heatmap_stop, 0, 0, "", "stop the heatmap");
-
-static void clear_cpu(void *unused)
-{
-	tally_clear(this_cpu_ptr(&heatmap_addresses));
-	this_cpu_ptr(&heatmap_tap)->counts = (struct sample_counts){ 0 };
-}
 
 static int heatmap_clear(struct output *out, int argc, const char **argv)
 {

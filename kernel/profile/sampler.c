@@ -117,6 +117,10 @@ static void take_sample(struct pt_regs *regs)
 		tap->counts.shortest_ns = min(tap->counts.shortest_ns ?: U64_MAX, tap->period_ns);
 		tap->counts.longest_ns = max(tap->counts.longest_ns, tap->period_ns);
 	}
+	/* One that fell due meanwhile would be taken at once, and the CPU might do nothing else. */
+	missed = advance(cpu);
+	for_each_open_tap(consumer, tap)
+		tap->counts.missed += share_of(cpu, tap, missed);
 	start_timer(cpu);
 }
 
@@ -189,8 +193,11 @@ static void start_cpu(struct sampler_cpu *cpu, u64 period_ns)
 }
 
 /* An NMI may come in between, and must find the tap either closed or whole. */
-static void set_tap(struct sample_tap *tap, bool open, u64 period_ns)
+static void set_tap(const struct sample_consumer *consumer, bool open)
 {
+	struct sample_tap *tap = this_cpu_ptr(consumer->tap);
+	u64 period_ns = consumer->period_ns;
+
 	if (tap->period_ns != period_ns) {
 		u64 seed = clock_ticks();
 
@@ -198,6 +205,14 @@ static void set_tap(struct sample_tap *tap, bool open, u64 period_ns)
 		barrier();
 		tap->period_ns = period_ns;
 		tap->waited_ns = random_next(&seed) % period_ns;
+		barrier();
+	}
+	if (open && tap->counted_ns != period_ns) {
+		if (consumer->forget && (tap->counts.longest_ns || tap->counts.idle)) {
+			consumer->forget(NULL);
+			tap->counts.restarted = true;
+		}
+		tap->counted_ns = period_ns;
 		barrier();
 	}
 	WRITE_ONCE(tap->open, open);
@@ -221,7 +236,7 @@ static void update_cpu(void *unused)
 	if (cpu->running && cpu->period_ns != shortest_ns)
 		stop_cpu(cpu);
 	for_each_registered(sampler_consumer, consumer)
-		set_tap(this_cpu_ptr(consumer->tap), wants_this_cpu(consumer), consumer->period_ns);
+		set_tap(consumer, wants_this_cpu(consumer));
 	if (!cpu->running && shortest_ns != U64_MAX)
 		start_cpu(cpu, shortest_ns);
 }

@@ -12,13 +12,15 @@ struct sample_counts {
 	u64 idle;   /* fell due while the CPU was idle */
 	u64 missed; /* fell due while it could not take them */
 	u64 shortest_ns, longest_ns;
+	bool restarted; /* those of an earlier period were forgotten */
 };
 
 /* A consumer's share of one CPU. The sampler writes it, on that CPU. */
 struct sample_tap {
 	bool open;
 	u64 period_ns;
-	u64 waited_ns; /* the timer's periods since this consumer's last turn */
+	u64 counted_ns; /* the period when it was last open */
+	u64 waited_ns;	/* the timer's periods since this consumer's last turn */
 	struct sample_counts counts;
 };
 
@@ -28,6 +30,9 @@ struct sample_consumer {
 	struct sample_tap *tap; /* a per-CPU variable */
 	u64 period_ns;		/* change it with sampler_set_period */
 	cpuset_t cpus;		/* change it with sampler_select */
+
+	/* For one that only counts samples, so cannot mix periods: drops this CPU's. */
+	void (*forget)(void *unused);
 };
 
 #define REGISTER_SAMPLE_CONSUMER(consumer) REGISTER(sampler_consumer, consumer, consumer)

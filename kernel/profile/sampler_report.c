@@ -26,6 +26,7 @@ struct sample_counts sampler_counts(const struct sample_consumer *consumer, cpus
 
 		sum.idle += one.idle;
 		sum.missed += one.missed;
+		sum.restarted |= one.restarted;
 		if (one.shortest_ns)
 			sum.shortest_ns = min(sum.shortest_ns ?: U64_MAX, one.shortest_ns);
 		sum.longest_ns = max(sum.longest_ns, one.longest_ns);
@@ -45,6 +46,8 @@ void sampler_note_limits(struct report *report, const struct sample_counts *coun
 			    blind ? "interrupts were off or " : "",
 			    under_hypervisor() && !simulated() ? "the host ran something else" :
 								 "the timer was late");
+	if (counts->restarted)
+		report_note(report, "Restarted: the counts begin where the period last changed.");
 	if (counts->shortest_ns != counts->longest_ns)
 		report_note(
 			report,

@@ -104,8 +104,10 @@ def test_an_idle_cpus_interrupt_handlers_are_seen(heatmaps):
     assert_share(heatmaps["idle_irq"].column("nr")["load_in_handler"], 2000, 0.1)
 
 
-def test_a_change_of_period_is_pointed_out(heatmaps):
-    assert any("Mixed periods, from 50 to 200 us" in note for note in heatmaps["mixed"].notes)
+def test_a_change_of_period_starts_the_counts_afresh(heatmaps):
+    table = heatmaps["mixed"]
+    assert busy(table) == pytest.approx(5000 / 200, abs=4)
+    assert any(note.startswith("Restarted:") for note in table.notes)
 
 
 def test_beside_a_faster_profiler_the_heatmap_keeps_its_own_period(run, heatmaps):

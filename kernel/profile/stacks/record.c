@@ -99,7 +99,7 @@ static void profile_take_stack(const struct pt_regs *regs)
 }
 
 struct sample_consumer profile_stack_consumer = { profile_take_stack, &profile_stack_tap,
-						  NSEC_PER_MSEC, 0 };
+						  .period_ns = NSEC_PER_MSEC };
 REGISTER_SAMPLE_CONSUMER(profile_stack_consumer);
 
 noinline void profile_trace_me(void)
