@@ -20,6 +20,7 @@ struct node this_node = {
 	.role = !IS_ENABLED(CONFIG_COMP_MEMORY)	   ? ROLE_PROCESSOR :
 		!IS_ENABLED(CONFIG_COMP_PROCESSOR) ? ROLE_MEMORY :
 						     ROLE_BOTH,
+	.memory_limit = U64_MAX,
 	.memory_nodes = IS_ENABLED(CONFIG_COMP_MEMORY),
 	.run_boot_benchmarks = 1,
 };
@@ -35,6 +36,8 @@ DEFINE_BOOT_CHOICE(accel, "accel", &this_node.accelerator, "what runs this machi
 		   "tcg", "kvm", "none");
 DEFINE_BOOT_PARAM(host_cores, "host_cores", &this_node.host_cores, 0, 1 << 16,
 		  "the cores that the host has for us; 0 if not known");
+DEFINE_BOOT_PARAM(memory_limit, "memory_limit", &this_node.memory_limit, PAGE_SIZE, U64_MAX,
+		  "bytes that each memory manager may hold; by default, all that is free");
 DEFINE_BOOT_PARAM(interactive, "interactive", &this_node.interactive, 0, 1,
 		  "give the console to the user after the script");
 DEFINE_BOOT_PARAM(bench, "bench", &this_node.run_boot_benchmarks, 0, 1, "run the boot benchmarks");

@@ -2,6 +2,7 @@
 #ifndef LEGO_NODE_H
 #define LEGO_NODE_H
 
+#include <asm/sim.h>
 #include <lego/output.h>
 #include <lego/param.h>
 
@@ -24,7 +25,8 @@ enum {
 struct node {
 	u64 role, id, memory_nodes;
 	u64 accelerator;
-	u64 host_cores; /* 0 if not known */
+	u64 host_cores;	  /* 0 if not known */
+	u64 memory_limit; /* bytes that a memory manager may hold for programs */
 	u64 interactive;
 	u64 run_boot_benchmarks;
 	char transport[PARAM_TEXT_MAX];
@@ -42,6 +44,12 @@ static inline bool node_has_role(int role)
 static inline bool under_hypervisor(void)
 {
 	return this_node.accelerator != ACCELERATOR_NONE;
+}
+
+/* Whether a host can take time from our CPUs. */
+static inline bool host_shares_cores(void)
+{
+	return under_hypervisor() && !simulated();
 }
 
 /* Whether so many busy virtual CPUs must take turns on the host. */

@@ -9,8 +9,11 @@
 #include <lib/string.h>
 
 #include "store.h"
+#include "store_platform.h"
 
 #define TEXT_ROOM (RPC_MAX_PAYLOAD - sizeof(struct command_reply))
+
+u64 store_pages_held[STORE_CLIENTS];
 
 DEFINE_RPC_HANDLER(RPC_ECHO, echo_handle, false);
 DEFINE_RPC_HANDLER(RPC_PAGE_READ, store_read_page, false);

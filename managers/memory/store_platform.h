@@ -20,11 +20,27 @@ typedef spinlock_t store_lock_t;
 
 #define store_lock spin_lock
 #define store_unlock spin_unlock
-#define store_free_page free_page
+
+/* Atomic. Each node's pages, with the tables that find them. */
+extern u64 store_pages_held[STORE_CLIENTS];
 
 static inline void *store_alloc_page(void)
 {
-	return nr_free_pages() > STORE_RESERVED_PAGES ? alloc_page() : NULL;
+	u64 *held = &store_pages_held[store_client(NULL)];
+	void *page = NULL;
+
+	if (__atomic_add_fetch(held, 1, __ATOMIC_RELAXED) <= this_node.memory_limit / PAGE_SIZE &&
+	    nr_free_pages() > STORE_RESERVED_PAGES)
+		page = alloc_page();
+	if (!page)
+		__atomic_fetch_sub(held, 1, __ATOMIC_RELAXED);
+	return page;
+}
+
+static inline void store_free_page(void *page)
+{
+	free_page(page);
+	__atomic_fetch_sub(&store_pages_held[store_client(NULL)], 1, __ATOMIC_RELAXED);
 }
 
 #endif

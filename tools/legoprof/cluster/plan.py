@@ -42,11 +42,16 @@ def _memory_nodes(options: RunOptions, image: Image) -> int:
     return 0
 
 
+def _memory_ram(options: RunOptions, cpus: int) -> int:
+    """The RAM of a memory node: --memory for programs' pages, and ample room for its kernel."""
+    return options.memory + (32 + 2 * cpus + options.memory // MIB // 256) * MIB
+
+
 def _topology(options: RunOptions, image: Image, memory_nodes: int) -> Plan:
     cpus = _cpus("--cpus", options.cpus, DEFAULT_CPUS, image)
     if not image.has("COMP_PROCESSOR"):
         cpus = _cpus("--memory-cpus", options.memory_cpus, cpus, image)
-        return Plan([Machine(1, "memory", cpus, options.memory)], "none", Extension())
+        return Plan([Machine(1, "memory", cpus, _memory_ram(options, cpus))], "none", Extension())
     processor = Machine(0, "processor", cpus, DEFAULT_RAM)
     if memory_nodes == 0:
         if options.transport:
@@ -59,10 +64,12 @@ def _topology(options: RunOptions, image: Image, memory_nodes: int) -> Plan:
         if (memory_nodes > 1 or options.memory_cpus) and not options.simulation:
             raise UsageError(f"--transport {name} has one memory manager, on the processor's CPUs; "
                              "drop --memory-nodes and --memory-cpus")
-        machines = [Machine(0, "both", cpus, DEFAULT_RAM + memory_nodes * options.memory)]
+        each = options.memory_cpus or DEFAULT_MEMORY_CPUS
+        machines = [Machine(0, "both", cpus,
+                            DEFAULT_RAM + memory_nodes * _memory_ram(options, each))]
     else:
         each = _cpus("--memory-cpus", options.memory_cpus, min(cpus, DEFAULT_MEMORY_CPUS), image)
-        machines = [processor, *(Machine(node, "memory", each, options.memory)
+        machines = [processor, *(Machine(node, "memory", each, _memory_ram(options, each))
                                  for node in range(1, memory_nodes + 1))]
     if name == "roce" and not image.has("ROCE"):
         raise UsageError(f"{image.path} was built without CONFIG_ROCE; set it and rebuild")
@@ -130,6 +137,9 @@ def make_plan(options: RunOptions, image: Image) -> Plan:
             _simulate(machine, options, image)
         else:
             machine.words["host_cores"] = cores
+        # A comparison also boots older revisions, which refuse the word.
+        if machine.role != "processor" and b"memory_limit\0" in image.data:
+            machine.words["memory_limit"] = options.memory
         if not options.bench:
             machine.words["bench"] = 0
     if options.link_delay:
