@@ -10,12 +10,17 @@
 #define SPINS_PER_FULL_TRY 64
 #define FULL_TRIES 4
 #define SKIPS_PER_NAP 64
+#define LINGER_MS 1000
+#define SHARED_CORE_LINGER_MS 20
+#define BUSY_PER_ABSENCE 20
+#define LONGEST_BUSY_MS 200
 
 u64 spin_clock_mask = 63;
 
 DEFINE_PER_CPU(u64, spins_given_up);
 static DEFINE_PER_CPU(u64, spins_in_vain);
 static DEFINE_PER_CPU(u64, last_spin_in_vain);
+static u64 linger_ticks, host_slice_ticks = U64_MAX, host_busy_until;
 static u64 spin_ns = 60 * NSEC_PER_USEC;
 static u64 spin_ticks = U64_MAX; /* until there is a timer to end a nap */
 
@@ -25,6 +30,9 @@ DEFINE_BOOT_PARAM(spin_ns, "spin_ns", &spin_ns, 0, NSEC_PER_SEC,
 void spin_wait_init(void)
 {
 	spin_ticks = ns_to_ticks(spin_ns);
+	linger_ticks = (host_shares_cores() ? SHARED_CORE_LINGER_MS : LINGER_MS) * clock_info.khz;
+	if (host_shares_cores())
+		host_slice_ticks = ns_to_ticks(HOST_SLICE_NS);
 	/* One turn can stand for many; see spin_skip(). */
 	if (simulated())
 		spin_clock_mask = 0;
@@ -44,6 +52,22 @@ bool spin_wait_check_clock(struct spin_wait *wait)
 	return !wait->tired;
 }
 
+/* So a CPU that spins only while the host is not busy gets in others' way a twentieth of the time. */
+void host_note_absence(u64 ticks)
+{
+	u64 until;
+
+	if ((s64)ticks < 0 || ticks < host_slice_ticks)
+		return;
+	until = min(clock_ticks() + BUSY_PER_ABSENCE * ticks, deadline_in_ms(LONGEST_BUSY_MS));
+	WRITE_ONCE(host_busy_until, max(until, READ_ONCE(host_busy_until)));
+}
+
+bool host_is_busy(void)
+{
+	return !clock_passed(READ_ONCE(host_busy_until));
+}
+
 /*
  * Waking another node is dear, so this spin is long enough to outlast a timer interrupt there.
  * When spin after spin ends in vain, the peer probably needs this host core, so spin much less.
@@ -55,11 +79,20 @@ bool spin_for_peer_check(struct spin_wait *wait)
 	bool recent = now - this_cpu_read(last_spin_in_vain) < IN_VAIN_MEMORY_SPINS * spin_ticks;
 	bool hopeful = !recent || in_vain % SPINS_PER_FULL_TRY < FULL_TRIES;
 
-	if (cpu_is_wanted())
+	if (cpu_is_wanted()) {
+		wait->checked_at = 0;
 		return false;
+	}
 	wait->since = wait->since ?: now;
+	if (!simulated()) {
+		host_note_absence(now - (wait->checked_at ?: now));
+		wait->checked_at = now;
+	}
+	if (wait->lingers && now - wait->since < linger_ticks && now >= READ_ONCE(host_busy_until))
+		return true;
 	if (now - wait->since < (hopeful ? 3 * spin_ticks : spin_ticks / 8))
 		return true;
+	wait->checked_at = 0;
 	this_cpu_write(spins_in_vain, recent ? in_vain + 1 : 1);
 	this_cpu_write(last_spin_in_vain, now);
 	this_cpu_inc(spins_given_up);

@@ -47,9 +47,9 @@ static __always_inline bool rpc_has_reply(struct rpc_link *link, int slot)
 extern u64 rpc_timeout_ms;
 void rpc_declare_dead(struct rpc_link *link);
 
-/* rpc_slots.c. Waiting gives a slot, or a negative error number. */
+/* rpc_slots.c. Waiting returns 0, or a negative error number. */
 void rpc_slots_init(struct rpc_link *link);
-int rpc_wait_for_slot(struct rpc_link *link, u64 deadline);
+int rpc_wait_for_slots(struct rpc_link *link, int *slots, int count, u64 deadline);
 void rpc_pass_slot_on(struct rpc_link *link, int slot);
 bool rpc_reclaim_slot(struct rpc_link *link, int slot);
 

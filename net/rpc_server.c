@@ -8,6 +8,7 @@
 #include <lego/profile.h>
 #include <lego/smp.h>
 #include <lego/spin_wait.h>
+#include <lego/steal.h>
 
 #include "rpc_core.h"
 
@@ -89,7 +90,17 @@ static __always_inline int run_handler(const struct rpc_service *service,
 	return service->handle(request);
 }
 
-static __always_inline void serve_slot(struct server *server, int slot, u64 seen_at)
+/* Tells the caller how much of its wait was not the host's doing. 0 if it is too long to say. */
+static __always_inline u32 ticks_at_work(u64 since)
+{
+	u64 ticks = steal_is_counted ? clock_ticks() - since : 0;
+
+	return ticks <= U32_MAX ? ticks : 0;
+}
+
+/* `busy_since` is when the worker took up a program's request, unless it has had a rest since. */
+static __always_inline void serve_slot(struct server *server, int slot, u64 seen_at,
+				       u64 *busy_since)
 {
 	const struct rpc_frame *frame = rpc_frame_at(server->link.incoming, slot);
 	struct rpc_frame *reply = rpc_frame_at(server->link.outgoing, slot);
@@ -103,6 +114,8 @@ static __always_inline void serve_slot(struct server *server, int slot, u64 seen
 	if (id == served || !__atomic_compare_exchange_n(&server->served_ids[slot], &served, id,
 							 false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
 		return;
+	if (frame->from_program && !*busy_since)
+		*busy_since = clock_ticks();
 	if (unlikely(!service || request.length > RPC_MAX_PAYLOAD)) {
 		rpc_count(bad_frames);
 		result = service ? -EMSGSIZE : -ENOSYS;
@@ -117,6 +130,7 @@ static __always_inline void serve_slot(struct server *server, int slot, u64 seen
 	reply->opcode = opcode;
 	reply->error = max(-result, 0);
 	reply->length = max(result, 0);
+	reply->busy_ticks = *busy_since ? ticks_at_work(*busy_since) : 0;
 	trace_event(rpc_reply, id, reply->length, server->link.memory_node);
 	rpc_link_send(&server->link, slot, reply, id);
 }
@@ -140,10 +154,21 @@ static bool has_requests(const void *argument)
 	return find_requests(server, server->link.arrived);
 }
 
+/*
+ * Waking a node takes ten times as long as a miss, so one worker stays up for a program's next one.
+ * That needs a core for each node, and on a network one for each end's emulated card.
+ */
+static bool may_linger(const struct server *server)
+{
+	return READ_ONCE(server->pollers) == 1 &&
+	       !oversubscribed(1 + this_node.memory_nodes + (rpc_shares_memory() ? 0 : 2));
+}
+
 /* Serves until there has been nothing to do for a while. Slots in recent use get most looks. */
 static void poll_for_requests(struct server *server)
 {
 	struct spin_wait spin = { 0 };
+	u64 busy_since = 0;
 	u32 recent = 1;
 	int slot;
 
@@ -157,21 +182,23 @@ static void poll_for_requests(struct server *server)
 				      turn ? recent | 1U << turn / TURNS_PER_FULL_SCAN % RPC_SLOTS :
 					     ALL_SLOTS);
 		if (!found) {
+			busy_since = 0;
 			if (!spin_for_peer(&spin))
 				return;
 			spin_skip(&spin, &server->link.watchers, has_requests, server);
 			continue;
 		}
+		spin_for_peer_end(&spin);
 		if (trace_enabled(rpc_receive))
 			trace_requests(server, found);
 		seen_at = profile_point_now(rpc_queue_wait);
 		if (unlikely(found & (found - 1)) && READ_ONCE(server->pollers) < max_pollers)
 			call_worker(server);
 		for_each_set_bit(slot, found)
-			serve_slot(server, slot, seen_at);
+			serve_slot(server, slot, seen_at, &busy_since);
 		/* Callers take the lowest free slot, so the next one up is worth a look too. */
 		recent |= found | (found & ~1U) << 1;
-		spin = (struct spin_wait){ 0 };
+		spin = (struct spin_wait){ .lingers = busy_since && may_linger(server) };
 		if (unlikely(READ_ONCE(server->pollers) > max_pollers))
 			return;
 	}
@@ -214,7 +241,7 @@ static int handle_hello(const struct rpc_request *request)
 
 	*hello = (struct hello_message){ RPC_WIRE_VERSION,
 					 this_cpu_read(cpu_node) ?: servers->link.memory_node,
-					 nr_free_pages() };
+					 min(nr_free_pages(), this_node.memory_limit / PAGE_SIZE) };
 	return sizeof(*hello);
 }
 DEFINE_RPC_HANDLER(RPC_HELLO, handle_hello, true);

@@ -10,7 +10,8 @@
 struct slot_waiter {
 	struct list_head node;
 	struct thread *thread;
-	int slot; /* -1 while it is in the queue */
+	int *slots;
+	int missing; /* it leaves the queue when it has them all */
 };
 
 /* An abandoned slot stays out of use until its reply has come: the handler may still write there. */
@@ -28,15 +29,17 @@ bool rpc_reclaim_slot(struct rpc_link *link, int index)
 	return true;
 }
 
-/* The queue is locked, and not empty. Returns the thread to wake. */
-static struct thread *serve_first(struct rpc_slot_queue *queue, int slot)
+/* The queue is locked, and not empty. Returns the CPUs to tell. */
+static u64 serve_first(struct rpc_slot_queue *queue, int slot)
 {
 	struct slot_waiter *first = list_first_entry(&queue->waiters, struct slot_waiter, node);
 
-	list_del(&first->node);
-	first->slot = slot;
 	queue->silence = (struct patience){ 0 };
-	return first->thread;
+	first->slots[--first->missing] = slot;
+	if (first->missing)
+		return 0;
+	list_del(&first->node);
+	return wake_up_in_turn(first->thread);
 }
 
 void rpc_pass_slot_on(struct rpc_link *link, int slot)
@@ -50,7 +53,7 @@ void rpc_pass_slot_on(struct rpc_link *link, int slot)
 	if (list_empty(&queue->waiters))
 		__atomic_store_n(&link->slots[slot].taken, false, __ATOMIC_RELEASE);
 	else
-		cpus_to_tell = wake_up_in_turn(serve_first(queue, slot));
+		cpus_to_tell = serve_first(queue, slot);
 	spin_unlock_irqrestore(&queue->lock, flags);
 	send_reschedule(cpus_to_tell);
 	preempt_enable();
@@ -84,7 +87,7 @@ static void look_for_slots(struct timer *timer, struct pt_regs *regs)
 	rpc_link_poll(link);
 	spin_lock(&queue->lock);
 	while (!list_empty(&queue->waiters) && (slot = rpc_take_slot(link)) >= 0)
-		cpus_to_tell |= wake_up_quietly(serve_first(queue, slot));
+		cpus_to_tell |= serve_first(queue, slot);
 	if (list_empty(&queue->waiters) || !node_owes_a_reply(link))
 		queue->silence = (struct patience){ 0 };
 	silent = out_of_patience(&queue->silence, rpc_timeout_ms);
@@ -100,16 +103,16 @@ static void look_for_slots(struct timer *timer, struct pt_regs *regs)
 		rpc_declare_dead(link);
 }
 
-int rpc_wait_for_slot(struct rpc_link *link, u64 deadline)
+int rpc_wait_for_slots(struct rpc_link *link, int *slots, int count, u64 deadline)
 {
-	struct slot_waiter self = { .thread = current, .slot = -1 };
+	struct slot_waiter self = { .thread = current, .slots = slots, .missing = count };
 	struct rpc_slot_queue *queue = &link->queue;
 	unsigned long flags;
 
 	spin_lock_irqsave(&queue->lock, flags);
 	list_add_tail(&self.node, &queue->waiters);
 	keep_looking(queue);
-	while (self.slot < 0 && !READ_ONCE(link->dead) && !clock_passed(deadline)) {
+	while (self.missing && !READ_ONCE(link->dead) && !clock_passed(deadline)) {
 		prepare_to_sleep();
 		spin_unlock_irqrestore(&queue->lock, flags);
 		schedule_until(deadline);
@@ -117,8 +120,10 @@ int rpc_wait_for_slot(struct rpc_link *link, u64 deadline)
 	}
 	list_del(&self.node);
 	spin_unlock_irqrestore(&queue->lock, flags);
-	if (self.slot >= 0)
-		return self.slot;
+	if (!self.missing)
+		return 0;
+	while (self.missing < count)
+		rpc_pass_slot_on(link, slots[self.missing++]);
 	rpc_count(timeouts);
 	return READ_ONCE(link->dead) ? -EHOSTDOWN : -ETIMEDOUT;
 }

@@ -5,6 +5,7 @@
 #include <lego/node.h>
 #include <lego/pci.h>
 #include <lego/rpc_transport.h>
+#include <lego/steal.h>
 
 #include "wake_mask.h"
 
@@ -75,13 +76,22 @@ static int shm_attach(struct rpc_link *link, struct output *out)
 	return 0;
 }
 
+/* The host is apt to run whoever it wakes on the ringer's own core. */
+static noinline void ring_doorbell(int node)
+{
+	struct steal_mark began = steal_mark();
+
+	registers[REG_DOORBELL] = node << 16;
+	if (began.ticks)
+		steal_count_beyond(began, 0);
+}
+
 static void shm_transmit(struct rpc_link *link, int slot)
 {
 	struct shared_link *shared = link->private;
 
 	if (wake_mask_take(&shared->wanted[!link->is_server], slot, !link->is_server))
-		registers[REG_DOORBELL] = (link->is_server ? PROCESSOR_NODE : link->memory_node)
-					  << 16;
+		ring_doorbell(link->is_server ? PROCESSOR_NODE : link->memory_node);
 }
 
 static void shm_want_wakeup(struct rpc_link *link, u32 slots, bool wanted)

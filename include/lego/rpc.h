@@ -24,9 +24,11 @@ struct rpc_call {
 };
 
 int rpc_begin(struct rpc_call *call, int node, u64 deadline);
+/* Two at once, so that no caller holds one slot while it queues for the other. */
+int rpc_begin_pair(struct rpc_call *first, struct rpc_call *second, int node);
 void rpc_submit(struct rpc_call *call, u16 opcode, u32 length);
 
-/* May be called again after -ETIMEDOUT. After a reply, the call may be submitted anew. */
+/* May be called again after -ETIMEDOUT. */
 int rpc_wait(struct rpc_call *call, u64 deadline);
 
 /* After every good rpc_begin. A reply that is still to come is dropped. */

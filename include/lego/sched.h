@@ -15,6 +15,13 @@
 /* Kept free at the top of every stack, for the registers of ring 3. */
 #define STACK_TOP_RESERVE 176
 
+/* For kernel/profile/steal.c. */
+struct thread_steal {
+	u64 ticks;     /* taken from this miss so far */
+	u64 handovers; /* when it began */
+	u64 usual;     /* the length of a miss, lately */
+};
+
 struct thread {
 	/* Fixed once it runs: */
 	int id;
@@ -30,6 +37,9 @@ struct thread {
 	void *user;	      /* the processor manager's state, in a thread of a program */
 	unsigned int program; /* the number that user_code_address() takes */
 	bool exiting;
+#ifdef CONFIG_PROFILING
+	struct thread_steal steal;
+#endif
 #ifdef CONFIG_PROFILING_LOCKS
 	u64 rpcs_sent;
 #endif

@@ -11,12 +11,17 @@
 /* No CPU keeps another waiting this long unless the kernel is broken. */
 #define SPIN_DEADLINE_MS 20000
 
+/* A virtual CPU that stands still for this long has lost its core to something else. */
+#define HOST_SLICE_NS (500 * NSEC_PER_USEC)
+
 /* Start with all zeros. */
 struct spin_wait {
 	u64 spins;
 	u64 since;
+	u64 checked_at;
 	bool tired;
-	bool skips; /* see spin_skip() */
+	bool lingers; /* for spin_for_peer(): more work is likely to come */
+	bool skips;   /* see spin_skip() */
 	struct patience patience;
 };
 
@@ -42,6 +47,19 @@ static __always_inline bool spin_for_peer(struct spin_wait *wait)
 {
 	cpu_relax();
 	return ++wait->spins & spin_clock_mask || spin_for_peer_check(wait);
+}
+
+/* A wait has seen a virtual CPU stand still for so many ticks. */
+void host_note_absence(u64 ticks);
+
+/* Whether one has lost its core lately. */
+bool host_is_busy(void);
+
+/* When the peer has answered: perhaps it could only because the host gave it our core. */
+static __always_inline void spin_for_peer_end(const struct spin_wait *wait)
+{
+	if (wait->checked_at)
+		host_note_absence(clock_ticks() - wait->checked_at);
 }
 
 /* Gives the host core away for a moment. False once SPIN_DEADLINE_MS has passed. */

@@ -16,7 +16,10 @@ struct rpc_frame {
 	u16 opcode;
 	u16 error; /* in a reply: 0, or an error number */
 	u32 length;
-	u32 reserved;
+	union {
+		u32 from_program; /* in a request: a program waits for it, and more may follow */
+		u32 busy_ticks;	  /* in its reply: how long the server had been at work, or 0 */
+	};
 	u8 payload[RPC_MAX_PAYLOAD];
 };
 

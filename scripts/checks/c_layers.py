@@ -29,7 +29,7 @@ LOWEST_PUBLIC, HIGHEST_KERNEL = 1, 5
 # Every include that may point up: these public headers, from these files.
 UPCALLS = (
     # Probes stand in the code that they measure. Without their option they compile to nothing.
-    ("profile.h profile_point.h trace.h trace_ring.h lock_probe.h cpu_time.h",
+    ("profile.h profile_point.h trace.h trace_ring.h lock_probe.h cpu_time.h steal.h",
      ("arch/*", "kernel/*", "mm/*", "include/lego/*")),
     # A profiler asks about the program that it has interrupted. Without a processor: stubs.
     ("user.h", ("kernel/profile/*",)),

@@ -29,6 +29,13 @@ def test_a_crowd_is_served_in_turn_at_nearly_the_same_cost(boot, program):
     assert many["each"] <= 1.5 * few["each"]
 
 
+def test_a_rare_miss_costs_what_a_frequent_one_does(boot):
+    rare, frequent = (boot(*COUNTED, "--pcache", "256K", "--", "trickle", "512K", gap)
+                      for gap in (2000, 1))
+    times = [int((run.out / "stdout").read_text().split()[3]) for run in (rare, frequent)]
+    assert times[0] == pytest.approx(times[1], rel=0.02)
+
+
 def test_a_crowd_gets_through_a_tiny_pcache(boot, program):
     assert crowd(boot, program, 100, 100, "--pcache", "256K")["fewest"] > 0
 

@@ -58,17 +58,18 @@ int backing_home(unsigned long address, pte_t entry)
 	return pte_node(entry) ?: 1 + (int)(address / PAGE_SIZE % this_node.memory_nodes);
 }
 
-static __always_inline void address_page(struct backing_call *call, unsigned long address)
+bool backing_begin_pair(struct backing_call *first, struct backing_call *second, int node)
 {
-	*(struct space_message *)call->rpc.request =
-		(struct space_message){ pcache.space, address, 1, 0 };
+	first->begun = second->begun = check(rpc_begin_pair(&first->rpc, &second->rpc, node), node);
+	return first->begun;
 }
 
 static __always_inline bool start(struct backing_call *call, int node, unsigned long address)
 {
-	if (!check(rpc_begin(&call->rpc, node, RPC_DEFAULT_DEADLINE), node))
+	if (!call->begun && !check(rpc_begin(&call->rpc, node, RPC_DEFAULT_DEADLINE), node))
 		return false;
-	address_page(call, address);
+	*(struct space_message *)call->rpc.request =
+		(struct space_message){ pcache.space, address, 1, 0 };
 	return true;
 }
 
@@ -92,14 +93,6 @@ bool backing_start_read(struct backing_call *call, int node, unsigned long addre
 		return false;
 	submit(call, RPC_PAGE_READ, sizeof(struct space_message));
 	return true;
-}
-
-void backing_read_next(struct backing_call *call, const struct backing_call *write,
-		       unsigned long address)
-{
-	call->rpc = write->rpc;
-	address_page(call, address);
-	submit(call, RPC_PAGE_READ, sizeof(struct space_message));
 }
 
 /* Takes the copy's cache and TLB misses now, while the reply is still on its way. */
@@ -129,7 +122,6 @@ bool backing_start_write(struct backing_call *call, int node, unsigned long addr
 {
 	if (!start(call, node, address))
 		return false;
-	call->keeps_slot = false;
 	memcpy((struct space_message *)call->rpc.request + 1, data, PAGE_SIZE);
 	submit(call, RPC_PAGE_WRITE, sizeof(struct space_message) + PAGE_SIZE);
 	return true;
@@ -139,7 +131,6 @@ bool backing_finish_write(struct backing_call *call, int node)
 {
 	int result = wait(call);
 
-	if (likely(!call->keeps_slot) || result < 0)
-		rpc_end(&call->rpc);
+	rpc_end(&call->rpc);
 	return check(result, node);
 }

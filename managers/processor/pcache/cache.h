@@ -94,7 +94,7 @@ bool pcache_line_was_used(struct pcache_line *line);
 struct backing_call {
 	struct rpc_call rpc;
 	u64 submitted_at;
-	bool keeps_slot; /* a write that succeeds leaves its slot to backing_read_next() */
+	bool begun; /* by backing_begin_pair(); false otherwise */
 };
 
 /* A page on its way out of the cache. */
@@ -120,9 +120,8 @@ void evict_shoot_down(const struct eviction *eviction);
 bool backing_create(void);
 bool backing_destroy(void);
 int backing_home(unsigned long address, pte_t entry);
+bool backing_begin_pair(struct backing_call *first, struct backing_call *second, int node);
 bool backing_start_read(struct backing_call *call, int node, unsigned long address);
-void backing_read_next(struct backing_call *call, const struct backing_call *write,
-		       unsigned long address);
 bool backing_finish_read(struct backing_call *call, int node, void *data);
 bool backing_start_write(struct backing_call *call, int node, unsigned long address,
 			 const void *data);

@@ -27,7 +27,7 @@ void evict_unmap(struct eviction *eviction, struct pcache_line *line)
 	eviction->old = __atomic_exchange_n(line->entry, in_transit, __ATOMIC_SEQ_CST);
 	eviction->entry = line->entry;
 	eviction->address = line->address;
-	eviction->writing = false;
+	eviction->writing = eviction->write_back.begun = false;
 	pcache_profile_line_seen(line, eviction->old);
 }
 

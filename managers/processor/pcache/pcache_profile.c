@@ -51,10 +51,13 @@ void pcache_profile_miss(const struct pcache_miss *miss, enum pcache_counter kin
 			 bool waited_for_node)
 {
 	u64 ticks = max((s64)(clock_ticks() - started_at), 0LL);
+	u64 stolen = steal_is_counted ? steal_end_miss(ticks) : 0;
 	struct pcache_counts *counts;
 
+	ticks -= stolen;
 	preempt_disable();
 	counts = this_cpu_ptr(&profile_pcache_cpu);
+	counts->totals.steal_ticks += stolen;
 	counts->totals.counters[kind]++;
 	counts->by_mapping[pcache_profile_mapping_of(miss->address)][kind]++;
 	if (waited_for_node)
@@ -88,6 +91,7 @@ static void add_totals(struct pcache_totals *sum, const struct pcache_totals *pa
 	for (int counter = 0; counter < NR_PCACHE_COUNTERS; counter++)
 		sum->counters[counter] += part->counters[counter];
 	sum->remote_wait_ticks += part->remote_wait_ticks;
+	sum->steal_ticks += part->steal_ticks;
 	histogram_merge(&sum->remote_miss_ticks, &part->remote_miss_ticks);
 }
 

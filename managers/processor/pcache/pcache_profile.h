@@ -2,6 +2,7 @@
 #ifndef MANAGERS_PROCESSOR_PCACHE_PCACHE_PROFILE_H
 #define MANAGERS_PROCESSOR_PCACHE_PCACHE_PROFILE_H
 
+#include <lego/steal.h>
 #include <lib/histogram.h>
 #include <lib/tally.h>
 
@@ -26,6 +27,7 @@ enum pcache_counter {
 struct pcache_totals {
 	u64 counters[NR_PCACHE_COUNTERS];
 	u64 remote_wait_ticks; /* in misses that waited for a memory node, to fetch or to write back */
+	u64 steal_ticks;       /* that the host took from misses; it is in neither of the others */
 	struct histogram remote_miss_ticks;
 };
 
@@ -65,8 +67,9 @@ static inline u64 pcache_profile_all_misses(const struct pcache_totals *totals)
 	       totals->counters[PCACHE_SHARED_MISSES];
 }
 
-static __always_inline u64 pcache_profile_now(void)
+static __always_inline u64 pcache_profile_begin_miss(void)
 {
+	steal_begin_miss();
 	return clock_ticks();
 }
 
@@ -91,7 +94,7 @@ static __always_inline void pcache_profile_line_seen(struct pcache_line *line, p
 #define pcache_profile_count(counter) ((void)0)
 #define pcache_profile_eviction(set) ((void)0)
 #define pcache_profile_miss(miss, kind, started_at, waited_for_node) ((void)(started_at))
-#define pcache_profile_now() 0
+#define pcache_profile_begin_miss() 0
 #define pcache_profile_line_seen(line, entry) ((void)0)
 
 #endif

@@ -22,7 +22,7 @@ bool pcache_preload(unsigned long address, const void *content)
 {
 	pte_t *entry = pte_lookup(&pcache.mm, address, true);
 	int node = backing_home(address, 0);
-	struct backing_call call;
+	struct backing_call call = { 0 };
 
 	if (!entry)
 		return pcache_fail("the processor has no memory left for page tables");

@@ -44,7 +44,7 @@ static int show_summary(struct output *out, const char *unused)
 	struct summary summary;
 	const struct histogram *latency = &summary.pcache.remote_miss_ticks;
 	struct report report;
-	u64 waited, remote;
+	u64 waited, stolen, remote;
 
 	if (!a_program_has_ended())
 		return fail(out, "no program has ended yet: use `run`");
@@ -53,12 +53,16 @@ static int show_summary(struct output *out, const char *unused)
 	summary = latest;
 	mutex_unlock(&profile_control_mutex);
 	waited = summary.pcache.remote_wait_ticks;
+	stolen = summary.pcache.steal_ticks;
 	remote = histogram_count(latency);
 	table_begin(&report, out, "summary", summary.program->path, 18, columns);
 	time_row(&report, "run", summary.run_ticks, true);
 	time_row(&report, "threads_active", summary.active_ticks, true);
 	table_row(&report, "remote_wait", ticks_to_ns(waited),
 		  percent_x100(waited, summary.active_ticks), NO_VALUE);
+	if (steal_is_counted)
+		table_row(&report, "host_steal", ticks_to_ns(stolen),
+			  percent_x100(stolen, summary.active_ticks), NO_VALUE);
 	table_row(&report, "misses", NO_VALUE, NO_VALUE,
 		  pcache_profile_all_misses(&summary.pcache));
 	table_row(&report, "remote_misses", NO_VALUE, NO_VALUE, remote);
@@ -70,6 +74,11 @@ static int show_summary(struct output *out, const char *unused)
 		    "The threads spent " PERCENT_FORMAT
 		    "%% of their active time waiting for remote memory.",
 		    PERCENT_ARGS(waited, summary.active_ticks));
+	if (stolen > summary.active_ticks / 100)
+		report_note(&report,
+			    "Another " PERCENT_FORMAT
+			    "%% went by in misses while the host was not running a virtual CPU.",
+			    PERCENT_ARGS(stolen, summary.active_ticks));
 	report_end(&report);
 	return 0;
 }

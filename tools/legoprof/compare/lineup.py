@@ -98,7 +98,8 @@ def line_up(boots: Sequence[Boot], settings: Settings) -> dict[Key, Series]:
                         if len(everything) + len(found) == MAX_ROWS:
                             raise UsageError(f"more than {MAX_ROWS} rows to compare, which is the "
                                              "limit; choose some with --table or --metric")
-                        found[key] = Series([None] * len(boots), judged)
+                        ours = (name, row.case) != ("summary", "host_steal")
+                        found[key] = Series([None] * len(boots), judged and ours)
                     found[key].values[index] = row.values[metric]
                     found[key].oversubscribed |= row.oversubscribed
         if functions.lists_what_occurred(name):

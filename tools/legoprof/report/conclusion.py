@@ -15,6 +15,7 @@ from legoprof.report import words
 _LONGEST_NAME = 60
 _WIDEST_COMMAND = 76
 _MOSTLY_WAITING = 50  # percent
+_NOTABLE_STEAL = 5  # percent
 _FEWEST_SAMPLES = 20  # a share of fewer says nothing
 
 
@@ -33,6 +34,9 @@ def _program(summary: Table) -> Iterator[tuple[str, str]]:
     yield "Program", (f"{program} ran for {_cell(summary, 'run', 'time')}; its threads "
                       f"waited for remote memory {_cell(summary, 'remote_wait', 'share')} "
                       "of the time")
+    if summary.column("share").get("host_steal", 0) >= _NOTABLE_STEAL:
+        yield "Host", (f"took another {_cell(summary, 'host_steal', 'share')} of the time, by not "
+                       "running a virtual CPU during misses")
     misses = (f"{_cell(summary, 'misses', 'nr')} in the pcache, "
               f"{_cell(summary, 'remote_misses', 'nr')} of them remote")
     if median := _cell(summary, "remote_miss_p50", "time"):

@@ -7,6 +7,7 @@ from legoprof.report import page, sections, words
 
 ORDER = 50
 _FACTS = (("run time", "run", "time"), ("waiting for remote memory", "remote_wait", "share"),
+          ("taken from misses by the host", "host_steal", "share"),
           ("misses", "misses", "nr"), ("remote misses", "remote_misses", "nr"),
           ("remote miss, p50", "remote_miss_p50", "time"),
           ("remote miss, p99", "remote_miss_p99", "time"))
