@@ -172,7 +172,7 @@ def test_the_unpacked_package_runs(user, work):
 def test_the_package_follows_debians_rules(user):
     depends = user.run("dpkg-deb", "--field", user.deb, "Depends")
     assert {each.split()[0] for each in depends.split(",")} == {
-        "python3", "python3-webencodings", "python3-xopen", "qemu-system-x86",
+        "binutils", "python3", "python3-webencodings", "python3-xopen", "qemu-system-x86",
         "libc6", "libibverbs1"}
     assert "qemu-system-x86 (>= 1:7.2)" in depends
     tags = re.findall(r"^[EW]: legoprof: (\S+)", user.run("lintian", user.deb), re.MULTILINE)
