@@ -1,6 +1,6 @@
 #include <asm/apic.h>
 #include <asm/pgtable.h>
-#include <lego/pci.h>
+#include <lego/drivers/pci.h>
 #include <lego/printk.h>
 #include <lego/spinlock.h>
 

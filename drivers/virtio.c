@@ -1,7 +1,7 @@
 #include <asm/processor.h>
 #include <lego/clock.h>
+#include <lego/drivers/virtio.h>
 #include <lego/mm.h>
-#include <lego/virtio.h>
 
 #define VIRTIO_VENDOR 0x1af4
 #define FIRST_MODERN_ID 0x1040

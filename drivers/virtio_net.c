@@ -1,5 +1,5 @@
+#include <lego/drivers/virtio_net.h>
 #include <lego/mm.h>
-#include <lego/virtio_net.h>
 #include <lib/errno.h>
 
 #define FEATURE_MTU (1 << 3)

@@ -1,8 +1,8 @@
+#include <lego/drivers/virtio.h>
+#include <lego/drivers/virtio_port.h>
 #include <lego/mm.h>
 #include <lego/mutex.h>
 #include <lego/patience.h>
-#include <lego/virtio.h>
-#include <lego/virtio_port.h>
 #include <lib/errno.h>
 #include <lib/string.h>
 

@@ -7,21 +7,21 @@
 #include <lego/bench.h>
 #include <lego/console.h>
 #include <lego/cut_short.h>
+#include <lego/drivers/pci.h>
+#include <lego/drivers/virtio_port.h>
 #include <lego/files.h>
 #include <lego/mm.h>
 #include <lego/node.h>
 #include <lego/panic.h>
-#include <lego/pci.h>
 #include <lego/printk.h>
 #include <lego/profile.h>
+#include <lego/rpc/echo.h>
 #include <lego/sched.h>
 #include <lego/smp.h>
 #include <lego/spin_wait.h>
 #include <lego/symbols.h>
 #include <lego/timer.h>
-#include <lego/virtio_port.h>
 #include <lego/watchdog.h>
-#include <lib/echo.h>
 #include <lib/string.h>
 
 #define COMMAND_WORD "cmd="

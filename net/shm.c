@@ -2,8 +2,8 @@
  * The transport over QEMU's ivshmem: one region that all nodes map, with a part for each link.
  * A doorbell wakes a peer that sleeps; without one (ivshmem-plain), sleepers poll on a timer.
  */
+#include <lego/drivers/pci.h>
 #include <lego/node.h>
-#include <lego/pci.h>
 #include <lego/rpc_transport.h>
 #include <lego/steal.h>
 

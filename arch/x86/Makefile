@@ -1,2 +1,2 @@
-obj-y += kernel/ mm/
+obj-y += kernel/ lib/ mm/
 obj-$(CONFIG_SIMULATION) += sim/

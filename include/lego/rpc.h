@@ -5,7 +5,7 @@
 #include <lego/clock.h>
 #include <lego/output.h>
 #include <lego/registry.h>
-#include <lib/rpc_wire.h>
+#include <lego/rpc/wire.h>
 
 /* The usual deadline, from the parameter rpc.timeout_ms. A node that misses it counts as dead. */
 #define RPC_DEFAULT_DEADLINE 0

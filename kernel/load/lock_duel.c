@@ -7,9 +7,9 @@
 #include <lego/node.h>
 #include <lego/panic.h>
 #include <lego/rpc.h>
+#include <lego/rpc/echo.h>
 #include <lego/smp.h>
 #include <lego/timer.h>
-#include <lib/echo.h>
 
 #define HOLD_NS NSEC_PER_MSEC
 #define FAILED_TRIES 3

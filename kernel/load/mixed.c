@@ -5,8 +5,8 @@
 #include <lego/node.h>
 #include <lego/profile.h>
 #include <lego/rpc.h>
+#include <lego/rpc/echo.h>
 #include <lego/smp.h>
-#include <lib/echo.h>
 #include <lib/string.h>
 
 static DEFINE_SPINLOCK(load_counter_lock);

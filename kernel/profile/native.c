@@ -1,12 +1,12 @@
 /* The part of this kernel's port that no probe needs inline. */
 #include <lego/backtrace.h>
+#include <lego/drivers/virtio_port.h>
 #include <lego/mm.h>
 #include <lego/printk.h>
 #include <lego/profile/port.h>
 #include <lego/sched.h>
 #include <lego/symbols.h>
 #include <lego/user.h>
-#include <lego/virtio_port.h>
 
 /* The most that struct backtrace can tell apart from return addresses. */
 #define MAX_KERNEL_DEPTH 64

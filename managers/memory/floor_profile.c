@@ -1,8 +1,8 @@
 /* The memory node's end of the bare shared-memory round trip. */
-#include <lego/floor_wire.h>
 #include <lego/rpc.h>
+#include <lego/rpc/echo.h>
+#include <lego/rpc/floor_wire.h>
 #include <lego/spin_wait.h>
-#include <lib/echo.h>
 #include <lib/string.h>
 
 static int bench_answer_flags(const struct rpc_request *request)

@@ -4,8 +4,8 @@
 #include <lego/node.h>
 #include <lego/report.h>
 #include <lego/rpc.h>
+#include <lego/rpc/echo.h>
 #include <lego/sched.h>
-#include <lib/echo.h>
 #include <lib/string.h>
 
 #include "store.h"

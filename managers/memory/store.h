@@ -5,7 +5,7 @@
 #ifndef MANAGERS_MEMORY_STORE_H
 #define MANAGERS_MEMORY_STORE_H
 
-#include <lib/rpc_wire.h>
+#include <lego/rpc/wire.h>
 
 #define STORE_MAX_SPACES 64
 

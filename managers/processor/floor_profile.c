@@ -1,9 +1,9 @@
 /* The floor under an RPC: a flag goes to the memory node and back, with or without a page. */
 #include <lego/bench.h>
-#include <lego/floor_wire.h>
 #include <lego/mm.h>
 #include <lego/report.h>
 #include <lego/rpc.h>
+#include <lego/rpc/floor_wire.h>
 #include <lego/sched.h>
 #include <lego/smp.h>
 #include <lego/spin_wait.h>

@@ -8,7 +8,7 @@
 
 #include "manager.h"
 #include "pcache/pcache.h"
-#include "user/process.h"
+#include "proc/process.h"
 
 #define ALIVE_CHECK_MS 1000
 

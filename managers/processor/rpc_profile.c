@@ -2,9 +2,9 @@
 #include <lego/cut_short.h>
 #include <lego/mm.h>
 #include <lego/rpc.h>
+#include <lego/rpc/echo.h>
 #include <lego/smp.h>
 #include <lego/spin_wait.h>
-#include <lib/echo.h>
 #include <lib/string.h>
 
 #include "manager.h"

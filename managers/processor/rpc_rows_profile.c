@@ -1,8 +1,8 @@
 /* The rows of the RPC benchmark. */
 #include <lego/node.h>
+#include <lego/rpc/wire.h>
 #include <lego/smp.h>
 #include <lib/format.h>
-#include <lib/rpc_wire.h>
 
 #include "rpc_profile.h"
 

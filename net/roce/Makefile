@@ -1,2 +1,2 @@
-obj-y += check.o connection.o network.o report.o transport.o wire.o
+obj-y += check.o connection.o network.o report.o transport.o wire.o protocol/
 obj-$(CONFIG_PROFILING) += floor_profile.o

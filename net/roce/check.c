@@ -2,7 +2,7 @@
 #include <lego/command.h>
 #include <lego/mm.h>
 #include <lego/mutex.h>
-#include <lib/rdma_check.h>
+#include <lego/rpc/rdma_check.h>
 
 #include "roce.h"
 

@@ -5,12 +5,12 @@
 #ifndef NET_ROCE_H
 #define NET_ROCE_H
 
+#include <lego/drivers/virtio_net.h>
 #include <lego/node.h>
+#include <lego/rpc/link_faults.h>
+#include <lego/rpc/roce_qp.h>
+#include <lego/rpc/roce_rpc.h>
 #include <lego/rpc_transport.h>
-#include <lego/virtio_net.h>
-#include <lib/link_faults.h>
-#include <lib/roce_qp.h>
-#include <lib/roce_rpc.h>
 
 #define MAX_NICS MAX_MEMORY_NODES
 

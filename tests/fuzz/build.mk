@@ -15,14 +15,15 @@ fuzz-kernel-libs := -no-pie -T $(srctree)/tests/fuzz/registry.lds
 fuzzer = $(eval fuzzer-programs += obj/tests/fuzz/$1)\
 	$(eval $(call program,obj/tests/fuzz/$1,tests/fuzz/$1.c $2,$3,$4,$5))
 
-$(call fuzzer,packets,$(addprefix lib/,crc32.c ether.c link_faults.c roce_packet.c roce_qp.c \
-	roce_requester.c roce_responder.c roce_rpc.c),$(fuzz-cflags),,fuzz)
+$(call fuzzer,packets,lib/crc32.c $(addprefix net/roce/protocol/,ether.c link_faults.c packet.c \
+	qp.c requester.c responder.c rpc.c),$(fuzz-cflags),,fuzz)
 $(call fuzzer,requests,managers/memory/store.c tools/rdma/serve.c tools/rdma/tool.c \
-	$(addprefix lib/,echo.c ether.c format.c histogram.c math.c roce_rpc.c text.c),\
+	net/rpc_echo.c net/roce/protocol/ether.c net/roce/protocol/rpc.c \
+	$(addprefix lib/,format.c histogram.c math.c text.c),\
 	$(fuzz-cflags),,fuzz)
 $(call fuzzer,loader,tests/fuzz/kernel_stubs.c kernel/output.c lib/elf.c lib/format.c lib/sort.c \
 	lib/function_names.c lib/range_map.c lib/text.c \
-	managers/processor/user/exec.c managers/processor/user/vma.c,\
+	managers/processor/proc/exec.c managers/processor/mm/vma.c,\
 	$(fuzz-kernel-cflags),$(fuzz-kernel-libs),fuzz-kernel)
 $(call fuzzer,console,tests/fuzz/kernel_stubs.c kernel/output.c lib/cpio.c lib/format.c lib/text.c \
 	$(addprefix kernel/console/,command.c control.c editor.c files.c left_out.c param.c shell.c),\

@@ -7,8 +7,8 @@
 #include "../../managers/processor/pcache/pcache.h"
 
 /* Included, so that its table of programs can be emptied after each input. */
-#include "../../managers/processor/user/programs.c"
-#include "../../managers/processor/user/vma.h"
+#include "../../managers/processor/mm/vma.h"
+#include "../../managers/processor/proc/programs.c"
 
 #define STACK_BOTTOM (USER_END - USER_STACK_SIZE)
 

@@ -2,8 +2,8 @@
  * Fuzzes the frame, packet and set-up parsers and both halves of a connection. Checksums are made
  * right and fields are kept near their valid values, or no input would get past the first check.
  */
+#include <lego/rpc/roce_rpc.h>
 #include <lib/big_endian.h>
-#include <lib/roce_rpc.h>
 
 #include "input.h"
 

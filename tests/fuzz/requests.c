@@ -1,5 +1,5 @@
 /* Fuzzes the request handlers that the kernel and lego-memd share, on a node that soon fills up. */
-#include <lib/roce_rpc.h>
+#include <lego/rpc/roce_rpc.h>
 #include <serve.h>
 
 #include "input.h"

@@ -2,8 +2,8 @@
 #include <lego/mm.h>
 #include <lego/node.h>
 #include <lego/rpc.h>
+#include <lego/rpc/echo.h>
 #include <lego/sched.h>
-#include <lib/echo.h>
 #include <lib/string.h>
 
 #include "ktest.h"

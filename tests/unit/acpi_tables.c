@@ -1,7 +1,7 @@
 /* Each table lives in an allocation of its own size, so ASan sees any read past its end. */
 #include "unit.h"
 
-#include <lib/acpi_tables.h>
+#include <asm/acpi_tables.h>
 
 #define HIGH (5ULL << 32)
 #define BYTES(...) (const u8[]){ __VA_ARGS__ }, sizeof((const u8[]){ __VA_ARGS__ })

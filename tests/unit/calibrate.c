@@ -1,7 +1,7 @@
 /* A simulated machine, whose TSC runs at a known rate, and which can be stopped at any read. */
 #include "unit.h"
 
-#include <lib/calibrate.h>
+#include <asm/calibrate.h>
 
 #define TRUE_KHZ 2904000
 #define NS_PER_SECOND 1000000000

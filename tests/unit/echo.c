@@ -1,7 +1,7 @@
 /* The RPC benchmark's payloads: a right exchange passes, and a damaged or stale one does not. */
 #include "unit.h"
 
-#include <lib/echo.h>
+#include <lego/rpc/echo.h>
 
 struct exchange {
 	struct echo_message *message;

@@ -2,9 +2,9 @@
 #ifndef TESTS_UNIT_ROCE_LINK_H
 #define TESTS_UNIT_ROCE_LINK_H
 
+#include <lego/rpc/link_faults.h>
+#include <lego/rpc/roce_qp.h>
 #include <lib/crc32.h>
-#include <lib/link_faults.h>
-#include <lib/roce_qp.h>
 
 #define TICKS_PER_MS 1000
 #define PATIENCE_MS 5000

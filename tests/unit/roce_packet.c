@@ -1,8 +1,8 @@
 #include "unit.h"
 
+#include <lego/rpc/roce_packet.h>
+#include <lego/rpc/roce_rpc.h>
 #include <lib/crc32.h>
-#include <lib/roce_packet.h>
-#include <lib/roce_rpc.h>
 
 static const struct station here = { { { 2, 0, 0, 0, 0, 1 } }, ROCE_PORT, 0xc0000201 };
 static const struct station there = { { { 2, 0, 0, 0, 0, 2 } }, 0xc123, 0xc0000202 };

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <lib/echo.h>
+#include <lego/rpc/echo.h>
 #include <lib/format.h>
 #include <lib/math.h>
 #include <lib/sort.h>

@@ -1,5 +1,5 @@
 /* `lego-rpcbench --check`: does the server carry out what it should, and refuse the rest? */
-#include <lib/rdma_check.h>
+#include <lego/rpc/rdma_check.h>
 
 #include "client.h"
 #include "tool.h"

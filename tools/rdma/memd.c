@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <lib/echo.h>
+#include <lego/rpc/echo.h>
 
 #include "serve.h"
 #include "tool.h"

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <lib/echo.h>
+#include <lego/rpc/echo.h>
 #include <lib/text.h>
 
 #include "benchmark.h"

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <lib/echo.h>
+#include <lego/rpc/echo.h>
 #include <lib/format.h>
 #include <lib/histogram.h>
 #include <lib/math.h>

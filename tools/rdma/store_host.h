@@ -2,7 +2,7 @@
 #ifndef TOOLS_RDMA_STORE_HOST_H
 #define TOOLS_RDMA_STORE_HOST_H
 
-#include <lib/rpc_wire.h>
+#include <lego/rpc/wire.h>
 
 #define STORE_CLIENTS 16
 

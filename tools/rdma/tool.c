@@ -5,8 +5,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include <lego/rpc/roce_packet.h>
 #include <lib/format.h>
-#include <lib/roce_packet.h>
 #include <lib/text.h>
 
 #include "tool.h"

@@ -1,12 +1,12 @@
-/* One end of the RPC connection of <lib/roce_rpc.h>, on libibverbs. */
+/* One end of the RPC connection of <lego/rpc/roce_rpc.h>, on libibverbs. */
 #ifndef TOOLS_RDMA_VERBS_H
 #define TOOLS_RDMA_VERBS_H
 
 #include <infiniband/verbs.h>
 #include <netinet/in.h>
 
-#include <lib/roce_packet.h>
-#include <lib/roce_rpc.h>
+#include <lego/rpc/roce_packet.h>
+#include <lego/rpc/roce_rpc.h>
 
 #define FRAME_STRIDE ALIGN(sizeof(struct rpc_frame), 64)
 #define MAX_RECEIVES (2 * RPC_SLOTS)

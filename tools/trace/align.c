@@ -6,7 +6,7 @@
  */
 #include <math.h>
 
-#include <lib/rpc_wire.h>
+#include <lego/rpc/wire.h>
 
 #include "merge.h"
 

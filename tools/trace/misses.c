@@ -3,7 +3,7 @@
  * step that the miss is at, unless a span (a lock wait, an eviction) claims it. While the fetch is at
  * the memory node or on its way there, that is what the miss waits for, and spans claim nothing.
  */
-#include <lib/rpc_wire.h>
+#include <lego/rpc/wire.h>
 
 #include "misses.h"
 

@@ -3,7 +3,7 @@
  * CPU from start to end; otherwise it goes on a track of the thread's own. An arrow needs a slice at
  * each end, so an RPC's two events on the processor are slices of 1 ns.
  */
-#include <lib/rpc_wire.h>
+#include <lego/rpc/wire.h>
 
 #include "tracks.h"
 #include "views.h"

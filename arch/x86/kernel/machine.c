@@ -1,12 +1,12 @@
 /* Tells the log what the boot found, and what this machine lacks. */
 #include <asm/acpi.h>
 #include <asm/apic.h>
+#include <asm/calibrate.h>
 #include <asm/setup.h>
 #include <lego/clock.h>
 #include <lego/node.h>
 #include <lego/printk.h>
 #include <lego/smp.h>
-#include <lib/calibrate.h>
 #include <lib/format.h>
 #include <lib/string.h>
 

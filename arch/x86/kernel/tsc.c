@@ -1,13 +1,13 @@
 /* Measures the rates of the TSC and the APIC timer, and checks that the CPUs' TSCs agree. */
 #include <asm/acpi.h>
 #include <asm/apic.h>
+#include <asm/calibrate.h>
 #include <asm/hpet.h>
 #include <asm/pit.h>
 #include <asm/setup.h>
 #include <lego/clock.h>
 #include <lego/param.h>
 #include <lego/smp.h>
-#include <lib/calibrate.h>
 
 #define PM_TIMER_HZ 3579545
 #define PM_TIMER_MASK 0xffffff

@@ -1,8 +1,8 @@
 /* Sends samples to the host, each after the names that it needs. See Documentation/export.md. */
+#include <lego/drivers/virtio_port.h>
 #include <lego/panic.h>
 #include <lego/symbols.h>
 #include <lego/user.h>
-#include <lego/virtio_port.h>
 #include <lib/string.h>
 
 #include "stacks.h"

@@ -4,9 +4,9 @@
  */
 #include <lego/kpctl.h>
 #include <lego/node.h>
+#include <lego/rpc/wire.h>
 #include <lego/smp.h>
 #include <lego/trace_cluster.h>
-#include <lib/rpc_wire.h>
 #include <lib/string.h>
 
 #include "trace.h"

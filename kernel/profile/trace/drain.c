@@ -2,6 +2,7 @@
  * Carries the rings to the host. A thread visits every ring each round, and ends the round with a
  * watermark for each CPU. It interrupts no other CPU, and wakes no idle one.
  */
+#include <lego/drivers/virtio_port.h>
 #include <lego/mm.h>
 #include <lego/node.h>
 #include <lego/param.h>
@@ -9,7 +10,6 @@
 #include <lego/profile.h>
 #include <lego/smp.h>
 #include <lego/symbols.h>
-#include <lego/virtio_port.h>
 #include <lib/string.h>
 
 #include "trace.h"

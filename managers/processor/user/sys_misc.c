@@ -2,7 +2,7 @@
 #include <lib/string.h>
 #include <lib/text.h>
 
-#include "files.h"
+#include "../fs/files.h"
 #include "syscall.h"
 
 #define RLIMIT_STACK 3

@@ -2,7 +2,7 @@
 #ifndef MANAGERS_PROCESSOR_USER_SYSCALL_H
 #define MANAGERS_PROCESSOR_USER_SYSCALL_H
 
-#include "process.h"
+#include "../proc/process.h"
 
 #define NR_SYSCALLS 512 /* the last entry stands for all higher numbers too */
 #define SYSCALL_NAME_SIZE 32

@@ -12,7 +12,7 @@ _CONTROLLER = "virtio-serial-pci,disable-legacy=on,max_ports=8,ioeventfd=off"
 
 
 class Port(IntEnum):
-    """As in include/lego/virtio_port.h."""
+    """As in include/lego/drivers/virtio_port.h."""
 
     STDOUT = 1
     STDERR = 2

@@ -2,7 +2,7 @@
 #ifndef ASM_ACPI_H
 #define ASM_ACPI_H
 
-#include <lib/acpi_tables.h>
+#include <asm/acpi_tables.h>
 
 extern struct acpi_info acpi;
 

@@ -2,8 +2,8 @@
 #ifndef ASM_SETUP_H
 #define ASM_SETUP_H
 
+#include <asm/acpi_tables.h>
 #include <lego/output.h>
-#include <lib/acpi_tables.h>
 #include <lib/memory_map.h>
 
 #define COMMAND_LINE_SIZE 4096

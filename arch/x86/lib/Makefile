@@ -1,0 +1,1 @@
+obj-y += acpi_tables.o calibrate.o

@@ -1,0 +1,95 @@
+/* What the managers send each other. All of it is little-endian. */
+#ifndef LEGO_RPC_WIRE_H
+#define LEGO_RPC_WIRE_H
+
+#include <lib/errno.h>
+#include <lib/types.h>
+
+#define RPC_WIRE_VERSION 1
+#define RPC_MAX_PAYLOAD 65536U
+#define RPC_SLOTS 32 /* calls in flight on one link */
+#define RPC_PAGE_SIZE 4096U
+
+/* A slot holds one request and its reply. The header and 48 bytes share a cache line. */
+struct rpc_frame {
+	u32 id; /* written last: a new id means a new frame. A reply repeats its request's */
+	u16 opcode;
+	u16 error; /* in a reply: 0, or an error number */
+	u32 length;
+	union {
+		u32 from_program; /* in a request: a program waits for it, and more may follow */
+		u32 busy_ticks;	  /* in its reply: how long the server had been at work, or 0 */
+	};
+	u8 payload[RPC_MAX_PAYLOAD];
+};
+
+enum rpc_opcode {
+	RPC_HELLO = 1,
+	RPC_COMMAND,
+	RPC_WIND_UP, /* empty, or why the run was cut short */
+	RPC_POWER_OFF,
+	RPC_ECHO,
+	RPC_FLOOR,
+	RPC_SPACE_CREATE,
+	RPC_SPACE_DESTROY,
+	RPC_PAGE_READ,
+	RPC_PAGE_WRITE,
+	RPC_RANGE_DISCARD,
+	RPC_RANGE_MOVE,
+	RPC_TRACE,
+	RPC_CLOCK,	       /* the reply is a u64: the node's clock, in ticks */
+	RPC_FIRST_FREE_OPCODE, /* from here on: for tests and experiments */
+	RPC_OPCODES = 64,
+};
+
+/* What a handler gets. It returns the reply's length, or a negative error number. */
+struct rpc_request {
+	const void *data;
+	u32 length;
+	void *reply; /* room for RPC_MAX_PAYLOAD */
+};
+
+typedef int rpc_handler_t(const struct rpc_request *request);
+
+/* RPC_HELLO, both ways. */
+struct hello_message {
+	u32 version;
+	u32 node;
+	u64 free_pages;
+};
+
+/* RPC_COMMAND. The reply is a command_reply. */
+struct command_message {
+	u32 capture; /* send the output back, rather than log it */
+	char line[];
+};
+
+struct command_reply {
+	u32 failed;
+	char text[]; /* lines: the output if captured, else the error */
+};
+
+/* RPC_ECHO. The reply is echo_checksum() of the whole request, then echo_pattern(). */
+struct echo_message {
+	u32 reply_length;
+	u32 sequence;
+	u8 filler[];
+};
+
+#define RPC_TRACE_EVENTS_MAX 4092
+
+/* RPC_TRACE: record these events from now on. */
+struct trace_message {
+	u32 flight;
+	char events[RPC_TRACE_EVENTS_MAX]; /* names with commas between, then a NUL */
+};
+
+/* Requests about an address space. RPC_PAGE_WRITE has the page after it. */
+struct space_message {
+	u64 space;
+	u64 address;
+	u64 pages;	 /* of a range */
+	u64 destination; /* of a move */
+};
+
+#endif

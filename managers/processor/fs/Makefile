@@ -1,0 +1,1 @@
+obj-y += files.o stdio.o sys_file.o

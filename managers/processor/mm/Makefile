@@ -1,0 +1,1 @@
+obj-y += fault.o sys_memory.o vma.o
