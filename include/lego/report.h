@@ -1,4 +1,4 @@
-/* The layout of tables; Documentation/log-format.md describes the result. */
+/* The layout of tables; Documentation/report.md describes the result. */
 #ifndef LEGO_REPORT_H
 #define LEGO_REPORT_H
 

@@ -6,7 +6,7 @@
  *
  * An event has up to three fields; the third holds 16 bits. Their types are u (decimal), x (hex),
  * p (an address, shown by its symbol) and d (a trace_clock(), shown as the time since; it makes
- * the event a span). Documentation/trace-format.md has the rest.
+ * the event a span). Documentation/trace.md has the rest.
  */
 #ifndef LEGO_TRACE_H
 #define LEGO_TRACE_H

@@ -1,4 +1,4 @@
-/* The names that a program's functions go by in reports. Documentation/names.md has the rules. */
+/* The names that a program's functions go by in reports. Documentation/report.md has the rules. */
 #ifndef LIB_FUNCTION_NAMES_H
 #define LIB_FUNCTION_NAMES_H
 

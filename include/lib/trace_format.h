@@ -1,4 +1,4 @@
-/* The trace file, and how an event reads as text. Documentation/trace-format.md is the reference. */
+/* The trace file, and how an event reads as text. Documentation/trace.md is the reference. */
 #ifndef LIB_TRACE_FORMAT_H
 #define LIB_TRACE_FORMAT_H
 

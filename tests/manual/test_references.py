@@ -121,11 +121,11 @@ def test_all_that_a_page_names_exists(page):
 
 
 def test_each_kind_of_fault_is_found():
-    text = ("[a](gone.md) [b](Documentation/rpc.md#gone) [c](#limits) `net/gone.c` `CONFIG_GONE`\n"
+    text = ("[a](gone.md) [b](Documentation/trace.md#gone) [c](#limits) `net/gone.c` `CONFIG_GONE`\n"
             "`make all gone` `legoprof gone` `--gone N` `make compare BASE=x ARGS='--cpus 2'`\n\n"
             "    scripts/legoprof run -c 'echo -x' \\\n        --boots 2 -- prog --own\n")
     assert faults(text, PAGES[0]) == [
-        "--gone", "CONFIG_GONE", "Documentation/rpc.md#gone", "compare-builds --cpus", "gone",
+        "--gone", "CONFIG_GONE", "Documentation/trace.md#gone", "compare-builds --cpus", "gone",
         "gone.md", "legoprof gone", "net/gone.c", "run --boots"]
 
 

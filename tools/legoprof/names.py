@@ -1,7 +1,7 @@
 """Functions' names: as people write them, and as they stay from build to build.
 
 The kernel prints a symbol's name as it is, but for `@FILE` after a static function that has a
-namesake, and `...HASH` in place of the end of a very long one. See Documentation/names.md.
+namesake, and `...HASH` in place of the end of a very long one. See Documentation/report.md.
 """
 
 import os

@@ -20,7 +20,7 @@ enum stack_source {
 	NR_STACK_SOURCES
 };
 
-/* As it is in a ring, and in the file; Documentation/export.md describes that. */
+/* As it is in a ring, and in the file; Documentation/sampling.md describes that. */
 struct stack_sample {
 	u16 source, size;
 	u16 cpu;

@@ -1,4 +1,4 @@
-/* Sends samples to the host, each after the names that it needs. See Documentation/export.md. */
+/* Sends samples to the host, each after the names that it needs. See Documentation/sampling.md. */
 #include <lego/drivers/virtio_port.h>
 #include <lego/panic.h>
 #include <lego/symbols.h>

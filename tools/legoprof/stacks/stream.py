@@ -1,4 +1,4 @@
-"""Reads the file of samples that a node sends, as a stream. Documentation/export.md has the format.
+"""Reads the stream of samples that a node sends. Documentation/sampling.md has the format.
 
 A file that is cut short or damaged gives all that lies before the fault, and `problem` says where.
 There can be millions of samples, so they come in runs, for loops that the interpreter does in C.

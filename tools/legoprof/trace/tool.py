@@ -20,7 +20,7 @@ from legoprof import layout, nodes
 from legoprof.errors import RunError, UsageError
 from legoprof.logs.runs import require_run_option
 
-Facts = dict[str, Any]  # the tool's JSON; Documentation/trace-format.md lists its keys
+Facts = dict[str, Any]  # the tool's JSON; Documentation/trace.md lists its keys
 
 _ROOT = layout.ROOT
 _LIBRARY = ("format", "math", "text", "trace_format")
