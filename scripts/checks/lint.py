@@ -22,7 +22,8 @@ Command = list[Union[str, Path]]
 def checks(out: Path) -> dict[str, Command]:
     """Each check's command. Its name is the program that it needs, unless that is ours."""
     python = sources.with_suffix(".py")
-    annotated = [path for path in python if path.parts[0] != "tests"]
+    annotated = [path for path in python if path.parts[0] != "tests"
+                 or path.parts[1] in ("benchmarks", "soak", "softroce")]
 
     def make(compiler: str, goal: str) -> Command:
         return ["make", "-s", f"O={out / compiler}", f"CC={compiler}", "WERROR=1",

@@ -12,9 +12,10 @@ PACKAGE = Path("tools/legoprof")
 # "*" is any other module at the top, and "*.*" any other package.
 LAYERS = (
     ("errors", "__version__"),
+    ("layout",),
     ("*", "machine.costs"),
     ("cluster", "logs.model", "locks.model"),
-    ("softroce", "locks.rows", "report.words"),
+    ("locks.rows", "report.words"),
     ("logs", "report.output"),
     ("locks", "stacks", "trace"),
     ("report",),

@@ -39,7 +39,8 @@ def gather(out: Path, release: Release) -> Contents:
     """No file names PREFIX, so the tree can be moved."""
     samples = [Sample.read(source) for source in sorted(Path("usr").glob("*.c"))
                if (out / "usr" / source.stem).is_file()]
-    copies = {str(path): (path, 0o644) for path in _sources("tools/legoprof")}
+    packages = ["tools/legoprof", *(f"tests/{name}" for name in layout.TEST_PACKAGES)]
+    copies = {str(path): (path, 0o644) for folder in packages for path in _sources(folder)}
     copies["scripts/legoprof"] = Path("scripts/legoprof"), 0o755
     copies["vmImage"] = out / "vmImage", 0o644
     for name in (layout.TRACE_TOOL, *RDMA_TOOLS, *(f"usr/{sample.name}" for sample in samples)):

@@ -4,7 +4,7 @@ import pytest
 
 from legoprof.errors import RunError
 from legoprof.logs import limits
-from legoprof.soak import evidence
+from soak import evidence
 
 
 def table(name, headings, *rows, end=""):

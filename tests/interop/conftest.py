@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import harness
 import pytest
 from legoprof.cluster import network
-from legoprof.softroce.guest import Guest
+from softroce.guest import Guest
 
 LINUX = "192.0.2.100"
 

@@ -11,6 +11,9 @@ from legoprof.errors import UsageError
 
 TOOLS = Path(__file__).resolve().parents[1]
 ROOT = TOOLS.parent
+TESTS = ROOT / "tests"
+# The packages there that `legoprof bench` and `legoprof soak` run. An installed copy has them too.
+TEST_PACKAGES = ("benchmarks", "soak", "softroce")
 REVISION_FILE = "revision"
 TRACE_TOOL = "lego-trace"
 

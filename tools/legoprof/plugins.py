@@ -2,7 +2,15 @@
 
 import importlib
 import pkgutil
+import sys
 from types import ModuleType
+
+from legoprof import layout
+
+
+def add_test_packages() -> None:
+    """Make layout.TEST_PACKAGES importable."""
+    sys.path.insert(0, str(layout.TESTS))
 
 
 def names(package: str) -> list[str]:

@@ -15,12 +15,17 @@ if TYPE_CHECKING:
 
 SUMMARY = "measure the speed targets, as ratios to their floors"
 
-_GROUPS = plugins.names(groups.__name__)
+
+def _groups() -> dict[str, str]:
+    """Each group's package, by the group's name."""
+    plugins.add_test_packages()
+    return dict(sorted((name, package) for package in ("benchmarks", groups.__name__)
+                       for name in plugins.names(package)))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("groups", nargs="*", metavar="GROUP",
-                        help=f"any of {', '.join(_GROUPS)} (default: all)")
+                        help=f"any of {', '.join(_groups())} (default: all)")
     parser.add_argument("--kernel", type=Path, metavar="IMAGE",
                         help="the kernel (default: build/vmImage, or else the installed one)")
     parser.add_argument("--accel", choices=("auto", "tcg", "kvm"), default="auto")
@@ -39,13 +44,14 @@ def main(args: argparse.Namespace) -> int:
     from legoprof.bench.frame import Bench
     from legoprof.cluster import image
 
+    packages = _groups()
     for name in args.groups:
-        if name not in _GROUPS:
-            raise UsageError(f"there is no group {name!r}; choose from {', '.join(_GROUPS)}")
+        if name not in packages:
+            raise UsageError(f"there is no group {name!r}; choose from {', '.join(packages)}")
     kernel = image.load(args.kernel).path
     verdicts, broken = [], []
-    for name in args.groups or _GROUPS:
-        group = plugins.load(groups.__name__, name)
+    for name in args.groups or packages:
+        group = plugins.load(packages[name], name)
         print(f"{name}: {(group.__doc__ or '').splitlines()[0]}", flush=True)
         try:
             with tempfile.TemporaryDirectory(prefix="legoprof-bench-") as scratch:

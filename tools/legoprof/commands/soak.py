@@ -5,7 +5,7 @@ import random
 import re
 from pathlib import Path
 
-from legoprof import layout
+from legoprof import layout, plugins
 from legoprof.errors import UsageError
 
 SUMMARY = "use every profiler at random for a chosen time, and check all that comes out"
@@ -42,8 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    plugins.add_test_packages()
     from legoprof.cluster import image, initrd
-    from legoprof.soak import boots, schedule
+    from soak import boots, schedule
 
     kinds = list(dict.fromkeys(args.only.split(","))) if args.only else list(boots.KINDS)
     for kind in kinds:

@@ -1,1 +1,1 @@
-"""One module for each group of speed targets."""
+"""A user's own groups of speed targets. The project's are in tests/benchmarks/."""

@@ -12,7 +12,7 @@ from legoprof.cluster import network, qemu
 from legoprof.cluster.machine import Machine, memory_file
 from legoprof.cluster.options import DEFAULT_RAM
 from legoprof.errors import RunError
-from legoprof.softroce import initramfs, kernel
+from softroce import initramfs, kernel
 
 _SECONDS = 180.0
 _STATUS = re.compile(rf"{initramfs.PROMPT} ([0-9]+)\r?\n".encode())

@@ -16,7 +16,7 @@ from legoprof.cluster.machine import Extension
 from legoprof.cluster.node import Node
 from legoprof.cluster.options import RunOptions
 from legoprof.logs import Boot, read_run
-from legoprof.softroce.guest import Guest
+from softroce.guest import Guest
 
 _ROUNDS = 7
 _BUDGET_MS = 250

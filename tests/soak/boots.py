@@ -11,8 +11,8 @@ from legoprof.cluster.image import Image
 from legoprof.cluster.launch import run_cluster
 from legoprof.cluster.options import RunOptions
 from legoprof.errors import RunError, UsageError
-from legoprof.soak import evidence
-from legoprof.soak.rounds import PROGRAMS, Rounds
+from soak import evidence
+from soak.rounds import PROGRAMS, Rounds
 
 TRANSPORTS = ("loopback", "shm", "roce", "roce-faults")
 CONFIG = "config"

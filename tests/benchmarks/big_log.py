@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import count, repeat
 from pathlib import Path
 
+from legoprof import layout
 from legoprof.bench.frame import Bench, Figure
 from legoprof.cluster.options import RunOptions
 from legoprof.errors import RunError
@@ -17,7 +18,7 @@ _DEADLINE_SECONDS = 300
 # The kernel's count of a child's peak memory starts from its parent's, so the child reads its own.
 _REPORT = f"""\
 import sys
-sys.path.insert(0, {str(Path(__file__).resolve().parents[3])!r})
+sys.path.insert(0, {str(layout.TOOLS)!r})
 from legoprof import cli
 status = cli.main(["report", sys.argv[1], "--format", "csv"])
 print(*(line.split()[1] for line in open("/proc/self/status") if "VmHWM" in line))

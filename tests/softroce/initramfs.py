@@ -8,7 +8,7 @@ from pathlib import Path
 from legoprof import layout
 from legoprof.cluster.initrd import pack
 from legoprof.errors import RunError
-from legoprof.softroce.kernel import Linux
+from softroce.kernel import Linux
 
 PROGRAMS = ("lego-memd", "lego-rpcbench")
 PROMPT = "guest status"

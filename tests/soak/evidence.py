@@ -7,9 +7,9 @@ from pathlib import Path
 
 from legoprof.errors import RunError
 from legoprof.logs import limits, parse_text, read_run
-from legoprof.soak import invariants
 from legoprof.stacks import profile
 from legoprof.trace import tool, wording
+from soak import invariants
 
 _STAMP = re.compile(r"\[ *(\d+\.\d{6})\] ")
 # What a user is told of a profile that is honest, if not of the best.

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from legoprof.compare import builds
 from legoprof.errors import RunError
-from legoprof.soak.boots import CONFIG, soak
+from soak.boots import CONFIG, soak
 
 LONGEST_BOOT_SECONDS = 600.0
 CONFIG_SECONDS = 3.0

@@ -1,0 +1,1 @@
+"""The groups of speed targets that `make bench` measures, one module each."""
