@@ -1,4 +1,6 @@
 /* Searches the table that the build links in. */
+#include <lego/mm.h>
+#include <lego/sched.h>
 #include <lego/symbols.h>
 #include <lib/search.h>
 
@@ -29,13 +31,18 @@ bool symbol_lookup(unsigned long address, struct symbol *symbol)
 {
 	unsigned long offset = address - (unsigned long)_text;
 	const struct ksym *found;
-	u32 low;
 
 	if (is_user_code_address(address))
 		return user_symbol_lookup && user_symbol_lookup(address, symbol);
-	low = count_at_or_below(ksym_table, ksym_count, sizeof(*ksym_table), offset);
-	found = &ksym_table[low ? low - 1 : 0];
-	if (!low || offset - found->offset >= found->size)
+	found = find_range(ksym_table, ksym_count, offset, offset);
+	return found && kernel_symbol_at(found - ksym_table, symbol);
+}
+
+bool user_function_at(unsigned long address, struct symbol *function)
+{
+	if (address >= USER_END ||
+	    !symbol_lookup(user_code_address(current->program, address), function))
 		return false;
-	return kernel_symbol_at(low - 1, symbol);
+	function->start = plain_address(function->start);
+	return true;
 }

@@ -38,6 +38,9 @@ static inline bool in_lock_text(unsigned long address)
 /* Finds the function or variable that holds a kernel address or a user_code_address(). */
 bool symbol_lookup(unsigned long address, struct symbol *symbol);
 
+/* The same for the current thread's program, with addresses as the CPU sees them. */
+bool user_function_at(unsigned long address, struct symbol *function);
+
 /* The kernel's symbols, by rising address. False past the last. */
 bool kernel_symbol_at(unsigned int index, struct symbol *symbol);
 

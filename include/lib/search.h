@@ -4,21 +4,26 @@
 #include <lib/types.h>
 
 /*
- * How many entries of a sorted table start at or below `key`. Each entry begins with its u32 start.
- * Every key takes the same instructions, so that moving a function changes no deterministic run.
+ * How many entries of a table, sorted by `member`, have it at or below `key`. Every key takes the
+ * same instructions, so that moving a function changes no deterministic run.
  */
-static __always_inline u32 count_at_or_below(const void *table, u32 count, size_t size, u64 key)
-{
-	u32 first = 0;
+#define count_at_or_below(table, count, member, key)                                      \
+	({                                                                                \
+		size_t first__ = 0, left__ = (count);                                     \
+		u64 key__ = (key);                                                        \
+                                                                                          \
+		for (size_t half__; (half__ = left__ / 2); left__ -= half__)              \
+			first__ += half__ & -((table)[first__ + half__].member <= key__); \
+		left__ ? first__ + ((table)[first__].member <= key__) : 0;                \
+	})
 
-	if (!count)
-		return 0;
-	for (; count > 1; count -= count / 2) {
-		u32 half = count / 2;
-
-		first += half & -(*(const u32 *)(table + (first + half) * size) <= key);
-	}
-	return first + (*(const u32 *)(table + first * size) <= key);
-}
+/* The entry whose range, from `member` for `size` bytes, holds the address; or NULL. */
+#define find_range(table, count, member, address)                                      \
+	({                                                                             \
+		size_t below__ = count_at_or_below(table, count, member, address);     \
+		__typeof__(&(table)[0]) at__ = below__ ? &(table)[below__ - 1] : NULL; \
+                                                                                       \
+		at__ && (address)-at__->member < at__->size ? at__ : NULL;             \
+	})
 
 #endif

@@ -2,6 +2,7 @@
 #include <lego/backtrace.h>
 #include <lego/drivers/virtio_port.h>
 #include <lego/mm.h>
+#include <lego/node.h>
 #include <lego/printk.h>
 #include <lego/profile/port.h>
 #include <lego/sched.h>
@@ -51,15 +52,6 @@ unsigned long port_regs_ip(const struct pt_regs *regs)
 	return user_mode(regs) ? user_code_address(current->program, regs->ip) : regs->ip;
 }
 
-static bool user_function_at(unsigned long address, struct symbol *function)
-{
-	if (address >= USER_END ||
-	    !symbol_lookup(user_code_address(current->program, address), function))
-		return false;
-	function->start = plain_address(function->start);
-	return true;
-}
-
 static int add_user_frames(struct code_place place, unsigned long *frames, int capacity)
 {
 	static const struct user_memory memory = { read_user_nofault, user_function_at };
@@ -70,7 +62,8 @@ static int add_user_frames(struct code_place place, unsigned long *frames, int c
 	return depth;
 }
 
-noinline int port_backtrace(const struct pt_regs *regs, unsigned long *frames, int capacity)
+noinline int port_backtrace(const struct pt_regs *regs, unsigned long *frames, int capacity,
+			    bool *cut)
 {
 	struct backtrace trace = { .frames = frames, .capacity = min(capacity, MAX_KERNEL_DEPTH) };
 	int own = !regs, depth = 0;
@@ -83,12 +76,38 @@ noinline int port_backtrace(const struct pt_regs *regs, unsigned long *frames, i
 		frames[depth++] = frames[i] - !(trace.exact >> i & 1);
 	if (trace.user.ip && depth < capacity)
 		depth += add_user_frames(trace.user, frames + depth, capacity - depth);
+	*cut = trace.cut || depth == capacity;
 	return depth;
 }
 
 bool port_symbol(unsigned long address, struct symbol *symbol)
 {
 	return symbol_lookup(address, symbol);
+}
+
+bool port_symbol_at(unsigned int index, struct symbol *symbol)
+{
+	return kernel_symbol_at(index, symbol);
+}
+
+struct symbol port_kernel_text(void)
+{
+	return (struct symbol){ "_text", (unsigned long)_text, _etext - _text };
+}
+
+unsigned int port_mapping(unsigned long address)
+{
+	return is_user_code_address(address) ? address >> PROGRAM_SHIFT : 0;
+}
+
+const char *port_mapping_path(unsigned int mapping)
+{
+	return user_program_path(mapping) ?: "";
+}
+
+int port_node_id(void)
+{
+	return this_node.id;
 }
 
 #define PORT_OF(stream) ((stream) == PORT_STREAM_TRACE ? PORT_TRACE : PORT_SAMPLES)

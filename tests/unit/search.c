@@ -16,11 +16,9 @@ static void agrees_with_a_scan(void **state)
 
 			while (expected < count && table[expected].start <= key)
 				expected++;
-			assert_int_equal(count_at_or_below(table, count, sizeof(*table), key),
-					 expected);
+			assert_int_equal(count_at_or_below(table, count, start, key), expected);
 		}
-		assert_int_equal(count_at_or_below(table, count, sizeof(*table), 1ULL << 32),
-				 count);
+		assert_int_equal(count_at_or_below(table, count, start, 1ULL << 32), count);
 	}
 }
 

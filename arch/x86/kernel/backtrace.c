@@ -43,8 +43,7 @@ static struct unwind_rule rule_at(unsigned long ip)
 	/* A call through a bad pointer has left its return address. */
 	if (!is_kernel_text(ip))
 		return (struct unwind_rule){ .kind = UNWIND_RETURN };
-	low = count_at_or_below(ksym_unwind, ksym_unwind_count, sizeof(*ksym_unwind),
-				ip - (unsigned long)_text);
+	low = count_at_or_below(ksym_unwind, ksym_unwind_count, offset, ip - (unsigned long)_text);
 	return low ? ksym_unwind[low - 1] : (struct unwind_rule){ .kind = UNWIND_FRAME };
 }
 

@@ -97,8 +97,15 @@ unsigned long port_regs_ip(const port_regs_t *regs);
  * From the interrupted code, or from the caller if regs is NULL; innermost first. Each address lies
  * within its instruction, so a return address is given less one. Returns how many there are.
  */
-int port_backtrace(const port_regs_t *regs, unsigned long *frames, int capacity);
+int port_backtrace(const port_regs_t *regs, unsigned long *frames, int capacity, bool *cut);
 bool port_symbol(unsigned long address, struct symbol *symbol);
+
+bool port_symbol_at(unsigned int index, struct symbol *symbol);
+struct symbol port_kernel_text(void);
+unsigned int port_mapping(unsigned long address);
+const char *port_mapping_path(unsigned int mapping);
+int port_node_id(void);
+void port_wake_drain(void);
 
 bool port_stream_present(enum port_stream stream);
 

@@ -32,8 +32,14 @@
  *   port_counts_instructions()                 false; true if a tick is one instruction
  *   port_panicking()                           false; true if nothing may sleep any more
  *   port_regs_ip(regs)                         0; where a timer stopped the code
- *   port_backtrace(regs, frames, capacity)     the one frame of port_regs_ip()
+ *   port_backtrace(regs, frames, capacity, &cut)    the one frame of port_regs_ip(), and cut
  *   port_symbol(address, symbol)               false
+ *   port_symbol_at(index, symbol)              false; the kernel's symbols, by rising address
+ *   port_kernel_text()                         zeros; the kernel's code, as a symbol
+ *   port_mapping(address)                      0, the kernel; else the number of a program's file
+ *   port_mapping_path(mapping)                 ""
+ *   port_node_id()                             0
+ *   port_wake_drain()                          nothing; profile_drain() wants to be called again
  *   port_timer_start(deadline), port_timer_stop()   no samples; see the sampler
  *   port_stream_present(stream), port_stream_write(stream, data, size)       no binary output
  */
@@ -45,7 +51,10 @@
 #define PORT_IN_IRQ 1
 #define PORT_IN_NMI 2
 
-enum port_stream { PORT_STREAM_SAMPLES, PORT_STREAM_TRACE };
+enum port_stream {
+	PORT_STREAM_SAMPLES,
+	PORT_STREAM_TRACE
+};
 
 struct symbol;
 

@@ -39,15 +39,6 @@ static struct sample_ring *ring_of(int cpu, int index)
 	return per_cpu_ptr(&profile_rings[index], cpu);
 }
 
-static bool user_function_at(unsigned long address, struct symbol *function)
-{
-	if (address >= USER_END ||
-	    !symbol_lookup(user_code_address(current->program, address), function))
-		return false;
-	function->start = plain_address(function->start);
-	return true;
-}
-
 static void add_user_frames(struct stack_sample *sample, struct code_place place)
 {
 	static const struct user_memory memory = { read_user_nofault, user_function_at };

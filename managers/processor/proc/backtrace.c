@@ -11,15 +11,6 @@
 #define MAX_FRAMES 16
 #define SEARCHED_WORDS 512
 
-static bool function_at(unsigned long address, struct symbol *function)
-{
-	if (address >= USER_END ||
-	    !symbol_lookup(user_code_address(current->program, address), function))
-		return false;
-	function->start = plain_address(function->start);
-	return true;
-}
-
 /* Code comes from the file, since a thread that has waited long has little of it in the pcache. */
 static bool read_word(unsigned long address, unsigned long *value)
 {
@@ -38,14 +29,14 @@ static bool read_word(unsigned long address, unsigned long *value)
 	return read_user_nofault(address, value);
 }
 
-static const struct user_memory memory = { read_word, function_at };
+static const struct user_memory memory = { read_word, user_function_at };
 
 /* A call can be a function's last instruction, so a caller is named by the byte before. */
 static void show_frame(unsigned long address, bool is_caller, bool is_certain)
 {
 	struct symbol function = { "?", address, 0 };
 
-	function_at(address - is_caller, &function);
+	user_function_at(address - is_caller, &function);
 	pr_info(" [<%016lx>] %s%s+0x%lx/0x%lx\n", address, is_certain ? "" : "? ", function.name,
 		address - function.start, function.size);
 }
@@ -68,7 +59,8 @@ static void show_frames(const struct pt_regs *regs)
 	for (int i = 0; i < words && !get_user(word, sp + i * sizeof(word)); i++) {
 		if (shown < depth && word == frames[shown])
 			show_frame(frames[shown++], true, true);
-		else if (guessed < MAX_FRAMES && function_at(word - 1, &(struct symbol){ 0 }) &&
+		else if (guessed < MAX_FRAMES &&
+			 user_function_at(word - 1, &(struct symbol){ 0 }) &&
 			 user_is_return_address(&memory, word) && ++guessed)
 			show_frame(word, true, false);
 	}
