@@ -5,6 +5,7 @@
 #include <lego/clock.h>
 #include <lego/output.h>
 #include <lego/preempt.h>
+#include <lego/profile/probe.h>
 #include <lego/profile_point.h>
 #include <lego/trace.h>
 
@@ -52,6 +53,7 @@ static inline void profile_enter_interrupt(void)
 #endif
 
 #ifdef CONFIG_PROFILING
+/* Starts the profilers, once all CPUs run. */
 int profile_init(struct output *out);
 
 /* Ends the collection, so that the closing reports and the saved files agree. */

@@ -5,7 +5,7 @@
 
 static int write_marker(struct output *out, int argc, const char **argv)
 {
-	const struct profile_facility *facility;
+	const struct profiler *profiler;
 	char text[MARKER_MAX + 2] = "";
 
 	for (int i = 0; i < argc; i++)
@@ -17,9 +17,9 @@ static int write_marker(struct output *out, int argc, const char **argv)
 		out_line(out, "The marker is not recorded: nothing is being collected.");
 		return 0;
 	}
-	for_each_registered(profile_facility, facility)
-		if (facility->marker)
-			facility->marker(text);
+	for_each_registered(profiler, profiler)
+		if (profiler->marker)
+			profiler->marker(text);
 	return 0;
 }
 DEFINE_FILE(profile_marker, "/prof/kpoprofile", "text written here becomes a marker",

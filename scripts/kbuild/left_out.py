@@ -16,12 +16,12 @@ OBJECT_LIST = re.compile(r"^obj-(?:y|\$\(CONFIG_(\w+)\))\s*\+=((?:.*\\\n)*.*)", 
 # By the kind under which the kernel registers each.
 DEFINITIONS = {kind: re.compile(f"^DEFINE_{pattern}", re.MULTILINE) for kind, pattern in {
     "command": r"COMMAND\((\w+)",
-    "profile_verb": r"KPCTL_VERB\((\w+)",
+    "profile_verb": r"(?:KPCTL_VERB|PROFILER)\((\w+)",
     "bench_entry": r"(?:BENCHMARK\(|BOOT_BENCHMARK\(\w+,\s*)(\w+)",
     "workload": r"\w*WORKLOAD\((\w+)",
     "pcache_policy": r"PCACHE_POLICY\((\w+)",
     "rpc_transport": r"RPC_TRANSPORT\((\w+)",
-    "file": r'FILE\(\w+,\s*"([\w./]+)"',
+    "file": r'(?:FILE|PROFILE_REPORT)\(\w+,\s*"([\w./]+)"',
     "param": r'(?:\w*PARAM\w*|BOOT_TEXT|BOOT_CHOICE)\(\w+,\s*"([\w.]+)"',
 }.items()}
 
