@@ -1,8 +1,4 @@
-"""The layers of the C code. Documentation/architecture.md describes them.
-
-A file's folder gives its layer. A public header, in include/lego/, has the layer of the highest
-file that defines what it declares, so it needs no entry here and cannot hide a dependency.
-"""
+"""The layers of the C code, by path. Documentation/architecture.md describes them."""
 
 import os
 import re
@@ -13,24 +9,34 @@ from pathlib import Path
 
 import sources
 
+PUBLIC = "include/lego/"
+
+
+def _public(names: str) -> tuple[str, ...]:
+    return tuple(PUBLIC + name for name in names.split())
+
+
+PROBES = "profile.h profile_point.h profile/* trace.h trace_ring.h lock_probe.h cpu_time.h steal.h"
+
 # The first pattern that matches gives a file's layer.
 LAYERS = (
-    (0, ("lib/*", "include/lib/*")),
-    (1, ("arch/*",)),
-    (2, ("kernel/load/load.c",)),  # it runs workloads, wherever they are defined
-    (4, ("managers/*", "kernel/load/*")),
-    (3, ("kernel/profile/*", "kernel/bench/*", "net/*", "drivers/*")),
-    (2, ("kernel/*", "mm/*")),
+    # Portable code, which the host compiles too.
+    (0, ("lib/*", "include/lib/*", *_public("rpc/* registry.h kconfig.h"), "net/rpc_echo.c",
+         "net/roce/protocol/*", "managers/processor/pcache/model/*", "arch/x86/lib/*",
+         *(f"arch/x86/include/asm/{name}.h" for name in ("acpi_tables", "calibrate", "layout")))),
+    (1, ("arch/*", *_public("backtrace.h"))),
+    (4, ("managers/*", "kernel/load/*", *_public("user.h load.h"))),
+    (3, ("kernel/profile/*", "kernel/bench/*", "net/*", "drivers/*",
+         *_public(f"{PROBES} drivers/* rpc.h rpc_transport.h bench*.h kpctl.h trace_cluster.h"))),
+    (2, ("kernel/*", "mm/*", "include/lego/*")),
     (5, ("init/*",)),
     (6, ("tests/*", "tools/*", "usr/*")),
 )
-LOWEST_PUBLIC, HIGHEST_KERNEL = 1, 5
 
 # Every include that may point up: these public headers, from these files.
 UPCALLS = (
     # Probes stand in the code that they measure. Without their option they compile to nothing.
-    ("profile.h profile_point.h trace.h trace_ring.h lock_probe.h cpu_time.h steal.h",
-     ("arch/*", "kernel/*", "mm/*", "include/lego/*")),
+    (PROBES, ("arch/*", "kernel/*", "mm/*", "include/lego/*")),
     # A profiler asks about the program that it has interrupted. Without a processor: stubs.
     ("user.h", ("kernel/profile/*",)),
     # The architecture's code reports, tells the time, locks, and knows its CPUs and its settings.
@@ -45,63 +51,20 @@ UPCALLS = (
     ("watchdog.h", ("arch/x86/kernel/traps.c",)),
     ("cut_short.h", ("arch/x86/kernel/traps.c", "arch/x86/kernel/nmi_hpet.c")),
 )
-# A Linux program has lib/ and its own folder, and what it shares with the kernel on purpose.
+# A Linux program has layer 0 and its own folder, and what it shares with the kernel on purpose.
 PROGRAMS = ("tools/*", "usr/*")
 SHARED_WITH_PROGRAMS = ("managers/memory/store.h",)
 
-PUBLIC = Path("include/lego")
 SEARCH_PATH = (Path("include"), Path("arch/x86/include"))
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
-COMMENT = re.compile(r"/\*.*?\*/", re.S)
-# What starts in the first column, up to its body, its value or its end.
-TOP_LEVEL = re.compile(r"^[A-Za-z_][^;{=#]*[;{=]", re.M)
-ATTRIBUTE = re.compile(r"\b__(?:printf|aligned|section)\([^()]*\)")
-PER_CPU = re.compile(r"(DECLARE|DEFINE)_PER_CPU\(.*, *(\w+)")
-NAME = re.compile(r"\(\*(\w+)\)\(|(\w+)(?:[(\[,;]| =)")
 
 
 def _matches(path: Path, patterns: Iterable[str]) -> bool:
     return any(fnmatch(str(path), pattern) for pattern in patterns)
 
 
-def _folder_layer(path: Path) -> int | None:
-    return next((layer for layer, patterns in LAYERS if _matches(path, patterns)), None)
-
-
-def _names(path: Path, defined: bool) -> Iterator[str]:
-    """The functions and variables that the file offers to others, or those that it declares."""
-    for text in TOP_LEVEL.findall(COMMENT.sub("", path.read_text(errors="replace"))):
-        if re.search(r"\b(static|typedef)\b", text):
-            continue
-        if per_cpu := PER_CPU.match(text):
-            if (per_cpu[1] == "DEFINE") == defined:
-                yield per_cpu[2]
-        elif name := NAME.search(ATTRIBUTE.sub("", text)):
-            is_prototype = name[0].endswith("(") and not name[1] and text.endswith(";")
-            if (is_prototype or text.startswith("extern ")) != defined:
-                yield name[1] or name[2]
-
-
-@cache
-def _definitions() -> dict[str, int]:
-    found: dict[str, int] = {}
-    for path in sources.with_suffix(".c"):
-        if (layer := _folder_layer(path)) is not None and layer <= HIGHEST_KERNEL:
-            for name in _names(path, defined=True):
-                found[name] = max(found.get(name, 0), layer)
-    return found
-
-
-@cache
 def layer_of(path: Path) -> int | None:
-    if PUBLIC not in path.parents:
-        return _folder_layer(path)
-    layers = [_definitions()[name] for name in _names(path, defined=False)
-              if name in _definitions()]
-    # One that is all macros and inline functions stands with the headers that it needs.
-    layers = layers or [layer_of(header) or 0 for _, header in _includes(path)
-                        if path not in _reached(header)]
-    return max([LOWEST_PUBLIC, *layers])
+    return next((layer for layer, patterns in LAYERS if _matches(path, patterns)), None)
 
 
 @cache
@@ -126,8 +89,8 @@ def _reached(header: Path) -> list[Path]:
 
 
 def _may_call_up(path: Path, header: Path) -> bool:
-    return header.parent == PUBLIC and any(
-        header.name in names.split() and _matches(path, users) for names, users in UPCALLS)
+    return any(_matches(header, _public(names)) and _matches(path, users)
+               for names, users in UPCALLS)
 
 
 def _manager_of(path: Path) -> str | None:
@@ -141,7 +104,7 @@ def _fault(path: Path, own: int, header: Path) -> str | None:
         if layer_of(header) == 0 or header.parent == path.parent \
                 or _matches(header, SHARED_WITH_PROGRAMS):
             return None
-        return f"includes {header}; a Linux program has only lib/ and its own folder"
+        return f"includes {header}; a Linux program has only layer 0 and its own folder"
     # An upcall must not bring in more than it is allowed itself.
     for other in _reached(header) if _may_call_up(path, header) else [header]:
         if (layer := layer_of(other) or 0) > own and not _may_call_up(path, other):

@@ -44,27 +44,22 @@ def check_layers(tree, good, bad):
 def test_includes_point_down(tree):
     output = check_layers(tree, {
         "kernel/profile/private.h": "", "managers/memory/store.h": "",
-        "include/lego/wire.h": "__printf(1, 2) int wire_send(const char *fmt, ...);\n",
-        "include/lego/state.h": "/* Not wire_send(); */\nextern bool (*on_miss)(void);\n",
-        "include/lego/inline.h": "#include <lego/wire.h>\n",
-        "include/lego/profile.h": "DECLARE_PER_CPU(int, hits);\n",
-        "include/lego/mutex.h": "void mutex_lock(void);\n",
-        "include/lego/panic.h": "#include <lego/mutex.h>\nvoid panic(void);\n",
-        "kernel/good.c": "void mutex_lock(void)\n{\n}\nvoid panic(void)\n{\n}\n",
-        "kernel/profile/good.c": "DEFINE_PER_CPU(int, hits);\n",
-        "net/good.c": "int wire_send(const char *fmt, ...)\n{\n}\n",
+        "include/lego/drivers/card.h": "", "include/lego/rpc/wire.h": "",
+        "include/lego/user.h": "", "include/lego/profile.h": "", "include/lego/mutex.h": "",
+        "include/lego/panic.h": "#include <lego/mutex.h>\n",
+        "net/good.c": "#include <lego/drivers/card.h>\n",
         "mm/good.c": "#include <lego/profile.h>\n#include <lego/mutex.h>\n#include <stdarg.h>\n",
-        "managers/memory/good.c": '#include <lego/inline.h>\n#include "store.h"\n'
-                                  "bool (*on_miss)(void);\nstatic void panic(void)\n{\n}\n",
+        "managers/memory/good.c": '#include <lego/user.h>\n#include "store.h"\n',
+        "tools/some/good.c": "#include <lego/rpc/wire.h>\n",
     }, {
         "lib/bad.c": "#include <lego/profile.h>\n",
         "arch/x86/bad.c": "#include <lego/mutex.h>\n",
         "arch/x86/through.c": "#include <lego/panic.h>\n",
         "mm/bad.c": '#include "../kernel/profile/private.h"\n',
-        "kernel/bad.c": "#include <lego/wire.h>\n",
-        "kernel/inline.c": "#include <lego/inline.h>\n",
-        "net/bad.c": "#include <lego/state.h>\n",
-        "include/lego/bad.h": "#include <lego/wire.h>\nvoid mutex_lock(void);\n",
+        "kernel/bad.c": "#include <lego/drivers/card.h>\n",
+        "net/bad.c": "#include <lego/user.h>\n",
+        "net/roce/protocol/bad.c": "#include <lego/mutex.h>\n",
+        "include/lego/bad.h": "#include <lego/drivers/card.h>\n",
         "managers/processor/bad.c": '#include "../memory/store.h"\n',
         "tools/some/bad.c": "#include <lego/mutex.h>\n"})
     assert "layer 1 includes include/lego/mutex.h, of layer 2, through panic.h" in output
