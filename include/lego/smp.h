@@ -4,6 +4,7 @@
 
 #include <lego/panic.h>
 #include <lego/preempt.h>
+#include <lib/cpuset.h>
 
 /*
  * CPUs are numbered from 0, with no gaps. A mask holds only this node's. On a simulated machine the
@@ -48,19 +49,6 @@ static inline u64 other_cpus(void)
 
 #define for_each_cpu(cpu, mask) for_each_set_bit(cpu, mask)
 #define for_each_online_cpu(cpu) for ((cpu) = 0; (cpu) < num_online_cpus(); (cpu)++)
-
-/* Any of the online CPUs, for code that is not in a hurry. */
-typedef unsigned __int128 cpuset_t;
-
-static inline cpuset_t cpuset_of(int cpu)
-{
-	return (cpuset_t)1 << cpu;
-}
-
-static inline cpuset_t cpuset_below(int cpu)
-{
-	return cpu ? ~(cpuset_t)0 >> (128 - cpu) : 0;
-}
 
 #define ALL_CPUS cpuset_below(num_online_cpus())
 #define for_each_cpu_in(cpu, set) \

@@ -1,12 +1,11 @@
 /* Workloads whose profile is known beforehand, to hold a sampler to. Each runs on the last CPU. */
 #include <lego/load.h>
 #include <lego/profile.h>
+#include <lego/profile/sampler.h>
 #include <lego/report.h>
 #include <lego/sched.h>
 #include <lego/smp.h>
 #include <lego/timer.h>
-
-#include "../profile/sampler.h"
 
 #define TURNS_PER_PERCENT 300
 #define HANDLER_NS (250 * NSEC_PER_USEC)

@@ -4,6 +4,6 @@ obj-$(CONFIG_PROFILING_KERNEL_HEATMAP) += heatmap.o
 obj-$(CONFIG_PROFILING_LOCK_PROBES) += lock_probe.o
 obj-$(CONFIG_PROFILING_LOCKS) += lockstat/
 obj-$(CONFIG_PROFILING_POINTS) += point.o point_report.o
-obj-$(CONFIG_PROFILING_SAMPLER) += sampler.o sampler_report.o
+obj-$(CONFIG_PROFILING_SAMPLER) += core/sampler.o core/sampler_report.o native_timer.o
 obj-$(CONFIG_PROFILING_SAMPLING) += mpstat.o stacks/
 obj-$(CONFIG_PROFILING_TRACE) += trace/

@@ -4,6 +4,7 @@
 #include <lego/mm.h>
 #include <lego/param.h>
 #include <lego/profile.h>
+#include <lego/profile/sampler.h>
 #include <lego/report.h>
 #include <lego/sched.h>
 #include <lego/smp.h>
@@ -11,8 +12,6 @@
 #include <lib/sort.h>
 #include <lib/string.h>
 #include <lib/tally.h>
-
-#include "sampler.h"
 
 /* It runs unasked, and an emulated timer stalls both ends of an RPC for some 50 us a sample. */
 #define DEFAULT_PERIOD_NS (4 * NSEC_PER_MSEC)

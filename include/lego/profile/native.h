@@ -107,6 +107,16 @@ const char *port_mapping_path(unsigned int mapping);
 int port_node_id(void);
 void port_wake_drain(void);
 
+/* The scheduler and the interrupts' entry call sampler_unpark(), so an idle CPU's timer can rest. */
+#define PORT_UNPARKS_SAMPLER true
+
+int port_timer_init(void);
+void port_timer_start(u64 deadline);
+void port_timer_stop(void);
+bool port_cpu_is_idle(void);
+bool port_has_host(void);
+const char *port_timer_caveat(void);
+
 bool port_stream_present(enum port_stream stream);
 
 /* From a task; may sleep. False if the stream is broken. */

@@ -50,6 +50,7 @@
 
 #define PORT_IN_IRQ 1
 #define PORT_IN_NMI 2
+#define PORT_NO_TIMER (-1)
 
 enum port_stream {
 	PORT_STREAM_SAMPLES,
@@ -63,6 +64,9 @@ struct symbol;
 #else
 #include <lego/profile/native.h>
 #endif
+
+/* The port calls this when a CPU's timer expires: on that CPU, with interrupts off. */
+void profile_timer_expired(const port_regs_t *regs);
 
 #define port_per_cpu(variable, cpu) (*port_per_cpu_ptr(&(variable), cpu))
 #define port_this_cpu_inc(variable) port_this_cpu_add(variable, 1)

@@ -9,7 +9,7 @@
 #include <lego/mutex.h>
 #include <lego/sched.h>
 
-#include "../sampler.h"
+#include <lego/profile/sampler.h>
 
 #define MAX_STACK_DEPTH 127
 #define MARKERS_KEPT 64

@@ -1,78 +1,56 @@
 /*
  * The period is jittered, so that it cannot lock step with periodic work. An idle CPU is not woken
  * to be sampled: its timer parks, and the samples that fell due meanwhile are counted afterwards.
- * A CPU that has no NMI timer uses an ordinary one. The timer runs for its fastest consumer, and a
- * slower one gets the share of the samples that its own period asks for.
+ * The timer runs for its fastest consumer, and a slower one gets the share of the samples that its
+ * own period asks for.
  */
-#include <asm/nmi_timer.h>
 #include <lego/kpctl.h>
-#include <lego/param.h>
-#include <lego/profile.h>
-#include <lego/sched.h>
-#include <lego/smp.h>
-#include <lego/symbols.h>
-#include <lego/timer.h>
+#include <lego/profile/sampler.h>
 #include <lib/text.h>
-
-#include "sampler.h"
 
 #define SHORTEST_PERIOD_US 10
 #define LONGEST_PERIOD_US 1000000
 
 /* Own CPU: the sample's handler while the timer runs, and else code with interrupts off. */
 struct sampler_cpu {
-	struct timer timer;
 	u64 due, period, period_ns;
 	u64 random;
 	u64 interrupts;
 	bool running;
-	bool has_work; /* runs, or is about to run, a thread that is not the idle one */
 };
 
-static DEFINE_PER_CPU(struct sampler_cpu, sampler_cpu);
-DEFINE_PER_CPU(bool, sampler_parked);
-static u64 use_nmis = 1;
-static int nmi_cpus; /* the first ones */
-
-DEFINE_BOOT_PARAM(sampler_nmi, "sampler.nmi", &use_nmis, 0, 1,
-		  "take samples in NMIs, which see code that has interrupts off");
+static PORT_DEFINE_PER_CPU(struct sampler_cpu, sampler_cpu);
+PORT_DEFINE_PER_CPU(bool, sampler_parked);
+static int nmi_cpus = PORT_NO_TIMER; /* the first ones */
 
 #define for_each_open_tap(consumer, open_tap)           \
 	for_each_registered(sampler_consumer, consumer) \
-		if (((open_tap) = this_cpu_ptr(consumer->tap))->open)
+		if (((open_tap) = port_this_cpu_ptr(consumer->tap))->open)
 
 u64 sampler_period_ns(void)
 {
-	return this_cpu_read(sampler_cpu.period_ns) ?: NSEC_PER_MSEC;
+	return port_this_cpu_read(sampler_cpu.period_ns) ?: NSEC_PER_MSEC;
 }
 
 cpuset_t sampler_nmi_cpus(void)
 {
-	return cpuset_below(nmi_cpus);
+	return cpuset_below(max(nmi_cpus, 0));
+}
+
+bool sampler_has_timer(void)
+{
+	return nmi_cpus != PORT_NO_TIMER;
 }
 
 u64 sampler_interrupts(int cpu)
 {
-	return READ_ONCE(per_cpu(sampler_cpu, cpu).interrupts);
-}
-
-static bool has_nmi_timer(void)
-{
-	return smp_processor_id() < nmi_cpus;
-}
-
-static void start_timer(struct sampler_cpu *cpu)
-{
-	if (has_nmi_timer())
-		nmi_timer_start(cpu->due);
-	else
-		timer_start(&cpu->timer, cpu->due);
+	return READ_ONCE(port_per_cpu(sampler_cpu, cpu).interrupts);
 }
 
 /* Moves `due` past now, and returns how many samples fell due on the way. */
 static u64 advance(struct sampler_cpu *cpu)
 {
-	u64 period = cpu->period, now = clock_ticks(), count = 0;
+	u64 period = cpu->period, now = port_ticks(), count = 0;
 
 	if (now > cpu->due + 4 * period) {
 		count = (now - cpu->due) / period - 2;
@@ -93,21 +71,22 @@ static u64 share_of(const struct sampler_cpu *cpu, struct sample_tap *tap, u64 s
 	return waited / tap->period_ns;
 }
 
-static void take_sample(struct pt_regs *regs)
+void profile_timer_expired(const port_regs_t *regs)
 {
-	struct sampler_cpu *cpu = this_cpu_ptr(&sampler_cpu);
+	struct sampler_cpu *cpu = port_this_cpu_ptr(&sampler_cpu);
 	const struct sample_consumer *consumer;
 	struct sample_tap *tap;
 	u64 missed;
 
 	cpu->interrupts++;
-	/* An idle CPU's interrupt handlers are work too, but only an NMI can see them. */
-	if (!READ_ONCE(cpu->has_work) && preempt_count() < PREEMPT_NMI + PREEMPT_IRQ) {
-		this_cpu_write(sampler_parked, true);
+	if (port_cpu_is_idle()) {
+		port_this_cpu_write(sampler_parked, true);
+		if (!PORT_UNPARKS_SAMPLER)
+			sampler_unpark();
 		return;
 	}
 	/* The timer's clock may run a hair ahead of ours. */
-	cpu->due = min(cpu->due, clock_ticks());
+	cpu->due = min(cpu->due, port_ticks());
 	missed = advance(cpu) - 1;
 	for_each_open_tap(consumer, tap) {
 		tap->counts.missed += share_of(cpu, tap, missed);
@@ -121,22 +100,17 @@ static void take_sample(struct pt_regs *regs)
 	missed = advance(cpu);
 	for_each_open_tap(consumer, tap)
 		tap->counts.missed += share_of(cpu, tap, missed);
-	start_timer(cpu);
-}
-
-static void sampler_tick(struct timer *timer, struct pt_regs *regs)
-{
-	take_sample(regs);
+	port_timer_start(cpu->due);
 }
 
 static void count_idle_samples(void *unused)
 {
-	struct sampler_cpu *cpu = this_cpu_ptr(&sampler_cpu);
+	struct sampler_cpu *cpu = port_this_cpu_ptr(&sampler_cpu);
 	const struct sample_consumer *consumer;
 	struct sample_tap *tap;
 	u64 count;
 
-	if (!this_cpu_read(sampler_parked))
+	if (!port_this_cpu_read(sampler_parked))
 		return;
 	count = advance(cpu);
 	for_each_open_tap(consumer, tap)
@@ -145,61 +119,43 @@ static void count_idle_samples(void *unused)
 
 void sampler_settle(void)
 {
-	on_each_cpu(count_idle_samples, NULL);
+	port_on_each_cpu(count_idle_samples, NULL);
 }
 
-static void unpark(void)
+void sampler_unpark(void)
 {
 	count_idle_samples(NULL);
-	this_cpu_write(sampler_parked, false);
-	start_timer(this_cpu_ptr(&sampler_cpu));
+	port_this_cpu_write(sampler_parked, false);
+	port_timer_start(port_this_cpu_read(sampler_cpu.due));
 }
-
-void sampler_interrupt_ends_idle(void)
-{
-	if (has_nmi_timer())
-		unpark();
-}
-
-static void sampler_switch(struct thread *previous, struct thread *next)
-{
-	this_cpu_write(sampler_cpu.has_work, !!next->function);
-	if (this_cpu_read(sampler_parked) && next->function)
-		unpark();
-}
-DEFINE_SWITCH_HOOK(sampler_switch);
 
 static void stop_cpu(struct sampler_cpu *cpu)
 {
-	if (has_nmi_timer())
-		nmi_timer_stop();
-	else
-		timer_cancel(&cpu->timer);
-	this_cpu_write(sampler_parked, false);
+	port_timer_stop();
+	port_this_cpu_write(sampler_parked, false);
 	cpu->running = false;
 }
 
 static void start_cpu(struct sampler_cpu *cpu, u64 period_ns)
 {
-	cpu->timer.function = sampler_tick;
 	cpu->period_ns = period_ns;
-	cpu->period = ns_to_ticks(period_ns);
-	cpu->random += smp_processor_id();
+	cpu->period = max(ns_to_ticks(period_ns), 2ULL); /* on a slow clock too, a step moves on */
+	cpu->random += port_cpu_id();
 	/* Start anywhere in a step, or a span shorter than half a period would never be sampled. */
-	cpu->due = clock_ticks() - 2 * cpu->period - random_next(&cpu->random) % cpu->period;
+	cpu->due = port_ticks() - 2 * cpu->period - random_next(&cpu->random) % cpu->period;
 	advance(cpu);
 	cpu->running = true;
-	start_timer(cpu);
+	port_timer_start(cpu->due);
 }
 
 /* An NMI may come in between, and must find the tap either closed or whole. */
 static void set_tap(const struct sample_consumer *consumer, bool open)
 {
-	struct sample_tap *tap = this_cpu_ptr(consumer->tap);
+	struct sample_tap *tap = port_this_cpu_ptr(consumer->tap);
 	u64 period_ns = consumer->period_ns;
 
 	if (tap->period_ns != period_ns) {
-		u64 seed = clock_ticks();
+		u64 seed = port_ticks();
 
 		WRITE_ONCE(tap->open, false);
 		barrier();
@@ -220,12 +176,12 @@ static void set_tap(const struct sample_consumer *consumer, bool open)
 
 static bool wants_this_cpu(const struct sample_consumer *consumer)
 {
-	return consumer->cpus & cpuset_of(smp_processor_id()) && !profile_paused();
+	return consumer->cpus & cpuset_of(port_cpu_id()) && !profile_paused();
 }
 
 static void update_cpu(void *unused)
 {
-	struct sampler_cpu *cpu = this_cpu_ptr(&sampler_cpu);
+	struct sampler_cpu *cpu = port_this_cpu_ptr(&sampler_cpu);
 	const struct sample_consumer *consumer;
 	u64 shortest_ns = U64_MAX;
 
@@ -243,7 +199,7 @@ static void update_cpu(void *unused)
 
 static void update_cpus(void)
 {
-	on_each_cpu(update_cpu, NULL);
+	port_on_each_cpu(update_cpu, NULL);
 }
 
 void sampler_select(struct sample_consumer *consumer, cpuset_t cpus)
@@ -271,8 +227,7 @@ int sampler_set_period(struct output *out, struct sample_consumer *chosen, const
 /* Facilities start in the order of their names, and the consumers need this one first. */
 static int sampler_init(struct output *out)
 {
-	if (use_nmis)
-		nmi_cpus = nmi_timers_init(take_sample);
+	nmi_cpus = port_timer_init();
 	return 0;
 }
 DEFINE_PROFILE_FACILITY(_sampler, .init = sampler_init, .pause_changed = update_cpus);

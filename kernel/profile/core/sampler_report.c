@@ -1,10 +1,6 @@
 /* What the reports of the sampler's consumers have in common. */
-#include <lego/clock.h>
-#include <lego/node.h>
-#include <lego/smp.h>
+#include <lego/profile/sampler.h>
 #include <lego/symbols.h>
-
-#include "sampler.h"
 
 struct symbol sampler_function_at(unsigned long address)
 {
@@ -22,7 +18,7 @@ struct sample_counts sampler_counts(const struct sample_consumer *consumer, cpus
 	int cpu;
 
 	for_each_cpu_in(cpu, cpus) {
-		struct sample_counts one = per_cpu_ptr(consumer->tap, cpu)->counts;
+		struct sample_counts one = port_per_cpu_ptr(consumer->tap, cpu)->counts;
 
 		sum.idle += one.idle;
 		sum.missed += one.missed;
@@ -41,11 +37,14 @@ void sampler_note_limits(struct report *report, const struct sample_counts *coun
 	cpuset_t blind = cpus & ~sampler_nmi_cpus();
 	int cpu;
 
+	if (!sampler_has_timer()) {
+		report_note(report, "This kernel's port has no timer, so no samples are taken.");
+		return;
+	}
 	if (counts->missed)
 		report_note(report, "Missed: %llu samples fell due while %s%s.", counts->missed,
 			    blind ? "interrupts were off or " : "",
-			    under_hypervisor() && !simulated() ? "the host ran something else" :
-								 "the timer was late");
+			    port_has_host() ? "the host ran something else" : "the timer was late");
 	if (counts->restarted)
 		report_note(report, "Restarted: the counts begin where the period last changed.");
 	if (counts->shortest_ns != counts->longest_ns)
@@ -57,11 +56,8 @@ void sampler_note_limits(struct report *report, const struct sample_counts *coun
 		report_note(report, "One sample every %llu us on average%s.",
 			    counts->longest_ns / NSEC_PER_USEC,
 			    blind ? "" : ", by NMI: code with interrupts off is seen");
-	/* At least our own CPUs, one of the peer's, and the thread that runs QEMU's timers. */
-	if (this_node.memory_nodes && oversubscribed(num_online_cpus() + 2))
-		report_note(
-			report,
-			"The host has no core to spare for timers: waits for another CPU or node get too many samples.");
+	if (port_timer_caveat())
+		report_note(report, "%s", port_timer_caveat());
 	/* The CPUs with an NMI timer are the first ones. */
 	for_each_cpu_in(cpu, blind) {
 		report_note(

@@ -1,10 +1,10 @@
 /* The sampling timers, one for each CPU, and the profilers that take their samples. */
-#ifndef KERNEL_PROFILE_SAMPLER_H
-#define KERNEL_PROFILE_SAMPLER_H
+#ifndef LEGO_PROFILE_SAMPLER_H
+#define LEGO_PROFILE_SAMPLER_H
 
-#include <asm/traps.h>
+#include <lego/profile/port.h>
+#include <lego/registry.h>
 #include <lego/report.h>
-#include <lego/smp.h>
 #include <lib/format.h>
 
 /* The samples that a consumer was not given, and the periods of those that it was. */
@@ -26,7 +26,7 @@ struct sample_tap {
 
 struct sample_consumer {
 	/* Runs on the sampled CPU, in an NMI or an interrupt. It must not lock, fault or print. */
-	void (*take)(const struct pt_regs *regs);
+	void (*take)(const port_regs_t *regs);
 	struct sample_tap *tap; /* a per-CPU variable */
 	u64 period_ns;		/* change it with sampler_set_period */
 	cpuset_t cpus;		/* change it with sampler_select */
@@ -45,8 +45,13 @@ int sampler_set_period(struct output *out, struct sample_consumer *chosen, const
 
 /* Of this CPU's timer, which runs at the rate of its fastest consumer. */
 u64 sampler_period_ns(void);
+bool sampler_has_timer(void);
 cpuset_t sampler_nmi_cpus(void);
 u64 sampler_interrupts(int cpu);
+
+/* For a port with PORT_UNPARKS_SAMPLER, with interrupts off: this parked CPU has work again. */
+PORT_DECLARE_PER_CPU(bool, sampler_parked);
+void sampler_unpark(void);
 
 /* Counts the samples that idle CPUs owe, before a report. */
 void sampler_settle(void);
