@@ -33,10 +33,16 @@ static u64 heatmap_top = 20;
 
 DEFINE_PARAM(heatmap_top, "heatmap.top", &heatmap_top, 1, MERGED_ENTRIES, "rows in the heatmap");
 
+static void *count_sample(void *tally, u64 address)
+{
+	tally_add(tally, address, 1);
+	return NULL;
+}
+
 static void heatmap_take(const struct pt_regs *regs)
 {
-	tally_add(this_cpu_ptr(&heatmap_addresses),
-		  user_mode(regs) ? user_code_address(current->program, regs->ip) : regs->ip, 1);
+	sim_probe(count_sample, this_cpu_ptr(&heatmap_addresses),
+		  user_mode(regs) ? user_code_address(current->program, regs->ip) : regs->ip);
 }
 
 static void clear_cpu(void *unused)

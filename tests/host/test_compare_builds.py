@@ -69,6 +69,7 @@ def command(tree, tmp_path):
 @pytest.mark.parametrize("arguments, message", [
     (["--base", "mian"], "neither a revision"), (["--base=--all"], "neither a revision"),
     (["--base", "big.config"], "no config big.config"),
+    (["--base", "HEAD", "--machine", "legos"], "legos"),
     (["--base", "HEAD", "--boots", "0"], "give 1 to 200"),
     (["--base", "HEAD", "-o", "no/such/x.html"], "no folder no/such"),
     (["--base", "HEAD", "--", "--cpu", "2"], "legoprof run --help"),

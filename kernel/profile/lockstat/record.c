@@ -49,9 +49,10 @@ static __always_inline u64 backtrace_key(enum lock_type type, const struct lock_
 	return key_of(hash);
 }
 
-/* The row with this key, else a free one for it, else NULL. */
-static struct lockstat_row *find_row(struct lockstat_table *table, u64 key)
+static __always_inline void *probe_rows(void *rows, u64 key)
 {
+	struct lockstat_table *table = rows;
+
 	for (u64 probe = 0; probe < MAX_PROBES; probe++) {
 		struct lockstat_row *row = &table->rows[(key + probe) & table->mask];
 
@@ -60,6 +61,12 @@ static struct lockstat_row *find_row(struct lockstat_table *table, u64 key)
 	}
 	table->lost++;
 	return NULL;
+}
+
+/* The row with this key, else a free one for it, else NULL. */
+static __always_inline struct lockstat_row *find_row(struct lockstat_table *table, u64 key)
+{
+	return sim_probe(probe_rows, table, key);
 }
 
 static void open_row(struct lockstat_row *row, u64 key, unsigned long lock, enum lock_type type)

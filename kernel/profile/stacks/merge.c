@@ -20,12 +20,10 @@ static size_t key_size(const struct stack_key *key)
 	return sizeof(*key) + key->depth * sizeof(long);
 }
 
-static struct merged_stack *find_slot(const struct stack_key *key)
+static void *probe_slots(void *wanted, u64 hash)
 {
-	u64 hash = 0;
+	const struct stack_key *key = wanted;
 
-	for (size_t word = 0; word < key_size(key) / sizeof(u64); word++)
-		hash = (hash ^ hash >> 29 ^ ((const u64 *)key)[word]) * 0x9e3779b97f4a7c15ULL;
 	for (u32 index = hash >> 32;; index++) {
 		struct merged_stack *slot = &slots[index % SLOTS];
 
@@ -33,6 +31,15 @@ static struct merged_stack *find_slot(const struct stack_key *key)
 		    (slot->key->depth == key->depth && !memcmp(slot->key, key, key_size(key))))
 			return slot;
 	}
+}
+
+static struct merged_stack *find_slot(struct stack_key *key)
+{
+	u64 hash = 0;
+
+	for (size_t word = 0; word < key_size(key) / sizeof(u64); word++)
+		hash = (hash ^ hash >> 29 ^ ((const u64 *)key)[word]) * 0x9e3779b97f4a7c15ULL;
+	return sim_probe(probe_slots, key, hash);
 }
 
 /* The key is built at the end of the pool, which always has room for one more. */

@@ -1,7 +1,7 @@
 """`legoprof compare-builds`, the command behind `make compare BASE=...`.
 
     legoprof compare-builds --base REV|FILE.config [--source TREE] [--config .CONFIG] [--out DIR]
-                            [--boots N] [--deterministic] [--check] [--format F] [-o FILE] ...
+                            [--boots N] [--deterministic | --machine NAME|FILE] [--check] ...
 """
 
 import argparse
@@ -11,6 +11,7 @@ from typing import NoReturn
 from legoprof.commands import run
 from legoprof.compare import options
 from legoprof.errors import UsageError
+from legoprof.machine import costs
 
 SUMMARY = "build two kernels, boot them in turn and compare their tables"
 
@@ -30,9 +31,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
                         help="keeps the builds and the logs (default: TREE/build/compare)")
     parser.add_argument("--boots", type=int, metavar="N",
                         help=f"boots a side (default: {options.DEFAULT_BOOTS}; "
-                             "1 with --deterministic)")
+                             "1 with --deterministic or --machine)")
     parser.add_argument("--deterministic", action="store_true",
                         help="count instructions instead of time")
+    parser.add_argument("--machine", metavar="NAME|FILE",
+                        help="simulate this machine; see `legoprof machine list`")
     parser.add_argument("--seed", type=int, metavar="N", help="repeat an earlier order of boots")
     parser.add_argument("--bisect", action="store_true",
                         help="like --check, but exit 125 if side B gives no verdict")
@@ -50,13 +53,16 @@ class _RunParser(argparse.ArgumentParser):
 def _run_options(args: argparse.Namespace) -> tuple[list[str], argparse.Namespace]:
     """The options for each boot, as words and parsed. They are checked before any time is spent."""
     # First, or it would be an argument of the program.
-    words = [*["--deterministic"] * args.deterministic, *args.run_options]
+    words = [*["--deterministic"] * args.deterministic,
+             *[f"--machine={args.machine}"] * (args.machine is not None), *args.run_options]
     parser = _RunParser(allow_abbrev=False, add_help=False)
     run.add_arguments(parser)
     given = parser.parse_args(words)
     for name in ("kernel", "out", "interactive", "gdb"):
         if getattr(given, name):
             raise UsageError(f"--{name} cannot be passed to the boots of a comparison; drop it")
+    if given.machine is not None:
+        costs.load(given.machine)
     return words, given
 
 

@@ -1,5 +1,6 @@
 """What differs between two sides apart from their numbers, and what makes a comparison unfair."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -11,9 +12,13 @@ from legoprof.report import words
 _CONDITIONS = {"accelerator": "accelerator", "cpus": "CPU count", "transport": "transport",
                "host cores": "host's core count", "clock": "clock", "qemu": "version of QEMU",
                "apic": "APIC mode", "pcache": "pcache", "link delay": "link delay",
-               "program": "program", "commands": "list of commands"}
+               "program": "program", "commands": "list of commands",
+               "memory cpus": "memory nodes' CPU count",
+               "parameter memory_nodes": "number of memory nodes"}
 _SHOWN = ("revision", "build id", "machine", *_CONDITIONS)
-_ALWAYS_RECORDED = ("qemu", "apic", "pcache")  # a log without one of these does not know it
+_NONE_IF_UNSET = ("link delay", "program", "commands")  # any other is unknown if it is not logged
+# Kernel parameters that the header restates.
+_RESTATED = re.compile(r"accel|host_cores|transport|qemu|machine|cost\..*|sim\.(?:memory_)?cpus")
 _COST = "cost "
 _UNSET = "(unset)"
 
@@ -35,7 +40,7 @@ def _settings(boot: Boot) -> dict[str, str]:
     found.update(first.config)
     for word in first.header.get("command line", "").split():
         name, _, value = word.partition("=")
-        if name not in ("accel", "host_cores", "transport", "qemu"):
+        if not _RESTATED.fullmatch(name):
             found[f"parameter {name}"] = value
     return found
 
@@ -89,7 +94,7 @@ def _failures(name: str, side: Side) -> Iterator[str]:
 def _unfair(differences: list[tuple[str, str, str]]) -> Iterator[str]:
     for name, in_a, in_b in differences:
         known = _UNSET not in (in_a, in_b)
-        if name in _CONDITIONS and (known or name not in _ALWAYS_RECORDED):
+        if name in _CONDITIONS and (known or name in _NONE_IF_UNSET):
             what = _CONDITIONS[name]
         elif name.endswith(" cpus") and known:
             what = name.replace("cpus", "CPU count")
@@ -114,6 +119,9 @@ def _other_machine(a: dict[str, str], b: dict[str, str]) -> Iterator[str]:
 def describe(comparison: Comparison) -> None:
     """Fill in the experiment, the differences, the failures and the warnings."""
     a, b = _summary(comparison.a), _summary(comparison.b)
+    if ("machine" in a) != ("machine" in b):
+        a, b = ({name: value for name, value in side.items() if not name.startswith(_COST)}
+                for side in (a, b))
     if bool(a) != bool(b):
         comparison.warnings.append(
             f"side {'B' if a else 'A'} has no header, so its config, accelerator, CPU count and "

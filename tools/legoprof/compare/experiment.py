@@ -71,7 +71,7 @@ def _blame(side: str, args: argparse.Namespace) -> Iterator[None]:
 def main(args: argparse.Namespace, words: Sequence[str], given: argparse.Namespace) -> int:
     """`words` are the options of each boot, and `given` is what `legoprof run` makes of them."""
     args.check |= args.bisect
-    counted = given.deterministic
+    counted = given.deterministic or given.machine is not None
     boots = args.boots if args.boots is not None else 1 if counted else options.DEFAULT_BOOTS
     if not 1 <= boots <= MAX_BOOTS:
         raise UsageError(f"--boots {boots} is out of range; give 1 to {MAX_BOOTS}")
