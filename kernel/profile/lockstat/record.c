@@ -59,14 +59,17 @@ static __always_inline void *probe_rows(void *rows, u64 key)
 		if (row->key == key || !row->key)
 			return row;
 	}
-	table->lost++;
 	return NULL;
 }
 
 /* The row with this key, else a free one for it, else NULL. */
 static __always_inline struct lockstat_row *find_row(struct lockstat_table *table, u64 key)
 {
-	return sim_probe(probe_rows, table, key);
+	struct lockstat_row *row = sim_probe(probe_rows, table, key);
+
+	if (!row)
+		table->lost++;
+	return row;
 }
 
 static void open_row(struct lockstat_row *row, u64 key, unsigned long lock, enum lock_type type)
@@ -179,6 +182,8 @@ static void lockstat_acquired(void *lock, enum lock_type type, const struct lock
 	struct lockstat_table *table = &context->tables[BY_BACKTRACE];
 	struct lockstat_row *row = &table->rows[key & table->mask];
 
+	if (simulated())
+		row = sim_probe(probe_rows, table, key) ?: row;
 	if (likely(row->key == key && (row->several || row->lock == (unsigned long)lock)))
 		count_acquisition(context, row, lock, type);
 	else

@@ -25,16 +25,23 @@ struct stack_profile profile_stacks;
 static struct wait_queue recording_starts;
 
 /* The same few addresses come up again and again, and an address never changes its function. */
-static struct symbol function_at(unsigned long address)
+static void *probe_cache(void *cache, u64 address)
 {
-	static struct cached_function cache[CACHED_ADDRESSES];
-	struct cached_function *entry = &cache[(address ^ address >> 10) % CACHED_ADDRESSES];
+	struct cached_function *entry =
+		(struct cached_function *)cache + (address ^ address >> 10) % CACHED_ADDRESSES;
 
 	if (entry->address != address || !entry->function.name) {
 		entry->address = address;
 		entry->function = sampler_function_at(address);
 	}
-	return entry->function;
+	return &entry->function;
+}
+
+static struct symbol function_at(unsigned long address)
+{
+	static struct cached_function cache[CACHED_ADDRESSES];
+
+	return *(struct symbol *)sim_probe(probe_cache, cache, address);
 }
 
 /* The C library's code below these keeps no frames, so no walk gets further. */

@@ -11,6 +11,7 @@
 #define BUFFER_SIZE (64 * 1024)
 #define LONGEST_TEXT 1024
 #define REMEMBERED_FUNCTIONS 4096
+#define MAX_PROBES 8
 
 /* The first two are enum stack_source. */
 enum record_type {
@@ -80,10 +81,23 @@ static void begin(void)
 	put(RECORD_KERNEL, clock_counts_instructions(), WORDS((u64)_text, (u64)_etext), "");
 }
 
+/* The function's entry, else a free one, else one to forget. */
+static void *probe_sent(void *table, u64 start)
+{
+	u32 home = start * 0x9e3779b97f4a7c15ULL >> 32;
+	unsigned long *sent = NULL;
+
+	for (u32 probe = 0; probe < MAX_PROBES; probe++) {
+		sent = (unsigned long *)table + (home + probe) % REMEMBERED_FUNCTIONS;
+		if (*sent == start || !*sent)
+			break;
+	}
+	return sent;
+}
+
 static void introduce(unsigned long address, const struct symbol *function)
 {
-	unsigned long *sent = &sent_functions[(function->start * 0x9e3779b97f4a7c15ULL >> 32) %
-					      REMEMBERED_FUNCTIONS];
+	unsigned long *sent = sim_probe(probe_sent, sent_functions, function->start);
 
 	if (is_user_code_address(address) && address >> PROGRAM_SHIFT != sent_program) {
 		sent_program = address >> PROGRAM_SHIFT;
