@@ -111,7 +111,12 @@ static int heatmap_init(struct output *out)
 			return -1;
 	return heatmap_start(out, 0, NULL);
 }
-DEFINE_PROFILE_FACILITY(heatmap, .init = heatmap_init);
+
+static void heatmap_wind_up(void)
+{
+	sampler_select(&heatmap_consumer, 0);
+}
+DEFINE_PROFILE_FACILITY(heatmap, .init = heatmap_init, .wind_up = heatmap_wind_up);
 
 /* By its name, with or without "@FILE", or by its address as the heatmap prints it. */
 static bool function_is(struct symbol function, const char *wanted)

@@ -64,29 +64,77 @@ def test_a_timed_boot_is_read_whole_and_never_compared_with_a_counted_one(boot, 
     assert result.returncode == 2 and "cannot be compared" in result.stderr
 
 
-def test_make_compare_finds_five_instructions_from_one_boot_a_side(tmp_path):
-    tree = tmp_path / "tree"
-    clone(tree)
-    # In a function this small, the compiler changes nothing else. Both the request and the reply
-    # pass through it.
-    transport = tree / "net/loopback.c"
-    patched, places = re.subn(r"(?<=void loopback_transmit)[^{;]*\{\n",
-                              lambda start: start[0] + FIVE_INSTRUCTIONS, transport.read_text())
+def insert(path, after, text):
+    patched, places = re.subn(after, lambda start: start[0] + text, path.read_text())
     assert places == 1
-    transport.write_text(patched)
+    path.write_text(patched)
 
+
+def make_compare(tree, arguments):
+    """Whether the check passed, and the comparison."""
     result = subprocess.run(
         ["env", "-u", "MAKEFLAGS", "make", "-s", "compare", "BASE=HEAD",
-         f"ARGS=--deterministic --check --format json -- --append '{SMALL}'"],
+         f"ARGS=--check --format json {arguments}"],
         cwd=tree, capture_output=True, text=True, timeout=BUILD_SECONDS)
-    assert "] Error 1" in result.stderr and "error:" not in result.stderr, result.stderr
+    assert "error:" not in result.stderr, result.stderr
+    assert not result.returncode or "] Error 1" in result.stderr, result.stderr
     comparison = json.loads(result.stdout)
     assert (comparison["a"]["boots"], comparison["b"]["boots"]) == (1, 1)
+    return not result.returncode, comparison
+
+
+def added(comparison, table, metric):
+    return {row["case"]: row["b_median"] - row["a_median"] for row in comparison["rows"]
+            if (row["table"], row["metric"]) == (table, metric)}
+
+
+def check_that_moving_all_code_changes_no_row(tree):
+    rules = tree / "scripts/kbuild/kernel.mk"
+    before = rules.read_text()
+    rules.write_text(before.replace("init kernel mm lib drivers net managers",
+                                    "managers net drivers lib mm kernel init"))
+    assert rules.read_text() != before
+    profilers = " ".join(f"-c 'echo {verb} > /prof/kpctl'" for verb in (
+        "lockstat on", "heatmap period 100", "optimer all on", "optimer period 100", "opstart"))
+    passed, comparison = make_compare(
+        tree, f"--deterministic -- --no-bench --pcache 256K {profilers} -- hashtable 3 2000")
+    assert passed and {"heatmap", "lockstat", "summary"} <= {r["table"] for r in comparison["rows"]}
+    assert [row for row in comparison["rows"] if row["a_values"] != row["b_values"]] == []
+    assert [entry["name"] for entry in comparison["differences"]] == ["revision", "build id"]
+    rules.write_text(before)
+
+
+def check_that_five_instructions_are_found(tree):
+    # Both the request and the reply pass through it.
+    transport = tree / "net/rpc_core.h"
+    before = transport.read_text()
+    insert(transport, r"(?<=void rpc_link_send)[^{;]*\{\n", FIVE_INSTRUCTIONS)
+    passed, comparison = make_compare(tree, "--deterministic --table rpc --table 'tlb*'")
     moved = [row for row in comparison["rows"] if row["verdict"] in ("regression", "improvement")]
-    assert {(row["table"], row["verdict"]) for row in moved} == {("rpc", "regression")}
-    added = {row["case"]: row["b_median"] - row["a_median"] for row in moved
-             if row["metric"] == "p50"}
-    assert added["s32-r4-t1"] == added["s4200-r4096-t1"] == 2 * 5
+    assert not passed and {row["table"] for row in moved} == {"rpc"}
+    calls = added(comparison, "rpc", "p50")
+    assert calls["s32-r4-t1"] == calls["s4200-r4096-t1"] == 2 * 5
+    transport.write_text(before)
+
+
+def check_that_slower_misses_are_found_by_default(tree):
+    insert(tree / "managers/processor/pcache/fault.c", r"\nbool pcache_fault\([^{;]*\{\n",
+           "\tndelay(20000);\n")
+    passed, comparison = make_compare(tree, "--machine legoos -- --no-bench")
+    assert not passed and comparison["experiment"]["program"] == "/scan 12M 1 write"
+    (misses,) = (row["a_median"] for row in comparison["rows"]
+                 if (row["table"], row["case"]) == ("summary", "misses"))
+    assert misses > 2 * 3072  # each page of the buffer, to fill it and to scan it
+    assert added(comparison, "summary", "time")["run"] == pytest.approx(20000 * misses, rel=0.01)
+
+
+def test_make_compare_from_one_boot_a_side(tmp_path):
+    """One test, so that its parts share the builds."""
+    tree = tmp_path / "tree"
+    clone(tree)
+    check_that_moving_all_code_changes_no_row(tree)
+    check_that_five_instructions_are_found(tree)
+    check_that_slower_misses_are_found_by_default(tree)
     assert subprocess.check_output(["git", "-C", tree, "status", "--porcelain"]) \
-        == b" M net/loopback.c\n"
+        == b" M managers/processor/pcache/fault.c\n"
     assert not (tree / ".config").exists()

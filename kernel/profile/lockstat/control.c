@@ -129,7 +129,13 @@ static int lockstat_init(struct output *out)
 {
 	return lockstat_set(out, lockstat_boot_mode, false);
 }
-DEFINE_PROFILE_FACILITY(lockstat, .init = lockstat_init, .pause_changed = lockstat_apply);
+
+static void lockstat_wind_up(void)
+{
+	lockstat_record(LOCKSTAT_OFF);
+}
+DEFINE_PROFILE_FACILITY(lockstat, .init = lockstat_init, .pause_changed = lockstat_apply,
+			.wind_up = lockstat_wind_up);
 
 bool lockstat_has_news(void)
 {
