@@ -14,6 +14,9 @@
 #define SHARED_CORE_LINGER_MS 20
 #define BUSY_PER_ABSENCE 20
 #define LONGEST_BUSY_MS 200
+#define DEBT_PER_ABSENCE 3
+#define MOST_DEBT_MS 30
+#define GIVE_WAY_MS 400
 
 u64 spin_clock_mask = 63;
 
@@ -21,6 +24,7 @@ DEFINE_PER_CPU(u64, spins_given_up);
 static DEFINE_PER_CPU(u64, spins_in_vain);
 static DEFINE_PER_CPU(u64, last_spin_in_vain);
 static u64 linger_ticks, host_slice_ticks = U64_MAX, host_busy_until;
+static u64 debt_paid_at, give_way_until; /* hints, which any CPU may write */
 static u64 spin_ns = 60 * NSEC_PER_USEC;
 static u64 spin_ticks = U64_MAX; /* until there is a timer to end a nap */
 
@@ -52,15 +56,25 @@ bool spin_wait_check_clock(struct spin_wait *wait)
 	return !wait->tired;
 }
 
-/* So a CPU that spins only while the host is not busy gets in others' way a twentieth of the time. */
+/*
+ * Each absence adds to a debt that time pays off. So it mounts only on a CPU that loses over a third
+ * of its time: that one shares a core with another busy thread, and must not linger in its way.
+ */
 void host_note_absence(u64 ticks)
 {
-	u64 until;
+	u64 now, until;
 
 	if ((s64)ticks < 0 || ticks < host_slice_ticks)
 		return;
-	until = min(clock_ticks() + BUSY_PER_ABSENCE * ticks, deadline_in_ms(LONGEST_BUSY_MS));
+	now = clock_ticks();
+	until = min(now + BUSY_PER_ABSENCE * ticks, deadline_in_ms(LONGEST_BUSY_MS));
 	WRITE_ONCE(host_busy_until, max(until, READ_ONCE(host_busy_until)));
+	until = max(now - ticks, READ_ONCE(debt_paid_at)) + DEBT_PER_ABSENCE * ticks;
+	if (until > deadline_in_ms(MOST_DEBT_MS)) {
+		WRITE_ONCE(give_way_until, deadline_in_ms(GIVE_WAY_MS));
+		until = 0;
+	}
+	WRITE_ONCE(debt_paid_at, until);
 }
 
 bool host_is_busy(void)
@@ -88,7 +102,7 @@ bool spin_for_peer_check(struct spin_wait *wait)
 		host_note_absence(now - (wait->checked_at ?: now));
 		wait->checked_at = now;
 	}
-	if (wait->lingers && now - wait->since < linger_ticks && now >= READ_ONCE(host_busy_until))
+	if (wait->lingers && now - wait->since < linger_ticks && now >= READ_ONCE(give_way_until))
 		return true;
 	if (now - wait->since < (hopeful ? 3 * spin_ticks : spin_ticks / 8))
 		return true;

@@ -20,6 +20,7 @@ struct server {
 	u64 pollers;	    /* atomic: workers that are awake, and not in a slow handler */
 	bool worker_called; /* atomic */
 	bool has_watchman;  /* atomic: a worker that looks even if no wake-up comes */
+	u32 program_cpus;   /* as a program's last request had it */
 	struct wait_queue idle_workers;
 };
 
@@ -114,8 +115,10 @@ static __always_inline void serve_slot(struct server *server, int slot, u64 seen
 	if (id == served || !__atomic_compare_exchange_n(&server->served_ids[slot], &served, id,
 							 false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
 		return;
-	if (frame->from_program && !*busy_since)
-		*busy_since = clock_ticks();
+	if (frame->program_cpus) {
+		WRITE_ONCE(server->program_cpus, frame->program_cpus);
+		*busy_since = *busy_since ?: clock_ticks();
+	}
 	if (unlikely(!service || request.length > RPC_MAX_PAYLOAD)) {
 		rpc_count(bad_frames);
 		result = service ? -EMSGSIZE : -ENOSYS;
@@ -156,12 +159,15 @@ static bool has_requests(const void *argument)
 
 /*
  * Waking a node takes ten times as long as a miss, so one worker stays up for a program's next one.
- * That needs a core for each node, and on a network one for each end's emulated card.
+ * That needs a core for each busy CPU and memory node, and on a network for each end's card.
  */
 static bool may_linger(const struct server *server)
 {
+	/* Beside a processor, the worker's own CPU is among the busy ones. */
+	u64 cpus = max(READ_ONCE(server->program_cpus) - (this_node.role == ROLE_BOTH), 1U);
+
 	return READ_ONCE(server->pollers) == 1 &&
-	       !oversubscribed(1 + this_node.memory_nodes + (rpc_shares_memory() ? 0 : 2));
+	       !oversubscribed(cpus + this_node.memory_nodes + (rpc_shares_memory() ? 0 : 2));
 }
 
 /* Serves until there has been nothing to do for a while. Slots in recent use get most looks. */

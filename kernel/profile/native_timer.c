@@ -83,8 +83,9 @@ bool port_has_host(void)
 
 const char *port_timer_caveat(void)
 {
-	/* At least our own CPUs, one of the peer's, and the thread that runs QEMU's timers. */
-	if (!this_node.memory_nodes || !oversubscribed(num_online_cpus() + 2))
+	/* Between machines, the launcher keeps each one's timers off the other's core. */
+	if (this_node.role != ROLE_BOTH || !this_node.memory_nodes ||
+	    !oversubscribed(num_online_cpus() + 1))
 		return NULL;
 	return "The host has no core to spare for timers: waits for another CPU or node get too many samples.";
 }

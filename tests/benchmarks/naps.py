@@ -29,10 +29,11 @@ def _handler_shares(bench: Bench) -> tuple[float, float]:
     out = bench.run(RunOptions(bench=False, program=["scan", "16M", "60"],
                                commands=[f"on 1 {kpctl('heatmap period 1000')}"])).out
     boot = read_run(out)
-    shares = boot.table("heatmap", "memory1").column("percent")
-    return (sum(share for name, share in shares.items() if _HANDLER.fullmatch(name)),
-            100 * boot.value("points", "rpc_handler", "total", "memory1")
-            / boot.value("summary", "run", "time"))
+    heatmap = boot.table("heatmap", "memory1")
+    busy_ns = (int(heatmap.facts["samples"]) + (heatmap.lost or 0)) * 1e6
+    return (sum(share for name, share in heatmap.column("percent").items()
+                if _HANDLER.fullmatch(name)),
+            100 * boot.value("points", "rpc_handler", "total", "memory1") / busy_ns)
 
 
 def measure(bench: Bench) -> Iterator[Figure]:

@@ -17,7 +17,7 @@ struct rpc_frame {
 	u16 error; /* in a reply: 0, or an error number */
 	u32 length;
 	union {
-		u32 from_program; /* in a request: a program waits for it, and more may follow */
+		u32 program_cpus; /* in a program's request: the processor's busy CPUs; else 0 */
 		u32 busy_ticks;	  /* in its reply: how long the server had been at work, or 0 */
 	};
 	u8 payload[RPC_MAX_PAYLOAD];

@@ -29,6 +29,7 @@ from legoprof.cluster.samples import Sampling
 from legoprof.cluster.stdio import Stdio, redirected_input
 from legoprof.cluster.supervisor import Supervisor
 from legoprof.cluster.terminal import Terminal
+from legoprof.cluster.timer_thread import TimerThreads
 from legoprof.cluster.trace import TraceFiles
 from legoprof.errors import Interrupted, RunError, UsageError
 
@@ -116,6 +117,7 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = (),
             if kernel.has("PROFILING_TRACE"):
                 parts.append(TraceFiles(out))
             parts.append(Sampling(out, kernel.has("PROFILING_SAMPLING")))
+            parts.append(TimerThreads())
             if options.interactive:
                 parts.append(Keyboard())
             if options.gdb:
