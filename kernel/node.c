@@ -105,7 +105,7 @@ void node_wind_up(void)
 	for_each_registered(manager, manager)
 		if (node_has_role(manager->role) && manager->stop)
 			node_note_failure(manager->stop(&log_output));
-	show_closing_reports(&log_output);
+	node_note_failure(show_closing_reports(&log_output));
 }
 
 void node_power_off(void)

@@ -5,8 +5,8 @@
 #ifndef LEGO_BENCH_H
 #define LEGO_BENCH_H
 
-#include <lego/clock.h>
 #include <lego/command.h>
+#include <lego/profile/port.h>
 
 #ifdef CONFIG_PROFILING
 
@@ -63,6 +63,10 @@ void bench_release(struct bench_case *cases, int count);
 /* Whether the user has asked, with bench.probes=1, for the profilers to stay on. */
 bool bench_keeps_probes(void);
 
+/* The command `bench`, and the lock that it holds. */
+command_function_t bench_command;
+extern struct mutex bench_mutex;
+
 int bench_run_at_boot(struct output *out);
 
 /* A row of `bench overhead`. Its function returns the ticks of BENCH_TIME_BATCH(the probe). */
@@ -85,11 +89,11 @@ struct bench_overhead {
 	}
 #define BENCH_TIME_BATCH(statement)                                        \
 	({                                                                 \
-		u64 start__ = clock_ticks();                               \
+		u64 start__ = port_ticks();                                \
 		for (int turn__ = 0; turn__ < BENCH_BATCH / 8; turn__++) { \
 			BENCH_TWICE(BENCH_TWICE(BENCH_TWICE(statement)))   \
 		}                                                          \
-		clock_ticks() - start__;                                   \
+		port_ticks() - start__;                                    \
 	})
 
 /*

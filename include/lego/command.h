@@ -6,7 +6,9 @@
 #include <lego/registry.h>
 
 #define COMMAND_MAX 4096
+#ifndef MAX_WORDS
 #define MAX_WORDS 256
+#endif
 
 /* argv holds the words after the command's name. Returns 0, or the result of fail(). */
 typedef int command_function_t(struct output *out, int argc, const char **argv);

@@ -25,8 +25,8 @@ struct kernel_file {
 const struct kernel_file *kernel_file_find(const char *path);
 int kernel_file_show(struct output *out, const char *path);
 int kernel_file_write(struct output *out, const char *path, int argc, const char **argv);
-void show_closing_report(struct output *out, const struct kernel_file *file);
-void show_closing_reports(struct output *out);
+int show_closing_report(struct output *out, const struct kernel_file *file);
+int show_closing_reports(struct output *out);
 
 /* The path may leave out the leading '/'. */
 bool initrd_find(const char *path, struct cpio_file *file);

@@ -4,6 +4,9 @@
 
 #include <lib/format.h>
 
+/* A longer message is cut, and ends in "...". */
+#define LOG_LINE_MAX 1024
+
 struct output {
 	/* Gets one line, without its newline. May sleep. */
 	void (*write_line)(struct output *out, const char *line);

@@ -2,10 +2,7 @@
 #ifndef LEGO_PRINTK_H
 #define LEGO_PRINTK_H
 
-#include <lib/types.h>
-
-/* A longer message is cut, and ends in "...". */
-#define LOG_LINE_MAX 1024
+#include <lego/output.h>
 
 #define KERN_SOH "\001"
 #define KERN_EMERG KERN_SOH "0"

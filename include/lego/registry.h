@@ -11,14 +11,16 @@
 	static const void *const registered_##kind##_##name __used __section( \
 		".registry." #kind ".1." #name) = &(object)
 
-/* The linker sorts the sections by name, so these empty ones enclose the entries. */
-#define registry_edge(kind, edge)                                         \
-	({                                                                \
-		void *const *edge__;                                      \
-		asm(".pushsection .registry." #kind "." #edge ", \"a\"\n" \
-		    ".balign 8\n1:\n.popsection\nleaq 1b(%%rip), %0"      \
-		    : "=r"(edge__));                                      \
-		edge__;                                                   \
+/*
+ * The linker sorts the sections by name, so these empty ones enclose the entries. The asm hides
+ * from the compiler that a loop runs on beyond the first.
+ */
+#define registry_edge(kind, edge)                                                                  \
+	({                                                                                         \
+		static const void *const edge__[0] __used __section(".registry." #kind "." #edge); \
+		const void *at__ = edge__;                                                         \
+		__asm__("" : "+r"(at__));                                                          \
+		(void *const *)at__;                                                               \
 	})
 
 #define for_each_registered(kind, entry)                       \

@@ -1,18 +1,15 @@
 /* The benchmark harness, and the command `bench`. */
 #include <lego/bench.h>
-#include <lego/cut_short.h>
 #include <lego/kpctl.h>
-#include <lego/mm.h>
 #include <lego/mutex.h>
-#include <lego/node.h>
-#include <lego/watchdog.h>
+#include <lego/param.h>
 #include <lib/sort.h>
 #include <lib/string.h>
 
 #define WARM_UP_RUNS 3
 #define BURST_RUNS 10
 
-static DEFINE_MUTEX(bench_mutex);
+DEFINE_MUTEX(bench_mutex);
 static u64 keep_probes;
 
 DEFINE_PARAM(bench_probes, "bench.probes", &keep_probes, 0, 1,
@@ -26,14 +23,14 @@ bool bench_keeps_probes(void)
 /* The second half is room for sorting. Zeroing it now keeps first touches out of the timing. */
 bool bench_samples_init(struct bench_samples *samples, u64 capacity)
 {
-	*samples =
-		(struct bench_samples){ kzalloc(2 * capacity * sizeof(u32)), .capacity = capacity };
+	*samples = (struct bench_samples){ port_alloc(2 * capacity * sizeof(u32)),
+					   .capacity = capacity };
 	return samples->ticks;
 }
 
 void bench_samples_free(struct bench_samples *samples)
 {
-	kfree(samples->ticks);
+	port_free(samples->ticks);
 	samples->ticks = NULL;
 }
 
@@ -72,7 +69,8 @@ int bench_measure(struct output *out, struct bench_case *cases, int count, u64 r
 	do {
 		for (int i = 0; i < count; i++)
 			run_burst(&cases[i]);
-	} while (cases[0].samples.count < runs && !clock_passed(deadline) && !is_cut_short());
+	} while (cases[0].samples.count < runs && !clock_passed(deadline) &&
+		 !port_partial_reason());
 	for (int i = 0; i < count; i++)
 		bench_samples_sort(&cases[i].samples);
 	return 0;
@@ -84,21 +82,19 @@ void bench_release(struct bench_case *cases, int count)
 		bench_samples_free(&cases[i].samples);
 }
 
-static int bench_command(struct output *out, int argc, const char **argv)
+int bench_command(struct output *out, int argc, const char **argv)
 {
 	bool pause = !keep_probes;
-	int pinned_before, status;
+	int token, status;
 
 	if (!mutex_trylock(&bench_mutex))
 		return fail(out, "another benchmark is running on this node");
 	if (pause)
 		profile_pause();
-	watchdog_pause();
-	pinned_before = thread_pin(0);
+	token = port_bench_begin();
 	status = command_dispatch(COMMAND_TABLE(bench_entry, "benchmark", "bench "), out, argc,
 				  argv);
-	thread_pin(pinned_before);
-	watchdog_resume();
+	port_bench_end(token);
 	if (pause)
 		profile_resume();
 	mutex_unlock(&bench_mutex);
@@ -106,25 +102,13 @@ static int bench_command(struct output *out, int argc, const char **argv)
 }
 DEFINE_COMMAND(bench, bench_command, 0, 1, "NAME", "run a benchmark");
 
-static void end_benchmark(void)
-{
-	cut_short_take_over(&bench_mutex, NULL);
-}
-DEFINE_UNFINISHED_WORK(end_benchmark);
-
 static int run_boot_benchmarks(struct output *out, int argc, const char **argv)
 {
 	const struct command *benchmark;
 	int status = 0;
 
 	for_each_registered(bench_at_boot, benchmark)
-		status |= is_cut_short() ? 0 : benchmark->run(out, 0, NULL);
+		status |= port_partial_reason() ? 0 : benchmark->run(out, 0, NULL);
 	return status;
 }
 DEFINE_BENCHMARK(boot, run_boot_benchmarks, "all that run at boot");
-
-int bench_run_at_boot(struct output *out)
-{
-	return this_node.run_boot_benchmarks ? bench_command(out, 1, (const char *[]){ "boot" }) :
-					       0;
-}

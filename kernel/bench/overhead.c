@@ -8,17 +8,17 @@
 
 static u64 never_set;
 
-#define keep(value) asm volatile("" : : "r"(value))
+#define keep(value) __asm__ volatile("" : : "r"(value))
 
 static u64 time_clock_pair(const struct bench_case *unused)
 {
-	return BENCH_TIME_BATCH(u64 start = clock_ticks(); keep(clock_ticks() - start));
+	return BENCH_TIME_BATCH(u64 start = port_ticks(); keep(port_ticks() - start));
 }
 DEFINE_OVERHEAD(clock_pair, time_clock_pair);
 
 static u64 time_flag_test(const struct bench_case *unused)
 {
-	return BENCH_TIME_BATCH(if (unlikely(READ_ONCE(never_set))) ndelay(1));
+	return BENCH_TIME_BATCH(if (unlikely(READ_ONCE(never_set))) port_relax());
 }
 DEFINE_OVERHEAD(flag_test, time_flag_test);
 

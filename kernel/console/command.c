@@ -1,10 +1,8 @@
 #include <lego/command.h>
 #include <lego/left_out.h>
-#include <lego/sched.h>
 #include <lib/string.h>
 #include <lib/text.h>
 
-#define LONGEST_SLEEP_MS (24 * 3600 * 1000)
 #define CONSOLE_COMMANDS COMMAND_TABLE(command, "command", "")
 
 int command_dispatch(const struct command_table *table, struct output *out, int argc,
@@ -84,14 +82,3 @@ static int help_command(struct output *out, int argc, const char **argv)
 	return 0;
 }
 DEFINE_COMMAND(help, help_command, 0, 0, "", "list the commands");
-
-static int sleep_command(struct output *out, int argc, const char **argv)
-{
-	u64 ms = 0;
-
-	if (parse_argument(out, "sleep: MS", argv[0], 0, LONGEST_SLEEP_MS, &ms))
-		return -1;
-	sleep_ms(ms);
-	return 0;
-}
-DEFINE_COMMAND(sleep, sleep_command, 1, 1, "MS", "wait for so many milliseconds");

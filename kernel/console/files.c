@@ -1,18 +1,8 @@
 /* Finding files, and the commands ls, cat and echo. */
-#include <asm/pgtable.h>
-#include <asm/setup.h>
 #include <lego/files.h>
 #include <lego/left_out.h>
-#include <lego/node.h>
-#include <lego/printk.h>
 #include <lib/string.h>
 #include <lib/text.h>
-
-enum cpio_result initrd_next(size_t *position, struct cpio_file *file)
-{
-	return cpio_next(phys_to_virt(boot_info.initrd_start), boot_info.initrd_size, position,
-			 file);
-}
 
 bool initrd_find(const char *path, struct cpio_file *file)
 {
@@ -73,20 +63,21 @@ int kernel_file_write(struct output *out, const char *path, int argc, const char
 	return file->write(out, argc, argv);
 }
 
-void show_closing_report(struct output *out, const struct kernel_file *file)
+int show_closing_report(struct output *out, const struct kernel_file *file)
 {
-	if (!file->has_news || file->has_news())
-		node_note_failure(file->show(out, ""));
+	return !file->has_news || file->has_news() ? file->show(out, "") : 0;
 }
 
-void show_closing_reports(struct output *out)
+int show_closing_reports(struct output *out)
 {
 	const struct kernel_file *file;
+	int status = 0;
 
 	for (int rank = 1; rank <= LAST_CLOSING_RANK; rank++)
 		for_each_registered(file, file)
 			if (file->closing_rank == rank)
-				show_closing_report(out, file);
+				status |= show_closing_report(out, file);
+	return status;
 }
 
 static void show_text(struct output *out, const char *text, size_t size)

@@ -4,10 +4,13 @@
 #include <lego/files.h>
 #include <lego/node.h>
 #include <lego/printk.h>
+#include <lego/sched.h>
 #include <lib/string.h>
 #include <lib/text.h>
 
 #include "console.h"
+
+#define LONGEST_SLEEP_MS (24 * 3600 * 1000)
 
 void console_run(const char *line, size_t length)
 {
@@ -48,3 +51,14 @@ void console_interact(void)
 	while (editor_read_line(line))
 		console_run(line, strlen(line));
 }
+
+static int sleep_command(struct output *out, int argc, const char **argv)
+{
+	u64 ms = 0;
+
+	if (parse_argument(out, "sleep: MS", argv[0], 0, LONGEST_SLEEP_MS, &ms))
+		return -1;
+	sleep_ms(ms);
+	return 0;
+}
+DEFINE_COMMAND(sleep, sleep_command, 1, 1, "MS", "wait for so many milliseconds");

@@ -21,12 +21,14 @@ $(call fuzzer,requests,managers/memory/store.c tools/rdma/serve.c tools/rdma/too
 	net/rpc_echo.c net/roce/protocol/ether.c net/roce/protocol/rpc.c \
 	$(addprefix lib/,format.c histogram.c math.c text.c),\
 	$(fuzz-cflags),,fuzz)
-$(call fuzzer,loader,tests/fuzz/kernel_stubs.c kernel/output.c lib/elf.c lib/format.c lib/sort.c \
+$(call fuzzer,loader,tests/fuzz/kernel_stubs.c kernel/output.c kernel/output_sinks.c \
+	lib/elf.c lib/format.c lib/sort.c \
 	lib/function_names.c lib/range_map.c lib/text.c \
 	managers/processor/proc/exec.c managers/processor/mm/vma.c,\
 	$(fuzz-kernel-cflags),$(fuzz-kernel-libs),fuzz-kernel)
-$(call fuzzer,console,tests/fuzz/kernel_stubs.c kernel/output.c lib/cpio.c lib/format.c lib/text.c \
-	$(addprefix kernel/console/,command.c control.c editor.c files.c left_out.c param.c shell.c),\
+$(call fuzzer,console,tests/fuzz/kernel_stubs.c kernel/output.c kernel/output_sinks.c \
+	lib/cpio.c lib/format.c lib/text.c \
+	$(addprefix kernel/console/,command.c control.c editor.c files.c initrd.c left_out.c param.c shell.c),\
 	$(fuzz-kernel-cflags),$(fuzz-kernel-libs),fuzz-kernel)
 $(call fuzzer,traces,$(patsubst $(srctree)/%,%,$(sort $(wildcard $(srctree)/tools/trace/*.c))) \
 	$(addprefix lib/,format.c math.c text.c trace_format.c),\

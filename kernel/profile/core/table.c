@@ -1,8 +1,6 @@
-#include <lego/clock.h>
-#include <lego/cut_short.h>
+/* Lays out tables, and keeps two from interleaving in the log. */
 #include <lego/mutex.h>
-#include <lego/panic.h>
-#include <lego/printk.h>
+#include <lego/profile/port.h>
 #include <lego/report.h>
 #include <lib/string.h>
 
@@ -32,16 +30,15 @@ void report_begin(struct report *report, struct output *out, const char *name)
 
 void report_end(struct report *report)
 {
-	bool partial = is_cut_short() || panic_in_progress();
+	const char *partial = port_partial_reason();
 
-	if (clock_counts_instructions())
+	if (port_counts_instructions())
 		report_note(report,
 			    "The unit is instructions, not time: one ns is one instruction.");
-	else if (simulated())
-		report_note(report, "Times are simulated, on the machine %s.", sim_machine_name());
+	else if (port_machine_name())
+		report_note(report, "Times are simulated, on the machine %s.", port_machine_name());
 	if (partial)
-		report_note(report, "Partial: the run was cut short (%s).",
-			    is_cut_short() ? cut_short_reason() : "panic");
+		report_note(report, "Partial: the run was cut short (%s).", partial);
 	if (!report->failed)
 		report_line(report, "End of %s: rows=%llu lost=%llu unit=%s%s%s", report->name,
 			    report->rows, report->lost, clock_unit(), report->end_fields,
