@@ -15,6 +15,8 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 import harness  # noqa: E402
+from suites import (pytest_addoption, pytest_collection_modifyitems,  # noqa: E402, F401
+                    pytest_ignore_collect)
 
 
 @pytest.fixture(scope="session")

@@ -75,15 +75,22 @@ def run_pytest(arguments: list[str], tally: Tally) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Run the unit tests and pytest.")
-    parser.add_argument("--unit", type=Path, required=True, help="the folder of cmocka programs")
-    parser.add_argument("--pytest", nargs=argparse.REMAINDER, help="run pytest with the rest")
+    parser.add_argument("--out", type=Path, required=True, help="the tests' build folder")
+    parser.add_argument("--unit", action="store_true", help="run the cmocka programs")
+    parser.add_argument("--suite", choices=("quick", "rest", "all"), help="run pytest on this")
+    parser.add_argument("--pytest", nargs=argparse.REMAINDER, default=[],
+                        help="run pytest with the remaining arguments")
     args = parser.parse_args()
+    os.environ.setdefault("LEGOPROF_TEST_CCACHE", str(args.out.resolve() / "ccache"))
 
     tally = Tally()
-    for source in sorted(Path("tests/unit").glob("*.c")):
-        run_unit(args.unit / source.stem, tally)
-    if args.pytest is not None:
-        run_pytest(args.pytest or in_parallel(), tally)
+    if args.unit:
+        for source in sorted(Path("tests/unit").glob("*.c")):
+            run_unit(args.out / "unit" / source.stem, tally)
+    if args.suite:
+        run_pytest([f"--suite={args.suite}", *in_parallel(), *args.pytest], tally)
+    elif args.pytest:
+        run_pytest(args.pytest, tally)
     return tally.close("test")
 
 

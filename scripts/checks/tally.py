@@ -26,6 +26,6 @@ class Tally:
 
 def child_environment() -> dict[str, str]:
     """Without the calling make's O=, ARGS= and job server, which a nested make would inherit."""
-    inherited = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "MAKEOVERRIDES", "O", "V", "ARGS",
+    inherited = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "MAKEOVERRIDES", "O", "V", "ARGS", "SUITE",
                  "CHECK_TALLY")
     return {name: value for name, value in os.environ.items() if name not in inherited}

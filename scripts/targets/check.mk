@@ -1,18 +1,24 @@
 # The goals that check the source.
 
-.PHONY: test unit-tests lint sparse format
+.PHONY: test test-all unit-tests lint sparse format
 
 checks = $(PYTHON) -B scripts/checks
+run-tests = $(checks)/run_tests.py --out $(out)/obj/tests
 
-## test: Run the unit tests of lib/, then pytest; ARGS go to pytest
+## test: Run the quick tests; or, with ARGS for pytest, any others
 test:
 	+$(Q)$(build) unit-tests
-	$(Q)$(checks)/run_tests.py --unit $(out)/obj/tests/unit --pytest $(ARGS)
+	$(Q)$(run-tests) --unit $(if $(ARGS),--pytest $(ARGS),--suite quick)
+
+## test-all: Run every test; with SUITE=rest, those that make test leaves out
+test-all:
+	+$(Q)$(build) unit-tests
+	$(Q)$(run-tests) $(if $(filter rest,$(SUITE)),,--unit) --suite $(or $(SUITE),all) --pytest $(ARGS)
 
 ## unit-tests: Run only the unit tests of lib/, under ASan and UBSan
 unit-tests:
 	+$(Q)$(build) unit-tests
-	$(Q)$(checks)/run_tests.py --unit $(out)/obj/tests/unit
+	$(Q)$(run-tests) --unit
 
 ## lint: Run every static check, or those named in ARGS
 lint:

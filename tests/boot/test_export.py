@@ -16,7 +16,7 @@ MARKER = "phase two, with 'quotes'"
 
 
 def tool(*words):
-    assert shutil.which(str(words[0])), f"no {words[0]}; run scripts/bootstrap test"
+    assert shutil.which(str(words[0])), f"no {words[0]}; run scripts/bootstrap test-all"
     result = subprocess.run(list(map(str, words)), capture_output=True, text=True, timeout=300,
                             stdin=subprocess.DEVNULL)
     assert result.returncode == 0, result.stderr

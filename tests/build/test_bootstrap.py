@@ -14,7 +14,7 @@ MOCKS = {
     "sudo": 'echo sudo >>"$LOG"; exec "$@"',
     "id": 'echo "$USER_ID"',
     "make": '{ printf make; printf " <%s>" "$@"; echo " in $PWD"; } >>"$LOG"\n'
-            'if [ "$1" = lint ]; then eval "$LINT"; else eval "$TEST"; fi',
+            'case $1 in lint) eval "$LINT";; test-all) eval "$REST";; *) eval "$TEST";; esac',
 }
 REAL = ("awk", "cat", "dirname", "env", "grep", "mktemp", "readlink", "rm", "sort", "tr", "xargs",
         "echo")
@@ -56,6 +56,13 @@ def test_ordinary_user_goes_through_sudo_but_not_for_make(run):
     assert [call.split()[0] for call in calls] == ["sudo", "apt-get", "sudo", "apt-get", "make"]
 
 
+@pytest.mark.parametrize("words, installed", [
+    (["test"], ""), (["test-all"], "tshark"), (["test", "ARGS=-k roce"], "tshark")])
+def test_only_the_quick_tests_do_without_the_large_packages(run, words, installed):
+    _, output, _ = run("scripts/bootstrap", *words, MISSING="tshark")
+    assert output.removeprefix("bootstrap: installing ").strip() == installed
+
+
 def test_no_sudo(run):
     status, output, calls = run("scripts/bootstrap", "build", without=["sudo"], MISSING="gcc",
                                 USER_ID="1000")
@@ -95,6 +102,8 @@ def tally(counts, status):
     ({"LINT": tally("8 0 0", 0), "TEST": tally("90 0 0", 0)}, 0, "98 passed, 0 failed"),
     ({"LINT": tally("6 2 0", 2), "TEST": tally("90 0 1", 0)}, 1, "96 passed, 2 failed, 1 skipped"),
     ({"LINT": tally("8 0 0", 0), "TEST": "exit 2"}, 1, "8 passed, 1 failed"),
+    ({"TEST": tally("9 1 0", 2), "REST": tally("70 0 0", 0)}, 1, "79 passed, 1 failed"),
+    ({"TEST": tally("9 0 0", 0), "REST": tally("70 2 0", 2)}, 1, "79 passed, 2 failed"),
     ({"MISSING": "gcc", "APT_FAILS": "install"}, 1, "0 passed, 1 failed"),
 ])
 def test_ci_counts_everything(run, variables, status, last_line):

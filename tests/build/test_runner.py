@@ -42,9 +42,15 @@ def test_unit_test_fault_fails(tree, fault, sign):
     assert sign in output and " passed, 1 failed\n" in output
 
 
-def test_counts_add_up(tree):
+def test_counts_add_up_and_each_test_is_in_one_suite(tree):
+    tree.write("tests/conftest.py", (ROOT / "tests/suites.py").read_text())
+    tree.write("tests/quick.list", "tests/test_some.py  # a note\n!tests/test_some.py::test_bad\n")
     tree.write("tests/test_some.py", "import pytest\ndef test_good(): pass\n"
-               "def test_bad(): assert 0\ndef test_skip(): pytest.skip()\n")
-    assert "test: 3 passed, 1 failed, 1 skipped\n" in tree.make_fails("test")
-    assert tree.make("test", "ARGS=-k good").endswith("test: 3 passed, 0 failed\n")
+               "def test_bad(): assert 0\ndef test_bad_luck(): pytest.skip()\n")
+    tree.write("tests/test_more.py", "import absent_package\n")
+    assert tree.make("test").endswith("test: 3 passed, 0 failed, 1 skipped\n")
+    tree.write("tests/test_more.py", "def test_more(): pass\n")
+    assert "test: 1 passed, 1 failed\n" in tree.make_fails("test-all", "SUITE=rest")
+    assert "test: 4 passed, 1 failed, 1 skipped\n" in tree.make_fails("test-all")
+    assert tree.make("test", "ARGS=-k test_more").endswith("test: 3 passed, 0 failed\n")
     assert "FAILED pytest: exit status 5" in tree.make_fails("test", "ARGS=-k absent")

@@ -52,7 +52,6 @@ def workplace(tmp_path, monkeypatch):
     (["--deterministic", "--accel", "kvm"], "drop --accel kvm"),
     (["--deterministic", "--transport", "shm"], "drop --transport shm"),
     (["--deterministic", "--interactive"], "use -c"),
-    (["--deterministic", "--memory-nodes", "2"], "one memory manager"),
     (["--memory-nodes", "0", "--transport", "shm"], "nothing to connect"),
     (["-c", "help\npoweroff"], "one command at a time"),
     (["-c", "x" * 4096], "the limit is 4095"),

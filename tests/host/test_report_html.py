@@ -22,7 +22,7 @@ HOSTILE = ["</svg><script>window.ran=1</script>", "<img/src=x/onerror=window.ran
 def browser():
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert options.binary_location, "no Chromium; run scripts/bootstrap test"
+    assert options.binary_location, "no Chromium; run scripts/bootstrap test-all"
     for flag in ("headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync",
                  "disable-background-networking", "disable-component-update",
                  "disable-dev-shm-usage", "host-resolver-rules=MAP * ~NOTFOUND",

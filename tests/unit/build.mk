@@ -6,7 +6,7 @@ unit-cflags := -std=gnu11 -O1 -g -Wall -Wextra -Wno-unused-parameter -Werror -fn
 
 in-source = $(patsubst $(srctree)/%,%,$(sort $(wildcard $(srctree)/$1)))
 # string.c would replace the C library's functions, which the sanitizers watch.
-unit-library := $(filter-out lib/string.c,$(call in-source,lib/*.c)) net/rpc_echo.c \
+unit-library := $(filter-out lib/string.c,$(call in-source,lib/*.c)) $(call in-source,net/rpc_echo.c) \
 	$(call in-source,arch/x86/lib/*.c) $(call in-source,net/roce/protocol/*.c)
 unit-sources := $(call in-source,tests/unit/*.c)
 
