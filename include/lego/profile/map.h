@@ -31,15 +31,17 @@ struct profile_map {
 	/* Adds up what follows the map_row. `into` may be all zeros. */
 	void (*merge)(void *into, const void *from);
 	char *rows[PORT_MAX_CPUS]; /* nr_rows, and then the rest */
+	bool shared;		   /* it has CPU 0's table only, for one writer at a time */
 };
 
-#define DEFINE_PROFILE_MAP(owner, id, row_type, its_rows, its_merge)               \
-	DECLARE_PROFILER(owner);                                                   \
-	static struct profile_map id = {                                           \
-		&owner##_profiler, its_rows, sizeof(row_type), its_merge, { NULL } \
-	};                                                                         \
+#define DEFINE_PROFILE_MAP(owner, id, row_type, its_rows, ...)                          \
+	DECLARE_PROFILER(owner);                                                        \
+	static struct profile_map id = { &owner##_profiler, its_rows, sizeof(row_type), \
+					 .merge = __VA_ARGS__ };                        \
 	REGISTER(profile_map, owner##_##id, id)
 
+#define DEFINE_SHARED_MAP(owner, id, row_type, rows) \
+	DEFINE_PROFILE_MAP(owner, id, row_type, rows, NULL, .shared = true)
 #define DEFINE_COUNT_MAP(owner, id, rows) DEFINE_PROFILE_MAP(owner, id, struct map_row, rows, NULL)
 #define DEFINE_STAT_MAP(owner, id, rows) \
 	DEFINE_PROFILE_MAP(owner, id, struct stat_row, rows, stat_row_merge)
@@ -47,6 +49,10 @@ struct profile_map {
 void stat_row_merge(void *into, const void *from);
 
 void *profile_map_probe(struct profile_map *map, int cpu, u64 key);
+
+#ifndef PROFILE_KIT
+sim_service_t profile_map_probe_simulated;
+#endif
 
 static __always_inline struct map_row *profile_map_at(const struct profile_map *map, int cpu,
 						      u32 index)
@@ -65,8 +71,18 @@ static __always_inline u32 profile_map_home(const struct profile_map *map, u64 k
  */
 static __always_inline void *profile_map_row(struct profile_map *map, int cpu, u64 key)
 {
-	struct map_row *row = profile_map_at(map, cpu, profile_map_home(map, key));
+	struct map_row *row;
 
+#ifndef PROFILE_KIT
+	/* Addresses collide by the link order, which must not change a simulated time. */
+	if (simulated()) {
+		void *found = NULL;
+
+		sim_call(profile_map_probe_simulated, (u64)map, cpu, key, (u64)&found);
+		return found;
+	}
+#endif
+	row = profile_map_at(map, cpu, profile_map_home(map, key));
 	if (unlikely(row->key != key))
 		return profile_map_probe(map, cpu, key);
 	row->count++;

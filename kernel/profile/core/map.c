@@ -51,6 +51,13 @@ void *profile_map_probe(struct profile_map *map, int cpu, u64 key)
 	return chosen;
 }
 
+#ifndef PROFILE_KIT
+void profile_map_probe_simulated(struct pt_regs *caller, u64 map, u64 cpu, u64 key, u64 found)
+{
+	*(void **)found = profile_map_probe((struct profile_map *)map, cpu, key);
+}
+#endif
+
 void profile_map_add(struct profile_map *map, u64 key, u64 value)
 {
 	unsigned long flags = port_irq_save();
@@ -76,7 +83,7 @@ int profile_maps_allocate(struct output *out, const struct profiler *profiler)
 	for_each_registered(profile_map, map) {
 		port_for_each_cpu(cpu)
 		{
-			if (map->profiler != profiler || map->rows[cpu])
+			if (map->profiler != profiler || map->rows[cpu] || (map->shared && cpu))
 				continue;
 			map->rows[cpu] = port_alloc(table_size(map));
 			if (!map->rows[cpu])
