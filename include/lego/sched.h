@@ -46,8 +46,9 @@ struct thread {
 
 	/* Guarded by the run queue lock of `cpu`; a move changes that under the old one: */
 	int cpu;
-	bool sleeping; /* has asked to sleep, and has not been woken since */
-	bool parked;   /* has left its CPU to sleep */
+	bool sleeping;	      /* has asked to sleep, and has not been woken since */
+	bool parked;	      /* has left its CPU to sleep */
+	unsigned int resumes; /* by wake_up_in_turn() */
 	struct list_head queue_node;
 	unsigned long saved_stack_pointer;
 
@@ -92,7 +93,8 @@ void wake_up_thread(struct thread *thread);
 u64 wake_up_quietly(struct thread *thread);
 void send_reschedule(u64 cpus);
 
-/* As wake_up_quietly(), for a thread that passes on what it is done with: it keeps its CPU. */
+/* As wake_up_quietly(), for a thread that passes on what it is done with: it keeps its CPU.
+ * The woken thread runs next, unless its turn is over. */
 u64 wake_up_in_turn(struct thread *thread);
 
 void sleep_ns(u64 ns);

@@ -9,6 +9,7 @@
 #include "sched.h"
 
 #define TIME_SLICE_MS 4
+#define RESUMES_PER_TURN 32
 
 struct run_queue {
 	spinlock_t lock;
@@ -55,6 +56,20 @@ static __always_inline void add_waiting(struct run_queue *queue, struct thread *
 	queue->nr_waiting++;
 }
 
+/*
+ * A thread that waited only for a memory node goes on before the others, several times in a row. If
+ * all took turns at every miss, each would find its pages evicted again when its turn came.
+ */
+static __always_inline void add_resuming(struct run_queue *queue, struct thread *thread)
+{
+	if (thread->user && !(++thread->resumes % RESUMES_PER_TURN)) {
+		add_waiting(queue, thread);
+		return;
+	}
+	list_add_tail(&thread->queue_node, queue->waiting.next);
+	queue->nr_waiting++;
+}
+
 static int load_of(int cpu)
 {
 	return READ_ONCE(per_cpu(run_queue, cpu).nr_waiting) + !cpu_runs_idle_thread(cpu);
@@ -90,13 +105,16 @@ static int choose_cpu(const struct thread *thread)
 }
 
 /* Ends the running thread's slice at once, so that short jobs answer quickly. Returns whom to tell. */
-static u64 enqueue_and_preempt(struct thread *thread)
+static u64 enqueue_and_preempt(struct thread *thread, bool resumes)
 {
 	int cpu = thread->cpu;
 	struct run_queue *queue = per_cpu_ptr(&run_queue, cpu);
 
 	spin_lock(&queue->lock);
-	add_waiting(queue, thread);
+	if (resumes)
+		add_resuming(queue, thread);
+	else
+		add_waiting(queue, thread);
 	WRITE_ONCE(per_cpu(need_resched, cpu), 1);
 	spin_unlock(&queue->lock);
 	if (cpu == smp_processor_id())
@@ -108,13 +126,13 @@ static u64 enqueue_and_preempt(struct thread *thread)
 	return 0;
 }
 
-/* On this CPU, behind the thread that runs, which keeps the rest of its slice. */
+/* On this CPU, after the thread that runs, which keeps the rest of its slice. */
 static void enqueue_in_turn(struct thread *thread)
 {
 	struct run_queue *queue = this_cpu_ptr(&run_queue);
 
 	spin_lock(&queue->lock);
-	add_waiting(queue, thread);
+	add_resuming(queue, thread);
 	if (!queue->slice.pending)
 		timer_start(&queue->slice, deadline_in_ms(TIME_SLICE_MS));
 	spin_unlock(&queue->lock);
@@ -128,7 +146,7 @@ void send_reschedule(u64 cpus)
 		apic_send_ipi(cpu, VECTOR_RESCHEDULE);
 }
 
-static __always_inline u64 wake(struct thread *thread, bool preempts_waker)
+static __always_inline u64 wake(struct thread *thread, bool resumes)
 {
 	u64 cpus_to_tell = 0;
 	struct run_queue *queue;
@@ -153,10 +171,10 @@ static __always_inline u64 wake(struct thread *thread, bool preempts_waker)
 		WRITE_ONCE(thread->cpu, choose_cpu(thread));
 	}
 	spin_unlock(&queue->lock);
-	if (parked && !preempts_waker && thread->cpu == smp_processor_id())
+	if (parked && resumes && !in_interrupt() && thread->cpu == smp_processor_id())
 		enqueue_in_turn(thread);
 	else if (parked)
-		cpus_to_tell = enqueue_and_preempt(thread);
+		cpus_to_tell = enqueue_and_preempt(thread, resumes);
 	local_irq_restore(flags);
 	preempt_enable();
 	return cpus_to_tell;
@@ -164,12 +182,12 @@ static __always_inline u64 wake(struct thread *thread, bool preempts_waker)
 
 u64 wake_up_quietly(struct thread *thread)
 {
-	return wake(thread, true);
+	return wake(thread, false);
 }
 
 u64 wake_up_in_turn(struct thread *thread)
 {
-	return wake(thread, in_interrupt());
+	return wake(thread, true);
 }
 
 void wake_up_thread(struct thread *thread)
@@ -192,7 +210,7 @@ static void finish_switch(struct thread *previous)
 	if (exited)
 		thread_mark_dead(previous);
 	else if (moves)
-		send_reschedule(enqueue_and_preempt(previous));
+		send_reschedule(enqueue_and_preempt(previous, false));
 	preempt_count_add(-1);
 }
 
@@ -263,8 +281,9 @@ static __lockfunc void switch_to_next(bool preempted)
 	}
 	for_each_registered(switch_hook, hook)
 		hook->before_switch(previous, next);
-	if (next->mm != previous->mm)
-		switch_mm(previous->mm, next->mm);
+	/* Lazy TLB: a kernel thread borrows what is loaded. An idle CPU wants no shootdowns. */
+	if (next->mm != &kernel_mm || next == queue->idle)
+		switch_mm(next->mm);
 	this_cpu_write(current_thread, next);
 	finish_switch(
 		switch_stacks(previous, &previous->saved_stack_pointer, next->saved_stack_pointer));

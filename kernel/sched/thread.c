@@ -149,8 +149,7 @@ int thread_pin(int cpu)
 void thread_use_mm(struct mm *mm)
 {
 	local_irq_disable();
-	if (current->mm != mm)
-		switch_mm(current->mm, mm);
+	switch_mm(mm);
 	current->mm = mm;
 	local_irq_enable();
 }

@@ -18,7 +18,7 @@ struct sighting {
 
 static void load_test_mm(void *unused)
 {
-	switch_mm(current->mm, &test_mm);
+	switch_mm(&test_mm);
 	current->mm = &test_mm;
 }
 
@@ -33,7 +33,7 @@ static void read_pages(void *argument)
 
 static void unload_test_mm(void *unused)
 {
-	switch_mm(&test_mm, &kernel_mm);
+	switch_mm(&kernel_mm);
 	current->mm = &kernel_mm;
 }
 

@@ -16,6 +16,8 @@ extern char _text[], _etext[], _data[], _end[];
 
 struct mm kernel_mm = { .root = kernel_root_table };
 
+static DEFINE_PER_CPU(struct mm *, loaded_mm); /* NULL at first, for the kernel's */
+
 static pte_t *table_of(pte_t entry)
 {
 	return phys_to_virt(entry & PTE_ADDRESS);
@@ -176,17 +178,29 @@ static void free_table(pte_t *table, int entries, int shift)
 	free_page(table);
 }
 
+static void stop_borrowing(void *mm)
+{
+	if (this_cpu_read(loaded_mm) == mm)
+		switch_mm(&kernel_mm);
+}
+
 void mm_destroy(struct mm *mm)
 {
+	if (READ_ONCE(mm->cpus))
+		on_each_cpu_mask(READ_ONCE(mm->cpus), stop_borrowing, mm);
 	BUG_ON(mm->cpus);
 	if (mm->root)
 		free_table(mm->root, USER_ENTRIES, ROOT_SHIFT);
 }
 
-void switch_mm(struct mm *from, struct mm *to)
+void switch_mm(struct mm *to)
 {
+	struct mm *from = this_cpu_read(loaded_mm) ?: &kernel_mm;
 	u64 self = cpu_bit(smp_processor_id());
 
+	if (from == to)
+		return;
+	this_cpu_write(loaded_mm, to);
 	/* Join before the load and leave after it: no flush may miss a CPU that holds entries. */
 	if (to != &kernel_mm)
 		__atomic_fetch_or(&to->cpus, self, __ATOMIC_SEQ_CST);

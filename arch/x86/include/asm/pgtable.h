@@ -58,6 +58,6 @@ bool mm_init(struct mm *mm);
 void mm_destroy(struct mm *mm);
 
 /* Call with interrupts off. */
-void switch_mm(struct mm *from, struct mm *to);
+void switch_mm(struct mm *to);
 
 #endif
