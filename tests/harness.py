@@ -6,6 +6,7 @@ import os
 import pickle
 import re
 import shutil
+import signal
 import subprocess
 import time
 from dataclasses import dataclass
@@ -166,6 +167,20 @@ class Launch:
         wait_until(lambda: self.process.poll() is not None or text in self.log(node), repr(text))
         assert text in self.log(node), f"ended without {text!r}:\n{self.stderr}\n{self.log(node)}"
         return self
+
+    def wait_for_progress(self):
+        """Wait until `endless crawl` has begun and finished another miss."""
+        def dots():
+            assert self.process.poll() is None, f"{self.stderr}\n{self.log()}"
+            return _text(self.out / "stderr").count(".")
+        before = dots()
+        wait_until(lambda: dots() > before + 2, "the program to go on")
+        return self
+
+    def interrupt(self):
+        """End the run as Ctrl-C does, which keeps its reports."""
+        self.process.send_signal(signal.SIGINT)
+        return self.finish().expect(128 + signal.SIGINT)
 
     def type(self, text):
         self.process.stdin.write(text.encode())

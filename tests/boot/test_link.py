@@ -75,19 +75,19 @@ def test_times_are_read_with_their_unit():
 
 
 @pytest.mark.parametrize("transport", ["shm", "roce", "loopback"])
-def test_a_run_outlives_a_suspension_longer_than_its_deadlines(launch, transport):
+def test_a_run_outlives_a_suspension_longer_than_its_deadlines(launch, program, transport):
     launched = launch("--no-bench", "--transport", transport, "--pcache", "1M",
                       "--append", "rpc.timeout_ms=2000 roce.timeout_ms=2000",
-                      "--", "scan", "4M", 5 if transport == "roce" else 30)
-    launched.wait_for("lego> run /scan")
+                      "--", program("endless", "gcc", "-O2", "-static"), "crawl")
+    launched.wait_for_progress()
     # The memory node stops first and wakes last, so that a call is out all the while.
     pids = [pid for _, pid in sorted(launched.qemus().items())]
     for pid in pids:
         os.kill(pid, signal.SIGSTOP)
         time.sleep(0.1)
     time.sleep(2.2)
-    assert "exited" not in launched.log()
     for pid in reversed(pids):
         os.kill(pid, signal.SIGCONT)
         time.sleep(0.6)
-    assert "exited with status 0" in launched.finish().expect(0).log
+    launched.wait_for_progress()
+    assert "error: " not in launched.log()

@@ -4,7 +4,6 @@ import os
 import re
 import signal
 import subprocess
-import time
 
 import pytest
 
@@ -180,13 +179,11 @@ def test_a_full_memory_node_is_named_and_recovers(boot, default_image):
     assert "exited with status 0" in answer(run, "run scan 12M 1")
 
 
-def test_a_dead_memory_node_is_named(launch, default_image):
-    run = launch("--no-bench", "--memory-nodes", 2, "--append", "rpc.timeout_ms=2000", "--",
-                 default_image.parent / "usr/scan", "16M", "1000000")
-    run.wait_for("lego> run")
-    time.sleep(0.2)
-    os.kill(run.qemus()["memory2"], signal.SIGKILL)
+def test_a_dead_memory_node_is_named(launch, program):
+    run = launch("--no-bench", "--memory-nodes", 2, "--pcache", "1M", "--append",
+                 "rpc.timeout_ms=2000", "--", program("endless", "gcc", "-O2", "-static"), "crawl")
+    os.kill(run.wait_for_progress().qemus()["memory2"], signal.SIGKILL)
     result = run.finish().expect(1)
-    assert re.search(r"error: .*/scan.*memory node 2 is dead", result.log)
+    assert re.search(r"error: .*/endless.*memory node 2 is dead", result.log)
     assert "memory2 died" in result.error
-    assert (result.out / "stderr").read_text() == ""
+    assert re.fullmatch(r"started\n\.+", (result.out / "stderr").read_text())

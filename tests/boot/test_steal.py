@@ -13,15 +13,14 @@ TRICKLE = ("--no-bench", "--pcache", "256K")
 
 
 @pytest.mark.parametrize("transport", ["shm", "roce"])
-def test_a_memory_node_that_the_host_does_not_run_is_steal_time(launch, transport):
-    launched = launch(*TRICKLE, "--transport", transport, "--", "trickle", "512K", 15000)
-    launched.wait_for("lego> run /trickle")
-    node = launched.qemus()["memory1"]
-    time.sleep(0.6)
+def test_a_memory_node_that_the_host_does_not_run_is_steal_time(launch, program, transport):
+    launched = launch(*TRICKLE, "--transport", transport, "--",
+                      program("endless", "gcc", "-O2", "-static"), "crawl")
+    node = launched.wait_for_progress().qemus()["memory1"]
     os.kill(node, signal.SIGSTOP)
     time.sleep(STOP_SECONDS)
     os.kill(node, signal.SIGCONT)
-    times = read_run(launched.finish().expect(0).out).table("summary").column("time")
+    times = read_run(launched.wait_for_progress().interrupt().out).table("summary").column("time")
     assert times["remote_wait"] + times["host_steal"] < times["threads_active"]
     assert times["host_steal"] > 0.9 * STOP_SECONDS * 1e9
 

@@ -31,12 +31,12 @@ def stall(launch, image, cpus, *lines, words="watchdog.ms=300"):
     (1, True, "irqs_off", 0, "interrupts", "stall_irqs_off")])
 def test_a_stuck_cpu_is_reported_once_with_its_backtrace(launch, tests_image, cpus, sampler, how,
                                                          cpu, off, function):
-    # The sleep lets the watchdog come to rest, so it has to be woken.
-    launched = stall(launch, tests_image, cpus, *[NO_SAMPLER] * (not sampler), "sleep 200",
-                     f"fault stall {how} {cpu} 600000")
-    launched.wait_for("Call trace:")
-    time.sleep(0.5)
-    log = launched.log()
+    # The sleep lets the watchdog come to rest, so it has to be woken. It panics only after several
+    # more looks at the CPU, none of which may report again.
+    run = stall(launch, tests_image, cpus, *[NO_SAMPLER] * (not sampler), "sleep 200",
+                f"fault stall {how} {cpu} 600000", words="watchdog.ms=300 watchdog.panic=1")
+    log, panic, _ = run.finish().expect(1).log.partition("Kernel panic")
+    assert panic
     (report,) = REPORT.findall(log)
     assert (int(report[0]), *report[2:]) == (cpu, off, function) and int(report[1]) >= 300
     assert log.count("Call trace:") == 1 and f"] CPU {cpu}, thread " in log
@@ -76,15 +76,18 @@ def test_no_alarm_for_busy_idle_or_absent_cpus(launch, tests_image, sampler):
 
 
 def test_no_alarm_when_the_machine_was_stopped_in_a_short_stall(launch, tests_image):
-    launched = stall(launch, tests_image, 2, "fault stall irqs_off 1 1200",
-                     words="watchdog.ms=2500")
-    launched.wait_for("lego> fault stall")
-    time.sleep(0.4)
-    qemu = launched.qemus()["processor"]
-    os.kill(qemu, signal.SIGSTOP)
-    time.sleep(3)
-    os.kill(qemu, signal.SIGCONT)
-    assert "watchdog: " not in launched.finish().expect(0).log
+    for _ in range(5):
+        launched = launch(*ALONE, "--cpus", 2, "--append", "watchdog.ms=2500", "--interactive",
+                          "--http-port", 0, "-c", "fault stall announced 1 600", image=tests_image)
+        qemu = launched.wait_for("stall: half way").qemus()["processor"]
+        os.kill(qemu, signal.SIGSTOP)
+        time.sleep(3)
+        os.kill(qemu, signal.SIGCONT)
+        log = launched.wait_for("stall: stopped for").finish().expect(0).log
+        assert "watchdog: " not in log
+        if int(re.search(r"stall: stopped for (\d+) ms", log)[1]) > 2500:
+            return
+    pytest.fail("the machine was never stopped during the stall")
 
 
 def test_no_alarm_at_a_breakpoint(launch, tests_image):
@@ -108,17 +111,12 @@ def test_it_can_be_off(boot, tests_image, options):
 
 
 @pytest.mark.parametrize("work", ["sleep 1500", "bench tlb"])
-def test_it_rests_on_an_idle_node_and_in_a_benchmark(launch, tests_image, work):
+def test_it_ticks_on_a_busy_node_and_rests_when_idle_or_in_a_benchmark(launch, tests_image, work):
     """Each of its ticks takes the timer queue's lock, and there would be 160 a second."""
     run = stall(launch, tests_image, 2, NO_SAMPLER, "echo lockstat on > /prof/kpctl", work,
-                "cat /prof/lockstat",
+                "cat /prof/lockstat", "echo lockstat reset > /prof/kpctl", "load split 300",
                 words="watchdog.ms=100 bench.probes=1 tlb.runs=100000 tlb.budget_ms=500")
-    rows = re.findall(r"\] 0x\w+ spin (\d+) .*\[timer_start\+.*\[watchdog_tick\+",
-                      run.finish().expect(0).log.split("End of lockstat")[0])
-    assert sum(map(int, rows)) < 30
-
-
-def test_it_ticks_on_a_busy_node(launch, tests_image):
-    run = stall(launch, tests_image, 2, "echo lockstat on > /prof/kpctl", "load split 300",
-                words="watchdog.ms=100").finish().expect(0)
-    assert re.search(r"\] 0x\w+ spin \d+ .*\[timer_start\+.*\[watchdog_tick\+", run.log)
+    resting, busy = (
+        sum(map(int, re.findall(r"\] 0x\w+ spin (\d+) .*\[timer_start\+.*\[watchdog_tick\+", part)))
+        for part in run.finish().expect(0).log.split("End of lockstat")[:2])
+    assert resting < 30 and busy > 0

@@ -6,14 +6,27 @@ import re
 import pytest
 from kconfiglib import BOOL, Kconfig
 
+from harness import commands
+from legoprof.logs import read_run
 from trees import ROOT, Tree
 
 # What keeps each boot benchmark short; a kernel without it refuses these words.
 BRIEF = {"PROFILING_BOOT": "tlb.runs=3", "PROFILING_BOOT_RPC": "rpc.runs=20 rpc.threads=1"}
 
-# The table by which an option shows in a log. An option that is not here must still boot.
-TABLES = {"PROFILING_KERNEL_HEATMAP": "heatmap", "PROFILING_POINTS": "points",
-          "PROFILING_BOOT": "tlb", "PROFILING_BOOT_RPC": "rpc"}
+# For each option: its table, a column that the run must raise above 0, and the verbs that
+# start it. An option that is not here must still boot.
+PROFILERS = {
+    "PROFILING_KERNEL_HEATMAP": ("heatmap", "nr", ()),
+    "PROFILING_POINTS": ("points", "nr", ()),
+    "PROFILING_BOOT": ("tlb_pages", "n", ()),
+    "PROFILING_BOOT_RPC": ("rpc", "avg", ()),
+    "PROFILING_SAMPLING": ("stacks", "nr", ("optimer all on", "opstart")),
+    "PROFILING_LOCKS": ("lockstat", "acq", ("lockstat on",)),
+    "PROFILING_TRACE": ("trace", "kept", ("trace all on", "opstart")),
+    "PROFILING_SYSCALLS": ("syscalls", "calls", ()),
+}
+ON_EVERY_NODE = {"PROFILING_KERNEL_HEATMAP", "PROFILING_POINTS", "PROFILING_BOOT"}
+LOAD = "load mixed 50"
 
 
 def profiling_options():
@@ -50,14 +63,18 @@ def build(shared_tree):
     return build
 
 
-def boot_briefly(launch, tree):
+def boot_briefly(launch, tree, *more):
     words = " ".join(BRIEF[name] for name in BRIEF if name in tree.settings())
-    return launch("--cpus", "2", "--append", words, "-c", "load mixed 50",
-                  image=tree.image).finish().expect(0)
+    return launch("--cpus", "2", "--append", words, *more, image=tree.image).finish().expect(0)
 
 
-def tables(log):
-    return set(re.findall(r"\] End of (\w+):", log)) & set(TABLES.values())
+def recording(run, node="processor"):
+    """The options that have a table in the node's log. None of those may be empty."""
+    tables = read_run(run.out).nodes[node].tables
+    found = {option: tables[table].column(column)
+             for option, (table, column, _) in PROFILERS.items() if table in tables}
+    assert all(sum(column.values()) > 0 for column in found.values()), found
+    return found.keys()
 
 
 def traces_of_profiling(image):
@@ -75,30 +92,32 @@ def traces_of_profiling(image):
 
 
 def test_options_are_discovered():
-    assert TABLES.keys() <= OPTIONS.keys()
+    assert PROFILERS.keys() <= OPTIONS.keys()
 
 
 @pytest.mark.parametrize("left_out, role", [("COMP_MEMORY", "processor"),
                                             ("COMP_PROCESSOR", "memory")])
 def test_one_manager_alone(build, launch, left_out, role):
     tree = build(**{left_out: False})
-    run = boot_briefly(launch, tree)
-    assert len(run.logs) == 1 and re.search(rf"legoprof: node: \d+ {role}\n", run.log)
-    assert tables(run.log) == {"heatmap", "points", "tlb"}
+    run = boot_briefly(launch, tree, "-c", LOAD)
+    (node,) = run.logs
+    assert re.search(rf"legoprof: node: \d+ {role}\n", run.log)
+    assert recording(run, node) == ON_EVERY_NODE
 
 
 @pytest.mark.parametrize("option", OPTIONS)
 def test_one_profiling_option_alone(build, launch, option):
     tree = build(**{name: name in OPTIONS[option] for name in OPTIONS})
-    run = boot_briefly(launch, tree)
-    expected = {TABLES[name] for name in OPTIONS[option] & TABLES.keys()}
+    expected = OPTIONS[option] & PROFILERS.keys()
+    verbs = [f"echo {verb} > /prof/kpctl" for name in expected for verb in PROFILERS[name][2]]
+    run = boot_briefly(launch, tree, *commands(*verbs, LOAD), "--", "scan", "1M", 1)
     assert f"CONFIG_{option}=y" in run.log
-    assert tables(run.log) == expected
-    assert tables(run.logs["memory1"]) == expected - {"rpc"}
+    assert recording(run) == expected
+    assert expected & ON_EVERY_NODE <= recording(run, "memory1") <= expected
 
 
 def test_no_profiling_leaves_nothing(build, launch, default_image):
     assert all(traces_of_profiling(default_image))
     tree = build(PROFILING=False)
     assert traces_of_profiling(tree.image) == ([], [], [])
-    assert tables(boot_briefly(launch, tree).log) == set()
+    assert not recording(boot_briefly(launch, tree, "--", "scan", "1M", 1))

@@ -1,6 +1,7 @@
 /* Faults that keep a CPU from its scheduler, for the watchdog. */
 #include <asm/apic.h>
 #include <lego/command.h>
+#include <lego/printk.h>
 #include <lego/sched.h>
 #include <lego/smp.h>
 #include <lego/timer.h>
@@ -9,7 +10,7 @@
 #define LONGEST_STALL_MS 600000
 #define LONGEST_COUNTED_GAP_MS 500
 
-static u64 stall_ms;
+static u64 stall_ms, longest_gap;
 static bool stall_over;
 
 /* A long gap does not count: the machine was stopped, and the stall is to go on afterwards. */
@@ -18,6 +19,7 @@ static __always_inline void spin(void)
 	for (u64 spun = 0, last = clock_ticks(), now; spun < stall_ms * clock_info.khz;
 	     last = now) {
 		now = clock_ticks();
+		longest_gap = max(longest_gap, now - last);
 		if (now - last < LONGEST_COUNTED_GAP_MS * clock_info.khz)
 			spun += now - last;
 	}
@@ -29,6 +31,18 @@ static noinline void stall_irqs_off(void)
 	local_irq_disable();
 	spin();
 	local_irq_enable();
+}
+
+/* Tells a test when to stop the machine, and then whether it did so in time. */
+static noinline void stall_announced(void)
+{
+	local_irq_disable();
+	spin();
+	longest_gap = 0;
+	pr_info("stall: half way\n");
+	spin();
+	local_irq_enable();
+	pr_info("stall: stopped for %llu ms\n", longest_gap / clock_info.khz);
 }
 
 static noinline void stall_preempt_off(void)
@@ -93,6 +107,7 @@ static int fault_stall(struct output *out, int argc, const char **argv)
 		const char *name;
 		void (*stall)(void);
 	} ways[] = { { "irqs_off", stall_irqs_off },
+		     { "announced", stall_announced },
 		     { "preempt_off", stall_preempt_off },
 		     { "preemptible", stall_preemptible },
 		     { "handler", stall_handler },
@@ -112,6 +127,7 @@ static int fault_stall(struct output *out, int argc, const char **argv)
 		thread_pin(pinned_before);
 		return 0;
 	}
-	return fail(out, "HOW is irqs_off, preempt_off, preemptible, handler or absent_peer");
+	return fail(out,
+		    "HOW is irqs_off, announced, preempt_off, preemptible, handler or absent_peer");
 }
 DEFINE_COMMAND_OF(fault, stall, fault_stall, 3, 3, "HOW CPU MS", "keep a CPU spinning");

@@ -1,8 +1,9 @@
-/* Never ends by itself: `endless spin|miss|block|read|flood [THREADS]`. */
+/* Never ends by itself: `endless spin|miss|crawl|block|read|flood [THREADS]`. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define PAGES 1024
@@ -29,6 +30,28 @@ static __attribute__((noinline)) void endless_miss(void)
 	announce();
 	for (unsigned int page = 0;; page++)
 		pages[page % PAGES][0]++;
+}
+
+static long now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* Computes for 15 ms between two remote misses, and prints a dot after each. */
+static __attribute__((noinline)) void endless_crawl(void)
+{
+	for (int page = 0; page < PAGES; page++)
+		pages[page][0] = 1;
+	announce();
+	for (unsigned int page = 0; pages[page % PAGES][0]; page++) {
+		dprintf(2, ".");
+		for (long start = now_ms(); now_ms() < start + 15;)
+			continue;
+	}
+	dprintf(2, "wrong data\n");
 }
 
 static __attribute__((noinline)) void endless_block(void)
@@ -62,6 +85,8 @@ static void *work(void *mode)
 		endless_spin();
 	if (!strcmp(mode, "miss"))
 		endless_miss();
+	if (!strcmp(mode, "crawl"))
+		endless_crawl();
 	if (!strcmp(mode, "block"))
 		endless_block();
 	if (!strcmp(mode, "read"))
