@@ -3,6 +3,7 @@
  * would cost more than they do. It calls another to poll when it starts a slow handler, or when
  * requests pile up and the host has a core to spare. With nothing to do, all of them sleep.
  */
+#include <lego/inject.h>
 #include <lego/mm.h>
 #include <lego/node.h>
 #include <lego/profile.h>
@@ -27,14 +28,12 @@ struct server {
 /* A simulated machine holds all the memory nodes. */
 static struct server servers[IS_ENABLED(CONFIG_SIMULATION) ? MAX_MEMORY_NODES : 1];
 static const struct rpc_service *services[RPC_OPCODES];
-static u64 nr_workers = 8, max_pollers, injected_ns;
+static u64 nr_workers = 8, max_pollers;
 
 DEFINE_BOOT_PARAM(rpc_workers, "rpc.workers", &nr_workers, 2, 64,
 		  "worker threads on a memory node");
 DEFINE_BOOT_PARAM(rpc_pollers, "rpc.pollers", &max_pollers, 0, 64,
 		  "workers that may poll at once; 0 for half the host's cores");
-DEFINE_PARAM(inject_rpc_handler, "inject.rpc_handler_ns", &injected_ns, 0, NSEC_PER_MSEC,
-	     "delay planted in every RPC handler");
 
 DEFINE_PROFILE_POINT(rpc_queue_wait);
 DEFINE_TRACE_EVENT(rpc_receive, "id:u opcode:u node:u", "a worker sees a request");
@@ -86,8 +85,7 @@ static __always_inline int run_handler(const struct rpc_service *service,
 {
 	PROFILE_POINT(rpc_handler);
 
-	if (unlikely(injected_ns))
-		ndelay(injected_ns);
+	inject_delay(inject_rpc_handler_ns);
 	return service->handle(request);
 }
 

@@ -2,13 +2,12 @@
 #include <lego/files.h>
 #include <lego/report.h>
 
+#include "inject.h"
 #include "roce.h"
 
 static int show_roce(struct output *out, const char *unused)
 {
 	static const struct column columns[] = { { "n", 0 } };
-	static const char *const faults[LINK_FAULTS] = { "injected_drop", "injected_corrupt",
-							 "injected_reorder", "injected_duplicate" };
 	struct roce_counters total = { 0 };
 	struct connection *each;
 	struct report report;
@@ -31,15 +30,7 @@ static int show_roce(struct output *out, const char *unused)
 	table_row(&report, "unknown_qp", network.unknown_qp);
 	table_row(&report, "foreign", network.foreign);
 	table_row(&report, "no_buffer", network.no_buffer);
-	for (int fault = 0; fault < LINK_FAULTS; fault++) {
-		u64 count = 0;
-
-		for (int i = 0; i < network.nr_nics; i++)
-			count += network.faults_out[i].injected[fault] +
-				 network.faults_in[i].injected[fault];
-		if (count)
-			table_row(&report, faults[fault], count);
-	}
+	link_inject_report(&report);
 	table_rule(&report);
 	report_end(&report);
 	return 0;

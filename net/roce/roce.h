@@ -7,7 +7,6 @@
 
 #include <lego/drivers/virtio_net.h>
 #include <lego/node.h>
-#include <lego/rpc/link_faults.h>
 #include <lego/rpc/roce_qp.h>
 #include <lego/rpc/roce_rpc.h>
 #include <lego/rpc_transport.h>
@@ -57,7 +56,6 @@ struct network {
 	struct connection *connections[MAX_MEMORY_NODES]; /* in the order of their memory nodes */
 	int nr_connections;
 
-	struct link_faults faults_out[MAX_NICS], faults_in[MAX_NICS];
 	u64 bad_icrc, damaged, foreign, unknown_qp, no_buffer;
 };
 

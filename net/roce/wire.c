@@ -1,13 +1,13 @@
-/* Frames in and out: addresses, ARP, planted faults, and finding the owner of what arrives. */
+/* Frames in and out: addresses, ARP, and finding the owner of what arrives. */
 #include <lib/string.h>
 
+#include "inject.h"
 #include "roce.h"
 
 /* From 192.0.2.0/24, which is set aside for examples and routed nowhere. */
 #define DEFAULT_PROCESSOR_IP 0xc000020a
 
 static char addresses[MAX_MEMORY_NODES + 1][PARAM_TEXT_MAX];
-static u64 fault_percent[LINK_FAULTS], fault_seed = 1, faults_inbound;
 
 #define DEFINE_ADDRESS(node)                                              \
 	DEFINE_BOOT_TEXT(roce_ip##node, "roce.ip" #node, addresses[node], \
@@ -21,19 +21,6 @@ DEFINE_ADDRESS(5);
 DEFINE_ADDRESS(6);
 DEFINE_ADDRESS(7);
 DEFINE_ADDRESS(8);
-
-DEFINE_PARAM(inject_link_drop, "inject.link_drop", &fault_percent[LINK_DROP], 0, 100,
-	     "percent of the network's frames to drop");
-DEFINE_PARAM(inject_link_corrupt, "inject.link_corrupt", &fault_percent[LINK_CORRUPT], 0, 100,
-	     "percent to flip a bit in");
-DEFINE_PARAM(inject_link_reorder, "inject.link_reorder", &fault_percent[LINK_REORDER], 0, 100,
-	     "percent to hold back behind the next");
-DEFINE_PARAM(inject_link_duplicate, "inject.link_duplicate", &fault_percent[LINK_DUPLICATE], 0, 100,
-	     "percent to pass on twice");
-DEFINE_PARAM(inject_link_inbound, "inject.link_inbound", &faults_inbound, 0, 1,
-	     "plant those faults in frames that come in, too");
-DEFINE_BOOT_PARAM(inject_link_seed, "inject.link_seed", &fault_seed, 0, U32_MAX,
-		  "the seed of those faults");
 
 /* 0, with the error printed, if the parameter is wrong. */
 u32 wire_address_of(struct output *out, int node)
@@ -49,21 +36,10 @@ u32 wire_address_of(struct output *out, int node)
 
 int wire_configure(struct output *out)
 {
-	u64 seeds = fault_seed << 8 | this_node.id;
-
-	for (int i = 0; i < MAX_NICS; i++) {
-		network.faults_out[i].random = random_next(&seeds);
-		network.faults_in[i].random = random_next(&seeds);
-	}
+	link_inject_init();
 	network.self = (struct station){ network.nics[0].mac, ROCE_SETUP_PORT,
 					 wire_address_of(out, this_node.id) };
 	return network.self.ip ? 0 : -1;
-}
-
-static __always_inline bool plants_faults(void)
-{
-	return unlikely(fault_percent[LINK_DROP] | fault_percent[LINK_CORRUPT] |
-			fault_percent[LINK_REORDER] | fault_percent[LINK_DUPLICATE]);
 }
 
 u8 *wire_begin_frame(struct nic *nic)
@@ -74,26 +50,12 @@ u8 *wire_begin_frame(struct nic *nic)
 	return frame;
 }
 
-static void send_copy(void *nic, const u8 *frame, u32 size)
-{
-	u8 *copy = wire_begin_frame(nic);
-
-	if (!copy)
-		return;
-	if (copy != frame)
-		memcpy(copy, frame, size);
-	nic_send(nic, size);
-}
-
 void wire_send_frame(struct nic *nic, u8 *frame, u32 size)
 {
 	int index = nic - network.nics;
 
 	network.nics_to_flush |= 1U << index;
-	if (plants_faults())
-		link_faults_pass(&network.faults_out[index], fault_percent, frame, size, send_copy,
-				 nic);
-	else
+	if (!link_inject_send(nic, frame, size))
 		nic_send(nic, size);
 }
 
@@ -210,9 +172,6 @@ static void sort_frame(void *nic, const u8 *frame, u32 size)
 
 void wire_take_frame(struct nic *nic, u8 *frame, u32 size)
 {
-	if (plants_faults() && faults_inbound)
-		link_faults_pass(&network.faults_in[nic - network.nics], fault_percent, frame, size,
-				 sort_frame, nic);
-	else
+	if (!link_inject_receive(nic, frame, size, sort_frame))
 		sort_frame(nic, frame, size);
 }

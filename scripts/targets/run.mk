@@ -8,7 +8,8 @@ run: all
 
 # An image with one manager cannot run a program.
 both-managers = $(filter 2,$(shell grep -c '^CONFIG_COMP_.*=y' $(config)))
-default-work = $(if $(filter --,$(ARGS)),,$(if $(both-managers),-- $(out)/usr/scan 32M 10,-c 'load mixed'))
+default-work = $(if $(filter --,$(ARGS)),,$(if $(both-managers),-- $(out)/usr/scan 32M 10,-c '$(kernel-work)'))
+kernel-work = $(if $(shell grep '^CONFIG_WORKLOADS=y' $(config)),load mixed,sleep 1000)
 
 ## bench: Build, then measure each speed target as a ratio to its floor
 bench: all

@@ -109,6 +109,8 @@ def test_a_config_keeps_every_setting(tmp_path):
     assert "warning" not in make(tmp_path, "syncconfig")
     saved = settings(HERE / "saved.config")
     assert {"CONFIG_NR_CPUS=16", "# CONFIG_PROFILING_LOCKS is not set"} < saved
-    assert saved <= settings(tmp_path / ".config")
+    # What was always built in then has an option now.
+    assert saved | {"CONFIG_WORKLOADS=y", "CONFIG_FAULT_INJECTION=y"} <= \
+        settings(tmp_path / ".config")
     assert "#define CONFIG_PCACHE_SIZE_KB 2048\n" in \
         (tmp_path / "obj/generated/autoconf.h").read_text()

@@ -81,7 +81,8 @@ class Rounds(Extension):
     def _draw_work(self) -> list[str]:
         draw = self._random
         if not self._runs_programs:
-            return [f"load mixed {draw.randint(200, 1000)}"]
+            command = "load mixed" if self._image.has("WORKLOADS") else "sleep"
+            return [f"{command} {draw.randint(200, 1000)}"]
         return [
             f"set pcache.policy={draw.choice(['lru', 'fifo', 'random'])} "
             f"pcache.prefetch={draw.choice([0, 0, 2, 8])}",
@@ -91,7 +92,9 @@ class Rounds(Extension):
                          "run /random 1M 300", f"run /hashtable {draw.randint(1, 8)} 300"])]
 
     def _draw_side_work(self) -> list[str]:
-        choices: list[list[str]] = [[], ["load mixed 200"], ["load split 100"]]
+        choices: list[list[str]] = [[]]
+        if self._image.has("WORKLOADS"):
+            choices += [["load mixed 200"], ["load split 100"]]
         if self._image.has("PROFILING"):
             choices.append(["bench overhead"])
         if self._image.has("PROFILING_BOOT"):

@@ -1,1 +1,2 @@
-obj-y += ether.o link_faults.o packet.o qp.o rdma_check.o requester.o responder.o rpc.o
+obj-y += ether.o packet.o qp.o rdma_check.o requester.o responder.o rpc.o
+obj-$(CONFIG_FAULT_INJECTION) += link_faults.o

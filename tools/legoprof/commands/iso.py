@@ -116,7 +116,7 @@ def main(args: argparse.Namespace) -> int:
     samples = _samples(kernel, files) if runs_programs else []
     if not commands and not args.interactive:
         commands = [_DEFAULT_PROGRAM if any(path.name == "scan" for path in samples)
-                    else "load mixed"]
+                    else "load mixed" if kernel.has("WORKLOADS") else "sleep 1000"]
     commands = [os.fsdecode(initrd.encode_command(command)) for command in commands]
     config = menu.grub_config(_entries(args, commands, samples),
                               menu.Serial(args.serial, args.baud), args.wait)
