@@ -1,6 +1,6 @@
 obj-y += memory_map.o
 obj-y += cpio.o elf.o format.o function_names.o histogram.o line_ring.o math.o
-obj-y += sort.o string.o tally.o text.o
+obj-y += sort.o string.o text.o
 obj-$(CONFIG_COMP_PROCESSOR) += range_map.o user_stack.o
 obj-$(CONFIG_PROFILING_TRACE) += trace_format.o
 obj-$(CONFIG_ROCE) += crc32.o

@@ -35,6 +35,17 @@ DEFINE_BOOT_PARAM(rpc_workers, "rpc.workers", &nr_workers, 2, 64,
 DEFINE_BOOT_PARAM(rpc_pollers, "rpc.pollers", &max_pollers, 0, 64,
 		  "workers that may poll at once; 0 for half the host's cores");
 
+static const char *opcode_name(u64 opcode)
+{
+	static const char *const names[] = { [RPC_ECHO] = "echo",
+					     [RPC_PAGE_READ] = "page_read",
+					     [RPC_PAGE_WRITE] = "page_write",
+					     [RPC_CLOCK] = "clock" };
+
+	return opcode < ARRAY_SIZE(names) ? names[opcode] : NULL;
+}
+
+DEFINE_KEYED_PROFILE_POINT(rpc_handler, opcode_name);
 DEFINE_PROFILE_POINT(rpc_queue_wait);
 DEFINE_TRACE_EVENT(rpc_receive, "id:u opcode:u node:u", "a worker sees a request");
 DEFINE_TRACE_EVENT(rpc_handle, "id:u opcode:u node:u", "its handler starts");
@@ -83,8 +94,6 @@ static noinline int run_slow_handler(struct server *server, const struct rpc_ser
 static __always_inline int run_handler(const struct rpc_service *service,
 				       const struct rpc_request *request)
 {
-	PROFILE_POINT(rpc_handler);
-
 	inject_delay(inject_rpc_handler_ns);
 	return service->handle(request);
 }
@@ -98,7 +107,7 @@ static __always_inline u32 ticks_at_work(u64 since)
 }
 
 /* `busy_since` is when the worker took up a program's request, unless it has had a rest since. */
-static __always_inline void serve_slot(struct server *server, int slot, u64 seen_at,
+static __always_inline void serve_slot(struct server *server, int slot, struct profile_mark seen,
 				       u64 *busy_since)
 {
 	const struct rpc_frame *frame = rpc_frame_at(server->link.incoming, slot);
@@ -108,6 +117,7 @@ static __always_inline void serve_slot(struct server *server, int slot, u64 seen
 	struct rpc_request request = { frame->payload, READ_ONCE(frame->length), reply->payload };
 	u16 opcode = READ_ONCE(frame->opcode);
 	const struct rpc_service *service = opcode < RPC_OPCODES ? services[opcode] : NULL;
+	struct profile_mark began = { 0 }, ended = { 0 };
 	int result;
 
 	if (id == served || !__atomic_compare_exchange_n(&server->served_ids[slot], &served, id,
@@ -124,9 +134,10 @@ static __always_inline void serve_slot(struct server *server, int slot, u64 seen
 		trace_event(rpc_handle, id, opcode, server->link.memory_node);
 		result = run_slow_handler(server, service, &request);
 	} else {
-		profile_point_since(rpc_queue_wait, seen_at);
 		trace_event(rpc_handle, id, opcode, server->link.memory_node);
+		began = profile_mark();
 		result = run_handler(service, &request);
+		ended = profile_mark();
 	}
 	reply->opcode = opcode;
 	reply->error = max(-result, 0);
@@ -134,6 +145,9 @@ static __always_inline void serve_slot(struct server *server, int slot, u64 seen
 	reply->busy_ticks = *busy_since ? ticks_at_work(*busy_since) : 0;
 	trace_event(rpc_reply, id, reply->length, server->link.memory_node);
 	rpc_link_send(&server->link, slot, reply, id);
+	/* Only now, when the caller no longer waits for it. */
+	profile_cover(profile_point_between(rpc_queue_wait, seen, began) +
+		      profile_point_between_key(rpc_handler, began, ended, opcode));
 }
 
 static noinline void trace_requests(struct server *server, u32 found)
@@ -172,13 +186,14 @@ static bool may_linger(const struct server *server)
 static void poll_for_requests(struct server *server)
 {
 	struct spin_wait spin = { 0 };
+	struct thread *self = current;
 	u64 busy_since = 0;
 	u32 recent = 1;
 	int slot;
 
 	for (u32 turn = 0;; turn++) {
+		struct profile_mark seen;
 		u32 found;
-		u64 seen_at;
 
 		rpc_link_poll(&server->link);
 		found = find_requests(server,
@@ -187,19 +202,22 @@ static void poll_for_requests(struct server *server)
 					     ALL_SLOTS);
 		if (!found) {
 			busy_since = 0;
+			/* Its samples would lead the heatmap that a simulated machine's nodes share. */
+			self->polling = simulated();
 			if (!spin_for_peer(&spin))
 				return;
 			spin_skip(&spin, &server->link.watchers, has_requests, server);
 			continue;
 		}
+		self->polling = false;
 		spin_for_peer_end(&spin);
 		if (trace_enabled(rpc_receive))
 			trace_requests(server, found);
-		seen_at = profile_point_now(rpc_queue_wait);
+		seen = profile_mark();
 		if (unlikely(found & (found - 1)) && READ_ONCE(server->pollers) < max_pollers)
 			call_worker(server);
 		for_each_set_bit(slot, found)
-			serve_slot(server, slot, seen_at, &busy_since);
+			serve_slot(server, slot, seen, &busy_since);
 		/* Callers take the lowest free slot, so the next one up is worth a look too. */
 		recent |= found | (found & ~1U) << 1;
 		spin = (struct spin_wait){ .lingers = busy_since && may_linger(server) };
@@ -235,6 +253,7 @@ static void rpc_worker(void *argument)
 		__atomic_fetch_add(&server->pollers, 1, __ATOMIC_SEQ_CST);
 		server->link.transport->want_wakeup(&server->link, ALL_SLOTS, false);
 		poll_for_requests(server);
+		current->polling = false;
 		__atomic_fetch_sub(&server->pollers, 1, __ATOMIC_SEQ_CST);
 	}
 }

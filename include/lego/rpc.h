@@ -21,6 +21,7 @@ struct rpc_call {
 	const void *reply; /* valid from a good rpc_wait until rpc_end */
 	struct rpc_link *link;
 	int slot;
+	u64 sent_at; /* for the profile point */
 };
 
 int rpc_begin(struct rpc_call *call, int node, u64 deadline);

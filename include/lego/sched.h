@@ -37,8 +37,12 @@ struct thread {
 	void *user;	      /* the processor manager's state, in a thread of a program */
 	unsigned int program; /* the number that user_code_address() takes */
 	bool exiting;
+	bool polling; /* on a simulated machine: it looks for work, and has none */
 #ifdef CONFIG_PROFILING
 	struct thread_steal steal;
+#endif
+#ifdef CONFIG_PROFILING_POINTS
+	u64 covered_ticks; /* while it is off its CPU */
 #endif
 #ifdef CONFIG_PROFILING_LOCKS
 	u64 rpcs_sent;

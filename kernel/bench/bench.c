@@ -3,6 +3,7 @@
 #include <lego/kpctl.h>
 #include <lego/mutex.h>
 #include <lego/param.h>
+#include <lego/profile_point.h>
 #include <lib/sort.h>
 #include <lib/string.h>
 
@@ -56,6 +57,17 @@ static void run_burst(struct bench_case *one)
 		bench_samples_add(samples, one->run(one));
 }
 
+/* So that a point in the code under test has spans to show. */
+static void run_untimed_pass(struct bench_case *cases, int count)
+{
+	if (keep_probes || !profile_points_untimed_pass(true))
+		return;
+	for (int i = 0; i < count; i++)
+		for (int run = 0; run < WARM_UP_RUNS; run++)
+			cases[i].run(&cases[i]);
+	profile_points_untimed_pass(false);
+}
+
 int bench_measure(struct output *out, struct bench_case *cases, int count, u64 runs, u64 budget_ms)
 {
 	u64 deadline;
@@ -71,6 +83,7 @@ int bench_measure(struct output *out, struct bench_case *cases, int count, u64 r
 			run_burst(&cases[i]);
 	} while (cases[0].samples.count < runs && !clock_passed(deadline) &&
 		 !port_partial_reason());
+	run_untimed_pass(cases, count);
 	for (int i = 0; i < count; i++)
 		bench_samples_sort(&cases[i].samples);
 	return 0;

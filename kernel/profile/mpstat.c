@@ -7,10 +7,9 @@
 #include <lego/smp.h>
 #include <lib/string.h>
 
-/* Own CPU, interrupts off. */
+/* Written by its own CPU, on behalf of the holder of profile_control_mutex. */
 struct window {
 	u64 ticks[NR_CPU_MODES];
-	bool open;
 };
 
 DEFINE_PER_CPU(struct cpu_time, profile_cpu_time);
@@ -22,8 +21,8 @@ static void profile_mpstat_switch(struct thread *previous, struct thread *next)
 }
 DEFINE_SWITCH_HOOK(profile_mpstat_switch);
 
-/* Moves what this CPU has booked into its window, or drops it if the profilers were paused. */
-static void collect_cpu(void *unused)
+/* Moves what this CPU has booked into its window, or drops it. */
+static void collect_cpu(void *keep)
 {
 	struct window *window = this_cpu_ptr(&profile_mpstat_window);
 	struct cpu_time *time = this_cpu_ptr(&profile_cpu_time);
@@ -32,46 +31,32 @@ static void collect_cpu(void *unused)
 	for (int mode = 0; mode < NR_CPU_MODES; mode++) {
 		u64 nmi = min(READ_ONCE(time->nmi_ticks[mode]), time->ticks[mode]);
 
-		if (window->open) {
+		if (keep) {
 			window->ticks[mode] += time->ticks[mode] - nmi;
 			window->ticks[CPU_MODE_IRQ] += nmi;
 		}
 		time->ticks[mode] = 0;
 		this_cpu_add(profile_cpu_time.nmi_ticks[mode], -nmi);
 	}
-	window->open = !profile_paused();
 }
 
-static void collect(void)
+static void mpstat_start(void)
 {
 	on_each_cpu(collect_cpu, NULL);
 }
 
-static int mpstat_init(struct output *out)
+static void mpstat_stop(void)
 {
-	collect();
-	return 0;
+	on_each_cpu(collect_cpu, (void *)true);
 }
-DEFINE_PROFILE_FACILITY(mpstat, .init = mpstat_init, .pause_changed = collect);
-
-static void reset_cpu(void *unused)
-{
-	collect_cpu(NULL);
-	memset(this_cpu_ptr(&profile_mpstat_window)->ticks, 0, NR_CPU_MODES * sizeof(u64));
-}
+DEFINE_PROFILER(mpstat, .on = true, PROFILER_COUNTS(profile_mpstat_window), .start = mpstat_start,
+		.stop = mpstat_stop);
 
 static int write_mpstat(struct output *out, int argc, const char **argv)
 {
 	if (argc != 1 || strcmp(argv[0], "reset"))
 		return fail(out, "usage: echo reset > /prof/mpstat");
-	on_each_cpu(reset_cpu, NULL);
-	return 0;
-}
-
-static void copy_window(void *rows)
-{
-	collect_cpu(NULL);
-	((struct window *)rows)[smp_processor_id()] = *this_cpu_ptr(&profile_mpstat_window);
+	return profile_control(out, 2, (const char *[]){ "mpstat", "reset" });
 }
 
 static void show_row(struct report *report, const char *name, const struct window *window)
@@ -92,24 +77,26 @@ static int show_mpstat(struct output *out, const char *unused)
 		{ "idle(cpu-ns)", 0 },	{ "irq_share(%)", 2 },	 { "kernel_share(%)", 2 },
 		{ "user_share(%)", 2 }, { "idle_share(%)", 2 },
 	};
-	struct window rows[MAX_CPU_IDS], all = { 0 };
+	struct window all = { 0 };
 	struct report report;
 	char name[8];
 	int cpu;
 
-	on_each_cpu(copy_window, rows);
+	on_each_cpu(collect_cpu, (void *)profiler_recording(mpstat));
 	table_begin(&report, out, "mpstat", "each CPU's time since boot or the last reset", 6,
 		    columns);
 	for_each_online_cpu(cpu) {
+		const struct window *window = per_cpu_ptr(&profile_mpstat_window, cpu);
+
 		format(name, sizeof(name), "cpu%d", cpu);
-		show_row(&report, name, &rows[cpu]);
+		show_row(&report, name, window);
 		for (int mode = 0; mode < NR_CPU_MODES; mode++)
-			all.ticks[mode] += rows[cpu].ticks[mode];
+			all.ticks[mode] += window->ticks[mode];
 	}
 	show_row(&report, "all", &all);
 	table_rule(&report);
 	report_end(&report);
 	return 0;
 }
-DEFINE_FILE(profile_mpstat, "/prof/mpstat", "each CPU's irq, kernel, user and idle time",
-	    .show = show_mpstat, .write = write_mpstat);
+DEFINE_PROFILE_REPORT(mpstat, "/prof/mpstat", "each CPU's irq, kernel, user and idle time",
+	    show_mpstat, .write = write_mpstat);

@@ -42,6 +42,22 @@ int port_task_pid(void)
 	return current->program;
 }
 
+#ifdef CONFIG_PROFILING_POINTS
+DEFINE_PER_CPU(u64, profile_covered_ticks);
+
+static void profile_switch_spans(struct thread *previous, struct thread *next)
+{
+	previous->covered_ticks = this_cpu_read(profile_covered_ticks);
+	this_cpu_write(profile_covered_ticks, next->covered_ticks);
+}
+DEFINE_SWITCH_HOOK(profile_switch_spans);
+#endif
+
+unsigned long port_plain_address(unsigned long address)
+{
+	return plain_address(address);
+}
+
 void port_relax(void)
 {
 	sleep_ns(50 * NSEC_PER_USEC);

@@ -62,6 +62,11 @@ bool port_cpu_is_idle(void)
 	return !this_cpu_read(sampler_has_work) && preempt_count() < PREEMPT_NMI + PREEMPT_IRQ;
 }
 
+bool port_cpu_is_polling(void)
+{
+	return current->polling && preempt_count() < PREEMPT_NMI + PREEMPT_IRQ;
+}
+
 void sampler_interrupt_ends_idle(void)
 {
 	if (has_nmi_timer())

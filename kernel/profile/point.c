@@ -1,16 +1,17 @@
-/* Profile points: the rare cases of recording, tracing, switching and resetting. */
+/* Profile points: the rare cases of recording, and the switches. They count from the first one on. */
 #include <lego/kpctl.h>
 #include <lego/mutex.h>
-#include <lego/smp.h>
 #include <lib/string.h>
 #include <lib/text.h>
 
 #include "point.h"
 
+DECLARE_PROFILER(points);
 DEFINE_TRACE_EVENT(point, "took:d name:s", "the span of a profile point has ended");
 
-/* Keeps a reader from adding up counts that are half cleared. */
-static DEFINE_MUTEX(points_reset_mutex);
+bool profile_points_open = true;
+bool profile_points_saw_benchmark;
+static bool in_untimed_pass, keep_switches;
 
 void profile_point_record_rare(struct profile_point *point, u64 start, u64 ticks)
 {
@@ -19,97 +20,164 @@ void profile_point_record_rare(struct profile_point *point, u64 start, u64 ticks
 
 	if (start >= READ_ONCE(point->since) && !point->unlisted)
 		trace_event(point, start, point->name);
-	local_irq_save(flags);
-	counts = this_cpu_ptr(point->counts);
-	if (start < READ_ONCE(point->since))
+	flags = port_irq_save();
+	counts = port_this_cpu_ptr(point->counts);
+	if (start < READ_ONCE(point->since)) {
 		counts->cut++;
-	else if ((s64)ticks < 0)
+		counts->stale += start < point->reset_at;
+	} else if ((s64)ticks < 0) {
 		counts->backwards++;
-	else
+	} else {
 		histogram_add(&counts->ticks, ticks);
-	local_irq_restore(flags);
-}
-
-void profile_point_sum(const char *name, cpuset_t cpus, struct profile_counts *sum)
-{
-	const struct profile_point *point;
-	int cpu;
-
-	mutex_lock(&points_reset_mutex);
-	for_each_registered(profile_point, point) {
-		if (strcmp(point->name, name))
-			continue;
-		for_each_cpu_in(cpu, cpus) {
-			const struct profile_counts *counts = per_cpu_ptr(point->counts, cpu);
-
-			histogram_merge(&sum->ticks, &counts->ticks);
-			sum->cut += counts->cut;
-			sum->backwards += counts->backwards;
-		}
+		counts->low = ~counts->ticks.inverted_min;
+		counts->limit = counts->ticks.max + 1;
 	}
-	mutex_unlock(&points_reset_mutex);
+	port_irq_restore(flags);
 }
 
-static void open_or_close(struct profile_point *point)
+void profile_point_record_key(struct profile_point *point, u64 start, u64 ticks, u64 self, u64 key)
 {
-	if (point->switched_off || profile_paused())
-		WRITE_ONCE(point->since, PROFILE_POINT_OFF);
-	else if (point->since == PROFILE_POINT_OFF)
-		WRITE_ONCE(point->since, clock_ticks());
+	unsigned long flags = port_irq_save();
+	int cpu = port_cpu_id();
+
+	if (start >= READ_ONCE(point->since) && (s64)ticks >= 0 && point->keys->rows[cpu]) {
+		struct profile_key_row *row = profile_map_row(point->keys, cpu, key);
+
+		profile_stat_add(&row->times.stat, ticks);
+		row->self += self;
+	}
+	port_irq_restore(flags);
 }
 
-static void pause_changed(void)
+void profile_key_row_merge(void *into, const void *from)
+{
+	stat_row_merge(into, from);
+	((struct profile_key_row *)into)->self += ((const struct profile_key_row *)from)->self;
+}
+
+struct profile_point *profile_point_named(const char *name)
 {
 	struct profile_point *point;
 
 	for_each_registered(profile_point, point)
-		open_or_close(point);
+		if (!strcmp(point->name, name))
+			return point;
+	return NULL;
 }
 
-/* Drops the spans of the early boot, when the CPUs' clocks were still unchecked. */
-static int init_points(struct output *out)
+bool profile_point_is_on(const struct profile_point *point)
 {
-	return profile_control(out, 3, (const char *[]){ "point", "all", "reset" });
+	return points_profiler.on && !point->switched_off;
 }
-DEFINE_PROFILE_FACILITY(points, .init = init_points, .pause_changed = pause_changed);
 
-static void clear_matching(void *pattern)
+static void open_or_close(void)
+{
+	bool allowed = (points_profiler.recording || in_untimed_pass) && !points_profiler.resetting;
+	struct profile_point *point;
+	u64 now = port_ticks();
+	bool any = false;
+
+	for_each_registered(profile_point, point) {
+		bool open = allowed && profile_point_is_on(point);
+
+		if (open != (point->since != PROFILE_POINT_OFF))
+			WRITE_ONCE(point->since, open ? now : PROFILE_POINT_OFF);
+		any |= open;
+	}
+	WRITE_ONCE(profile_points_open, any);
+}
+
+bool profile_points_untimed_pass(bool open)
+{
+	mutex_lock(&profile_control_mutex);
+	open = in_untimed_pass = open && profile_pauses() == 1;
+	profile_points_saw_benchmark |= open;
+	open_or_close();
+	mutex_unlock(&profile_control_mutex);
+	return open;
+}
+
+static void clear_matching(const char *pattern)
 {
 	struct profile_point *point;
+	int cpu;
 
 	for_each_registered(profile_point, point)
 		if (glob_match(pattern, point->name))
-			memset(this_cpu_ptr(point->counts), 0, sizeof(*point->counts));
+			WRITE_ONCE(point->since, PROFILE_POINT_OFF);
+	profile_quiesce();
+	for_each_registered(profile_point, point) {
+		if (!glob_match(pattern, point->name))
+			continue;
+		point->reset_at = port_ticks();
+		port_for_each_cpu(cpu) {
+			memset(port_per_cpu_ptr(point->counts, cpu), 0, sizeof(*point->counts));
+			if (point->keys)
+				profile_map_clear(point->keys, cpu);
+		}
+	}
 }
+
+static void reset_points(void)
+{
+	clear_matching("*");
+	profile_points_saw_benchmark = false;
+}
+
+static int enable_points(struct output *out)
+{
+	struct profile_point *point;
+
+	for_each_registered(profile_point, point)
+		point->switched_off &= keep_switches;
+	open_or_close();
+	return 0;
+}
+
+/* Points of one name are reported as one, so they share their keys' rows. */
+static int init_points(struct output *out)
+{
+	struct profile_point *point;
+
+	for_each_registered(profile_point, point) {
+		struct profile_point *first = profile_point_named(point->name);
+
+		if (point->keys)
+			point->keys = first->keys = first->keys ?: point->keys;
+	}
+	return 0;
+}
+DEFINE_PROFILER(points, .on = true, .recording = true, .init = init_points, .enable = enable_points,
+		.start = open_or_close, .stop = open_or_close, .reset = reset_points);
 
 static int point_verb(struct output *out, int argc, const char **argv)
 {
 	const char *pattern = strcmp(argv[0], "all") ? argv[0] : "*";
-	bool reset = !strcmp(argv[1], "reset"), off = !strcmp(argv[1], "off"), found = false;
+	int action = profiler_action_named(argv[1]), status = 0;
 	struct profile_point *point;
+	bool found = false;
 
-	if (!reset && !off && strcmp(argv[1], "on"))
+	if (action < 0)
 		return fail(out, "unknown action '%.200s'; usage: point NAME|all on|off|reset",
 			    argv[1]);
-	for_each_registered(profile_point, point) {
-		if (!glob_match(pattern, point->name))
-			continue;
-		found = true;
-		if (reset)
-			WRITE_ONCE(point->since, PROFILE_POINT_OFF);
-		else
-			point->switched_off = off;
-	}
+	for_each_registered(profile_point, point)
+		found |= glob_match(pattern, point->name);
 	if (!found)
 		return fail(out, "no profile point matches '%.200s'; /prof/points lists them",
 			    pattern);
-	if (reset) {
-		mutex_lock(&points_reset_mutex);
-		on_each_cpu(clear_matching, (void *)pattern);
-		mutex_unlock(&points_reset_mutex);
-	}
-	pause_changed();
-	return 0;
+	if (action == PROFILER_RESET)
+		clear_matching(pattern);
+	for_each_registered(profile_point, point)
+		point->switched_off = action != PROFILER_RESET && glob_match(pattern, point->name) ?
+					      action == PROFILER_OFF :
+					      !profile_point_is_on(point);
+	/* After `points off`, this brings back the chosen ones alone. */
+	keep_switches = true;
+	if (action == PROFILER_ON)
+		status = profiler_switch(out, &points_profiler, PROFILER_ON);
+	keep_switches = false;
+	open_or_close();
+	return status;
 }
 DEFINE_KPCTL_VERB(point, point_verb, 2, 2, "NAME|all on|off|reset",
 		  "switch or zero profile points; NAME may hold * and ?");

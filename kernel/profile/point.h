@@ -3,7 +3,12 @@
 #define KERNEL_PROFILE_POINT_H
 
 #include <lego/profile.h>
-#include <lego/smp.h>
+
+extern bool profile_points_saw_benchmark;
+
+/* The first of that name, or NULL. */
+struct profile_point *profile_point_named(const char *name);
+bool profile_point_is_on(const struct profile_point *point);
 
 /* Adds the counts of every point with this name, on these CPUs, to a zeroed sum. */
 void profile_point_sum(const char *name, cpuset_t cpus, struct profile_counts *sum);

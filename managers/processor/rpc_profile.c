@@ -1,6 +1,7 @@
 /* The RPC benchmark: pinned threads call a memory node in a loop, and check what comes back. */
 #include <lego/cut_short.h>
 #include <lego/mm.h>
+#include <lego/profile.h>
 #include <lego/rpc.h>
 #include <lego/rpc/echo.h>
 #include <lego/smp.h>
@@ -13,10 +14,12 @@
 #define WARM_UP_CALLS 500
 #define WHOLE_CHECK_EVERY 16
 #define SPACE_PAGES 8
+#define UNTIMED_CALLS 32
 
 static struct param_list thread_counts = { { 1, 2, 4 }, 3 };
 static struct param_list send_sizes = { { 32, 4200 }, 2 }, reply_sizes = { { 4, 4096 }, 2 };
 static u64 runs = 100000, budget_ms = 500, peer = 1;
+static bool untimed; /* the pass that shows the profile points their spans */
 
 DEFINE_LIST_PARAM(bench_rpc_threads, "rpc.threads", &thread_counts, 1, MAX_CALLERS,
 		  "thread counts of bench rpc");
@@ -98,7 +101,7 @@ static void bench_rpc_caller(void *argument)
 	u64 now = 0, warm_by = deadline_in_ms(budget_ms / 8);
 	u32 sequence = 0;
 
-	while (!READ_ONCE(all->error) &&
+	while (!READ_ONCE(all->error) && !untimed &&
 	       (sequence < SPACE_PAGES || (sequence < min(runs, WARM_UP_CALLS) && now < warm_by)))
 		call_once(caller, sequence++, &now);
 	arrive(all);
@@ -119,7 +122,7 @@ static int run_callers(struct output *out, struct rpc_case *all)
 {
 	bool have_memory = true;
 
-	all->target = runs;
+	all->target = untimed ? min(runs, UNTIMED_CALLS) : runs;
 	for (int i = 0; i < all->nr_callers; i++) {
 		struct caller *caller = &all->callers[i];
 
@@ -129,7 +132,7 @@ static int run_callers(struct output *out, struct rpc_case *all)
 		caller->request = kmalloc(max(all->send, PAGE_SIZE));
 		caller->reply = kzalloc(max(all->reply, PAGE_SIZE));
 		have_memory &= caller->request && caller->reply &&
-			       bench_samples_init(&caller->samples, runs);
+			       bench_samples_init(&caller->samples, all->target);
 		if (have_memory) {
 			memcpy(caller->request, echo_pattern(i), all->send);
 			caller->thread =
@@ -159,7 +162,7 @@ static int run_case(struct report *report, struct rpc_case *all)
 	if (is_cut_short())
 		return 0;
 	status = run_callers(report->out, all);
-	if (!status)
+	if (!status && !untimed)
 		bench_rpc_print_case(report, all, peer);
 	for (int i = 0; i < all->nr_callers; i++) {
 		kfree(all->callers[i].request);
@@ -224,6 +227,20 @@ static int run_page_cases(struct report *report, struct rpc_case *all)
 		       status;
 }
 
+static int run_untimed_pass(struct output *out, struct rpc_case *all)
+{
+	struct report unprinted = { .out = out };
+	int status;
+
+	if (bench_keeps_probes() || !profile_points_untimed_pass(true))
+		return 0;
+	untimed = true;
+	status = run_echo_cases(&unprinted, all) ?: run_page_cases(&unprinted, all);
+	untimed = false;
+	profile_points_untimed_pass(false);
+	return status;
+}
+
 static int bench_rpc(struct output *out, int argc, const char **argv)
 {
 	struct rpc_case *all;
@@ -250,6 +267,7 @@ static int bench_rpc(struct output *out, int argc, const char **argv)
 		report_end(&report);
 		status |= bench_pause_peer(out, peer, false);
 	}
+	status = status ?: run_untimed_pass(out, all);
 	kfree(all);
 	return status;
 }

@@ -16,7 +16,7 @@ OBJECT_LIST = re.compile(r"^obj-(?:y|\$\(CONFIG_(\w+)\))\s*\+=((?:.*\\\n)*.*)", 
 # By the kind under which the kernel registers each.
 DEFINITIONS = {kind: re.compile(f"^DEFINE_{pattern}", re.MULTILINE) for kind, pattern in {
     "command": r"COMMAND\((\w+)",
-    "profile_verb": r"(?:KPCTL_VERB|PROFILER)\((\w+)",
+    "profile_verb": r"(?:KPCTL_VERB|SWITCH_VERB|PROFILER)\((\w+)",
     "bench_entry": r"(?:BENCHMARK\(|BOOT_BENCHMARK\(\w+,\s*)(\w+)",
     "workload": r"\w*WORKLOAD\((\w+)",
     "pcache_policy": r"PCACHE_POLICY\((\w+)",

@@ -92,6 +92,9 @@ static __always_inline void *profile_map_row(struct profile_map *map, int cpu, u
 /* Adds a value to a DEFINE_STAT_MAP, if its profiler records. For threads and interrupts alike. */
 void profile_map_add(struct profile_map *map, u64 key, u64 value);
 
+/* For that CPU's writer, or while there is none. */
+void profile_map_clear(struct profile_map *map, int cpu);
+
 /* A copy of a map, with the highest count first. */
 struct map_snapshot {
 	char *rows; /* port_free it */
@@ -111,6 +114,9 @@ static inline void *snapshot_row(const struct map_snapshot *snapshot, u32 index)
 {
 	return snapshot->rows + (size_t)index * snapshot->row_size;
 }
+
+void snapshot_sort_by_key(struct map_snapshot *snapshot);
+void snapshot_sort_by_count(struct map_snapshot *snapshot);
 
 /* Notes a snapshot's rest in a report, as so many `things`, and adds it to `lost`. */
 void snapshot_note_rest(struct report *report, const struct map_snapshot *snapshot,

@@ -39,7 +39,20 @@ const char *port_task_name(void);
 #define port_this_cpu_ptr(pointer) this_cpu_ptr(pointer)
 #define port_this_cpu_read(variable) this_cpu_read(variable)
 #define port_this_cpu_write(variable, value) this_cpu_write(variable, value)
+#define port_this_cpu_inc(variable) this_cpu_inc(variable)
 #define port_this_cpu_add(variable, value) this_cpu_add(variable, value)
+
+/* Reads that the compiler may fold into a comparison. A clock read keeps it from reusing them. */
+#define port_peek(variable) (variable)
+#define port_this_cpu_peek(variable) (*(const u64 __seg_gs *)(unsigned long)&(variable))
+
+/* The running thread's time in profile points' spans. A switch exchanges it. */
+DECLARE_PER_CPU(u64, profile_covered_ticks);
+#define port_has_self_time() true
+#define port_covered_ticks() port_this_cpu_peek(profile_covered_ticks)
+#define port_cover_ticks(ticks) this_cpu_add(profile_covered_ticks, ticks)
+
+#define port_look_up(function, table, key) sim_probe(function, table, key)
 
 static __always_inline void port_local_add(u64 *word, u64 more)
 {
@@ -117,6 +130,7 @@ bool port_symbol_at(unsigned int index, struct symbol *symbol);
 struct symbol port_kernel_text(void);
 unsigned int port_mapping(unsigned long address);
 const char *port_mapping_path(unsigned int mapping);
+unsigned long port_plain_address(unsigned long address);
 int port_node_id(void);
 void port_wake_drain(void);
 
@@ -127,6 +141,7 @@ int port_timer_init(void);
 void port_timer_start(u64 deadline);
 void port_timer_stop(void);
 bool port_cpu_is_idle(void);
+bool port_cpu_is_polling(void);
 bool port_has_host(void);
 const char *port_timer_caveat(void);
 

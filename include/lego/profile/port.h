@@ -38,6 +38,8 @@
  *   port_kernel_text()                         zeros; the kernel's code, as a symbol
  *   port_mapping(address)                      0, the kernel; else the number of a program's file
  *   port_mapping_path(mapping)                 ""
+ *   port_plain_address(address)                the address; else what a program itself calls it
+ *   port_task_words()                          NULL, and no self time; else u64s of the running task
  *   port_node_id()                             0
  *   port_wake_drain()                          nothing; profile_drain() wants to be called again
  *   port_timer_start(deadline), port_timer_stop()   no samples; see the sampler
@@ -68,8 +70,20 @@ struct symbol;
 /* The port calls this when a CPU's timer expires: on that CPU, with interrupts off. */
 void profile_timer_expired(const port_regs_t *regs);
 
-#define port_per_cpu(variable, cpu) (*port_per_cpu_ptr(&(variable), cpu))
+/* Short cuts that only this kernel's port has. */
+#ifdef PROFILE_KIT
+#define port_peek(variable) READ_ONCE(variable)
+#define port_this_cpu_peek(variable) port_this_cpu_read(variable)
 #define port_this_cpu_inc(variable) port_this_cpu_add(variable, 1)
+#define port_look_up(function, table, key) function(table, key)
+#define port_cpu_is_polling() false
+#define port_has_self_time() (port_task_words() != NULL)
+#define port_covered_ticks() (port_has_self_time() ? READ_ONCE(*port_task_words()) : 0)
+#define port_cover_ticks(ticks) \
+	(port_has_self_time() ? port_local_add(port_task_words(), ticks) : (void)0)
+#endif
+
+#define port_per_cpu(variable, cpu) (*port_per_cpu_ptr(&(variable), cpu))
 #define port_for_each_cpu(cpu) for ((cpu) = 0; (cpu) < port_nr_cpus(); (cpu)++)
 
 #endif

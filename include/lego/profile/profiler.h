@@ -17,6 +17,7 @@ struct profiler {
 	const char *name;
 	bool on;	/* the switch; its first value holds from boot */
 	bool no_switch; /* a service of the profilers, which `NAME|all on|off|reset` passes over */
+	bool one_node;	/* only the processor has data, so its switches are not passed on */
 
 	/* A per-CPU variable for a reset to zero; set both with PROFILER_COUNTS(). */
 	void *counts;
@@ -89,7 +90,8 @@ void profile_quiesce(void);
 /* Pauses nest. Counts and switches are kept. */
 void profile_pause(void);
 void profile_resume(void);
-bool profile_paused(void);
+int profile_pauses(void);
+#define profile_paused() (profile_pauses() > 0)
 
 /* Between `opstart` and `opstop`. */
 bool profile_collecting(void);

@@ -94,14 +94,21 @@ int profile_maps_allocate(struct output *out, const struct profiler *profiler)
 	return 0;
 }
 
+void profile_map_clear(struct profile_map *map, int cpu)
+{
+	if (map->rows[cpu])
+		memset(map->rows[cpu], 0, table_size(map));
+}
+
 void profile_maps_clear(const struct profiler *profiler)
 {
 	struct profile_map *map;
 	int cpu;
 
 	for_each_registered(profile_map, map)
-		port_for_each_cpu(cpu) if (map->profiler == profiler && map->rows[cpu])
-			memset(map->rows[cpu], 0, table_size(map));
+		port_for_each_cpu(cpu)
+			if (map->profiler == profiler)
+				profile_map_clear(map, cpu);
 }
 
 static int by_key(const void *left, const void *right)
@@ -116,6 +123,16 @@ static int by_falling_count(const void *left, const void *right)
 	const struct map_row *a = left, *b = right;
 
 	return COMPARE(b->count, a->count) ?: by_key(left, right);
+}
+
+void snapshot_sort_by_key(struct map_snapshot *snapshot)
+{
+	sort(snapshot->rows, snapshot->nr_rows, snapshot->row_size, by_key);
+}
+
+void snapshot_sort_by_count(struct map_snapshot *snapshot)
+{
+	sort(snapshot->rows, snapshot->nr_rows, snapshot->row_size, by_falling_count);
 }
 
 /* Copies the used rows while there is room, and returns how many there are. */
@@ -176,7 +193,7 @@ int profile_map_read(struct output *out, const struct profile_map *map, cpuset_t
 			last = memmove(snapshot_row(snapshot, snapshot->nr_rows++), row,
 				       map->row_size);
 	}
-	sort(snapshot->rows, snapshot->nr_rows, map->row_size, by_falling_count);
+	snapshot_sort_by_count(snapshot);
 	return 0;
 }
 
@@ -201,7 +218,7 @@ int profile_map_show(struct output *out, const struct profile_map *map, const ch
 
 	if (profile_map_read(out, map, ALL_CPUS, NULL, NULL, &snapshot))
 		return -1;
-	sort(snapshot.rows, snapshot.nr_rows, map->row_size, by_key);
+	snapshot_sort_by_key(&snapshot);
 	table_begin(&report, out, map->profiler->name, title, 20, columns);
 	for (u32 i = 0; i < snapshot.nr_rows; i++) {
 		const struct stat_row *row = snapshot_row(&snapshot, i);

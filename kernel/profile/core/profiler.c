@@ -12,7 +12,7 @@ DEFINE_MUTEX(profile_control_mutex);
 static int pause_depth;
 static bool collecting;
 
-bool profile_paused(void)
+int profile_pauses(void)
 {
 	return READ_ONCE(pause_depth);
 }
@@ -249,23 +249,37 @@ static bool is_verb(const char *name)
 	return false;
 }
 
+static struct profiler *profiler_named(const char *name)
+{
+	struct profiler *profiler;
+
+	for_each_registered(profiler, profiler)
+		if (!profiler->no_switch && !strcmp(profiler->name, name))
+			return profiler;
+	return NULL;
+}
+
 /* A profiler may have a verb of its own name, which gets all other words. */
 static int dispatch(struct output *out, int argc, const char **argv)
 {
+	struct profiler *profiler = argc ? profiler_named(argv[0]) : NULL;
 	int action = argc == 2 ? profiler_action_named(argv[1]) : -1;
-	struct profiler *profiler;
 
-	for_each_registered(profiler, profiler) {
-		if (!argc || profiler->no_switch || strcmp(profiler->name, argv[0]))
-			continue;
-		if (action >= 0)
-			return profiler_switch(out, profiler, action);
-		if (!is_verb(argv[0]))
-			return fail(out, "unknown action '%.200s'; usage: %s " ACTIONS,
-				    argc > 1 ? argv[argc - 1] : "", argv[0]);
-	}
+	if (profiler && action >= 0)
+		return profiler_switch(out, profiler, action);
+	if (profiler && !is_verb(argv[0]))
+		return fail(out, "unknown action '%.200s'; usage: %s " ACTIONS,
+			    argc > 1 ? argv[argc - 1] : "", argv[0]);
 	return command_dispatch(VERBS, out, argc, argv);
 }
+
+static int local_verb(struct output *out, int argc, const char **argv)
+{
+	if (!strcmp(argv[0], "local"))
+		return fail(out, "`local` cannot run another `local`");
+	return dispatch(out, argc, argv);
+}
+DEFINE_KPCTL_VERB(local, local_verb, 1, MAX_WORDS, "VERB", "keep a switch or pause to this node");
 
 int profile_control(struct output *out, int argc, const char **argv)
 {
@@ -275,6 +289,34 @@ int profile_control(struct output *out, int argc, const char **argv)
 	status = dispatch(out, argc, argv);
 	mutex_unlock(&profile_control_mutex);
 	return status;
+}
+
+static bool is_for_cluster(int argc, const char **argv)
+{
+	const struct profiler *profiler;
+
+	if (argc == 1)
+		return !strcmp(argv[0], "pause") || (!strcmp(argv[0], "resume") && profile_paused());
+	if (argc != 2 || profiler_action_named(argv[1]) < 0)
+		return false;
+	profiler = profiler_named(argv[0]);
+	return profiler ? !profiler->one_node : !strcmp(argv[0], "all");
+}
+
+/* This node stops first and starts last, so that it does not record the calls to the others. */
+static int write_kpctl(struct output *out, int argc, const char **argv)
+{
+	const struct profile_peers *peers;
+	bool stops;
+	int status;
+
+	if (!is_for_cluster(argc, argv))
+		return profile_control(out, argc, argv);
+	stops = !strcmp(argv[argc - 1], "pause") || !strcmp(argv[argc - 1], "off");
+	status = stops ? profile_control(out, argc, argv) : 0;
+	for_each_registered(profile_peers, peers)
+		status |= peers->tell(out, argv[0], argc == 2 ? argv[1] : "");
+	return status | (stops ? 0 : profile_control(out, argc, argv));
 }
 
 void profile_wind_up(void)
@@ -305,4 +347,4 @@ static int show_verbs(struct output *out, const char *unused)
 	return 0;
 }
 DEFINE_FILE(profile_kpctl, "/prof/kpctl", "controls the profilers; read it for the verbs",
-	    .show = show_verbs, .write = profile_control);
+	    .show = show_verbs, .write = write_kpctl);

@@ -92,6 +92,10 @@ void profile_timer_expired(const port_regs_t *regs)
 		tap->counts.missed += share_of(cpu, tap, missed);
 		if (!share_of(cpu, tap, 1))
 			continue;
+		if (port_cpu_is_polling()) {
+			tap->counts.idle++;
+			continue;
+		}
 		consumer->take(regs);
 		tap->counts.shortest_ns = min(tap->counts.shortest_ns ?: U64_MAX, tap->period_ns);
 		tap->counts.longest_ns = max(tap->counts.longest_ns, tap->period_ns);

@@ -23,13 +23,13 @@ static struct {
 
 static long read_port(void *bytes, size_t size)
 {
-	u64 start = clock_ticks();
 	long result;
 
+	user_thread_set_active(this_user_thread(), false);
 	do
 		result = virtio_port_read(PORT_STDIN, bytes, size, deadline_in_ms(ENDING_CHECK_MS));
 	while (result == -ETIMEDOUT && !READ_ONCE(process.ending));
-	this_user_thread()->blocked_ticks += clock_ticks() - start;
+	user_thread_set_active(this_user_thread(), true);
 	return result < 0 ? -EIO : result;
 }
 

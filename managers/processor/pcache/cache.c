@@ -118,7 +118,7 @@ int pcache_init(struct output *out)
 		pcache.ways);
 	pr_emerg("legoprof: pcache: %llu KiB, %llu ways, policy %s, prefetch %llu\n", size >> 10,
 		 pcache.ways, policy_name, prefetch);
-	return choose_policy(out) ?: pcache_profile_init(out);
+	return choose_policy(out);
 }
 
 int pcache_open(struct output *out)

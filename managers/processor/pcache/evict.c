@@ -33,8 +33,6 @@ void evict_unmap(struct eviction *eviction, struct pcache_line *line)
 
 void evict_shoot_down(const struct eviction *eviction)
 {
-	PROFILE_POINT(pcache_unmap);
-
 	flush_tlb_range(&pcache.mm, eviction->address, 1);
 }
 

@@ -11,7 +11,7 @@
 #define LONGEST_SOURCE 256 /* a whole path, so that files with long names stay apart */
 #define MAX_PIECES 8192
 
-/* Changed only under the address space's lock. A name stays until the next program starts. */
+/* Changed only under the address space's lock. A name stays while a miss is counted for it. */
 static char names[PCACHE_MAX_MAPPINGS][LONGEST_SOURCE + 32] = { [OTHER_MAPPINGS] =
 									"[all later mappings]" };
 static unsigned long keys[PCACHE_MAX_MAPPINGS]; /* spare most comparisons of names */
@@ -19,9 +19,10 @@ static unsigned int nr_names;
 static struct range pieces[MAX_PIECES];
 static struct range_map rows = { pieces, 0, MAX_PIECES };
 
-void pcache_profile_forget_mappings(void)
+void pcache_profile_forget_mappings(bool names_too)
 {
-	nr_names = OTHER_MAPPINGS + 1;
+	if (names_too || !nr_names)
+		nr_names = OTHER_MAPPINGS + 1;
 	rows.count = 0;
 }
 

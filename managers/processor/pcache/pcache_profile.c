@@ -1,184 +1,163 @@
 /* Counts misses by kind, and by the sets, code and mappings that they fall on. */
 #include <lego/kpctl.h>
-#include <lego/mm.h>
 #include <lego/mutex.h>
-#include <lego/smp.h>
 #include <lego/symbols.h>
 #include <lib/string.h>
 
 #include "pcache_profile.h"
 
-#define SITES_PER_CPU 4096
 #define NR_MISS_KINDS (PCACHE_SHARED_MISSES + 1)
 
-/* Written by its own CPU, with preemption off. */
 struct pcache_counts {
 	struct pcache_totals totals;
-	struct tally sites; /* misses by user_code_address() */
 	u64 by_mapping[PCACHE_MAX_MAPPINGS][NR_MISS_KINDS];
 };
 
 static DEFINE_PER_CPU(struct pcache_counts, profile_pcache_cpu);
-static DEFINE_PER_CPU(struct pcache_totals, profile_pcache_before_reset);
-
-int pcache_profile_init(struct output *out)
-{
-	int cpu;
-
-	for_each_online_cpu(cpu) {
-		struct tally *sites = &per_cpu(profile_pcache_cpu, cpu).sites;
-
-		*sites = (struct tally){ kzalloc(SITES_PER_CPU * sizeof(*sites->entries)),
-					 SITES_PER_CPU, 0 };
-		if (!sites->entries)
-			return fail(out, "out of memory for the pcache's statistics");
-	}
-	return 0;
-}
+DEFINE_COUNT_MAP(pcache, pcache_sites, 4096); /* misses by user_code_address() */
 
 void pcache_profile_count(enum pcache_counter counter)
 {
-	this_cpu_inc(profile_pcache_cpu.totals.counters[counter]);
+	if (profiler_recording(pcache))
+		this_cpu_inc(profile_pcache_cpu.totals.counters[counter]);
 }
 
 void pcache_profile_eviction(struct pcache_set *set)
 {
+	if (!profiler_recording(pcache))
+		return;
 	set->evictions++;
-	pcache_profile_count(PCACHE_EVICTIONS);
+	this_cpu_inc(profile_pcache_cpu.totals.counters[PCACHE_EVICTIONS]);
 }
 
-void pcache_profile_miss(const struct pcache_miss *miss, enum pcache_counter kind, u64 started_at,
-			 bool waited_for_node)
+void pcache_profile_miss(const struct pcache_miss *miss, enum pcache_counter kind)
 {
-	u64 ticks = max((s64)(clock_ticks() - started_at), 0LL);
-	u64 stolen = steal_is_counted ? steal_end_miss(ticks) : 0;
-	struct pcache_counts *counts;
+	unsigned int context;
+	unsigned long token = port_write_begin(&context);
 
+	if (profiler_recording(pcache)) {
+		this_cpu_inc(profile_pcache_cpu.totals.counters[kind]);
+		this_cpu_inc(
+			profile_pcache_cpu.by_mapping[pcache_profile_mapping_of(miss->address)][kind]);
+		profile_map_row(&pcache_sites, smp_processor_id(), miss->code);
+	}
+	port_write_end(token);
+}
+
+void pcache_profile_end_miss(u64 started_at, bool fetched, bool waited_for_node)
+{
+	struct pcache_totals *totals;
+	unsigned int context;
+	unsigned long token;
+	u64 ticks, stolen;
+
+	if (!started_at)
+		return;
+	ticks = max((s64)(clock_ticks() - started_at), 0LL);
+	stolen = steal_is_counted ? steal_end_miss(ticks) : 0;
 	ticks -= stolen;
-	preempt_disable();
-	counts = this_cpu_ptr(&profile_pcache_cpu);
-	counts->totals.steal_ticks += stolen;
-	counts->totals.counters[kind]++;
-	counts->by_mapping[pcache_profile_mapping_of(miss->address)][kind]++;
-	if (waited_for_node)
-		counts->totals.remote_wait_ticks += ticks;
-	if (kind == PCACHE_REMOTE_MISSES)
-		histogram_add(&counts->totals.remote_miss_ticks, ticks);
-	tally_add(&counts->sites, miss->code, 1);
-	preempt_enable();
+	token = port_write_begin(&context);
+	totals = this_cpu_ptr(&profile_pcache_cpu.totals);
+	if (started_at >= READ_ONCE(pcache_profiler.since)) {
+		totals->steal_ticks += stolen;
+		if (waited_for_node)
+			totals->remote_wait_ticks += ticks;
+		if (fetched)
+			histogram_add(&totals->remote_miss_ticks, ticks);
+	}
+	port_write_end(token);
 }
 
 /* Prefetched lines that are still cached may have been used since anyone looked. */
-static void look_at_lines(bool forget)
+static void look_at_lines(bool count, bool forget)
 {
 	for (struct pcache_set *set = pcache.sets; set < pcache.sets + pcache.nr_sets; set++) {
 		int way;
 
+		if (!pcache.prefetch)
+			return;
 		spin_lock(&set->lock);
 		for_each_set_bit(way, set->used & ~pcache_busy_ways(set)) {
-			pcache_profile_line_seen(&set->lines[way],
-						 READ_ONCE(*set->lines[way].entry));
-			set->lines[way].prefetched &= !forget;
+			struct pcache_line *line = &set->lines[way];
+			bool used = line->prefetched && READ_ONCE(*line->entry) & PTE_ACCESSED;
+
+			if (used && count)
+				this_cpu_inc(profile_pcache_cpu.totals.counters[PCACHE_PREFETCH_USED]);
+			line->prefetched &= !used && !forget;
 		}
-		if (forget)
-			set->evictions = 0;
 		spin_unlock(&set->lock);
 	}
 }
 
-static void add_totals(struct pcache_totals *sum, const struct pcache_totals *part)
+/* What was prefetched before is not counted, so its use must not be either. */
+static void pcache_start(void)
 {
-	for (int counter = 0; counter < NR_PCACHE_COUNTERS; counter++)
-		sum->counters[counter] += part->counters[counter];
-	sum->remote_wait_ticks += part->remote_wait_ticks;
-	sum->steal_ticks += part->steal_ticks;
-	histogram_merge(&sum->remote_miss_ticks, &part->remote_miss_ticks);
+	look_at_lines(false, true);
+	summary_profile_start();
 }
 
-/* On each CPU in turn, as a thread: an interrupt could land in the middle of a recording. */
-static void reset_counts(bool new_program)
+static void pcache_stop(void)
 {
-	int pinned_before = current->pinned_cpu, cpu;
+	summary_profile_stop();
+	look_at_lines(true, true);
+}
 
-	look_at_lines(true);
-	for_each_online_cpu(cpu) {
-		struct pcache_totals *before = per_cpu_ptr(&profile_pcache_before_reset, cpu);
-		struct pcache_counts *counts = per_cpu_ptr(&profile_pcache_cpu, cpu);
-
-		if (!new_program)
-			thread_pin(cpu);
-		preempt_disable();
-		add_totals(before, &counts->totals);
-		if (new_program)
-			memset(before, 0, sizeof(*before));
-		memset(&counts->totals, 0, sizeof(counts->totals));
-		memset(counts->by_mapping, 0, sizeof(counts->by_mapping));
-		tally_clear(&counts->sites);
-		preempt_enable();
+static void pcache_reset(void)
+{
+	for (struct pcache_set *set = pcache.sets; set < pcache.sets + pcache.nr_sets; set++) {
+		spin_lock(&set->lock);
+		set->evictions = 0;
+		spin_unlock(&set->lock);
 	}
-	thread_pin(pinned_before);
+	summary_profile_reset();
+}
+DEFINE_PROFILER(pcache, .on = true, .one_node = true, PROFILER_COUNTS(profile_pcache_cpu),
+		.start = pcache_start, .stop = pcache_stop, .reset = pcache_reset);
+
+void pcache_profile_totals(struct pcache_totals *sum)
+{
+	int cpu;
+
+	look_at_lines(profiler_recording(pcache), false);
+	memset(sum, 0, sizeof(*sum));
+	for_each_online_cpu(cpu) {
+		const struct pcache_totals *part = &per_cpu(profile_pcache_cpu, cpu).totals;
+
+		for (int counter = 0; counter < NR_PCACHE_COUNTERS; counter++)
+			sum->counters[counter] += part->counters[counter];
+		sum->remote_wait_ticks += part->remote_wait_ticks;
+		sum->steal_ticks += part->steal_ticks;
+		histogram_merge(&sum->remote_miss_ticks, &part->remote_miss_ticks);
+	}
 }
 
 void pcache_profile_open(void)
 {
+	struct pcache_totals totals;
+
 	mutex_lock(&profile_control_mutex);
-	reset_counts(true);
-	pcache_profile_forget_mappings();
+	pcache_profile_totals(&totals);
+	pcache_profile_forget_mappings(!pcache_profile_all_misses(&totals));
 	mutex_unlock(&profile_control_mutex);
 }
 
 void pcache_profile_close(void)
 {
-	look_at_lines(false);
+	look_at_lines(profiler_recording(pcache), false);
 }
 
-static int pcache_verb(struct output *out, int argc, const char **argv)
+static bool to_function(u64 *address, const void *unused)
 {
-	if (strcmp(argv[0], "reset"))
-		return fail(out, "unknown action '%.200s'; usage: pcache reset", argv[0]);
-	if (pcache_profile_mapping_name(0)) /* a program has run */
-		reset_counts(false);
-	return 0;
-}
-DEFINE_KPCTL_VERB(pcache, pcache_verb, 1, 1, "reset", "zero /prof/pcache");
+	struct symbol function = { 0 };
 
-void pcache_profile_totals(struct pcache_totals *totals)
-{
-	int cpu;
-
-	look_at_lines(false);
-	memset(totals, 0, sizeof(*totals));
-	for_each_online_cpu(cpu)
-		add_totals(totals, &per_cpu(profile_pcache_cpu, cpu).totals);
+	symbol_lookup(*address, &function);
+	*address = function.start;
+	return true;
 }
 
-void pcache_profile_whole_run(struct pcache_totals *totals)
+int pcache_profile_functions(struct output *out, struct map_snapshot *functions)
 {
-	int cpu;
-
-	pcache_profile_totals(totals);
-	for_each_online_cpu(cpu)
-		add_totals(totals, per_cpu_ptr(&profile_pcache_before_reset, cpu));
-}
-
-void pcache_profile_sites(struct tally *functions)
-{
-	int cpu;
-
-	for_each_online_cpu(cpu) {
-		const struct tally *sites = &per_cpu(profile_pcache_cpu, cpu).sites;
-
-		for (u32 i = 0; i < sites->capacity; i++) {
-			u64 count = READ_ONCE(sites->entries[i].count);
-			struct symbol function = { 0 };
-
-			if (!count)
-				continue;
-			symbol_lookup(READ_ONCE(sites->entries[i].key), &function);
-			tally_add(functions, function.start, count);
-		}
-		functions->lost += sites->lost;
-	}
+	return profile_map_read(out, &pcache_sites, ALL_CPUS, to_function, NULL, functions);
 }
 
 u64 pcache_profile_mapping_misses(unsigned int mapping, enum pcache_counter kind)

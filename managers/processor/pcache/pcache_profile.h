@@ -1,10 +1,10 @@
-/* What the pcache counts for /prof/pcache. The counts start afresh with each program. */
+/* What the pcache counts for /prof/pcache and /prof/summary. */
 #ifndef MANAGERS_PROCESSOR_PCACHE_PCACHE_PROFILE_H
 #define MANAGERS_PROCESSOR_PCACHE_PCACHE_PROFILE_H
 
+#include <lego/profile/map.h>
 #include <lego/steal.h>
 #include <lib/histogram.h>
-#include <lib/tally.h>
 
 #include "cache.h"
 
@@ -31,7 +31,8 @@ struct pcache_totals {
 	struct histogram remote_miss_ticks;
 };
 
-int pcache_profile_init(struct output *out);
+DECLARE_PROFILER(pcache);
+
 void pcache_profile_open(void);
 void pcache_profile_close(void);
 
@@ -41,25 +42,29 @@ void pcache_profile_name_mapping(unsigned long start, unsigned long end, const c
 void pcache_profile_name_like(unsigned long start, unsigned long end, unsigned long model);
 void pcache_profile_unname(unsigned long start, unsigned long end);
 unsigned int pcache_profile_mapping_of(unsigned long address);
-void pcache_profile_forget_mappings(void);
+void pcache_profile_forget_mappings(bool names_too);
 
 void pcache_profile_count(enum pcache_counter counter);
 void pcache_profile_eviction(struct pcache_set *set);
-void pcache_profile_miss(const struct pcache_miss *miss, enum pcache_counter kind, u64 started_at,
-			 bool waited_for_node);
+void pcache_profile_miss(const struct pcache_miss *miss, enum pcache_counter kind);
+void pcache_profile_end_miss(u64 started_at, bool fetched, bool waited_for_node);
 
-/* Since the program started, or since `pcache reset`. */
 void pcache_profile_totals(struct pcache_totals *totals);
 
-/* Adds misses by function, with key 0 for code that has no symbol. */
-void pcache_profile_sites(struct tally *functions);
+/* Misses by function, with key 0 for code that has no symbol. */
+int pcache_profile_functions(struct output *out, struct map_snapshot *functions);
 
 /* The name is NULL past the last mapping. */
 const char *pcache_profile_mapping_name(unsigned int mapping);
 u64 pcache_profile_mapping_misses(unsigned int mapping, enum pcache_counter kind);
 
-/* Since the program started, whatever was reset. */
-void pcache_profile_whole_run(struct pcache_totals *totals);
+/* The summary's times follow the pcache's counts. These run under profile_control_mutex. */
+void summary_profile_start(void);
+void summary_profile_stop(void);
+void summary_profile_reset(void);
+
+/* Says so, if the counts are those of several programs. */
+void summary_note_programs(struct report *report);
 
 static inline u64 pcache_profile_all_misses(const struct pcache_totals *totals)
 {
@@ -69,6 +74,8 @@ static inline u64 pcache_profile_all_misses(const struct pcache_totals *totals)
 
 static __always_inline u64 pcache_profile_begin_miss(void)
 {
+	if (!profiler_recording(pcache))
+		return 0;
 	steal_begin_miss();
 	return clock_ticks();
 }
@@ -84,7 +91,6 @@ static __always_inline void pcache_profile_line_seen(struct pcache_line *line, p
 
 #else
 
-#define pcache_profile_init(out) 0
 #define pcache_profile_open() ((void)0)
 #define pcache_profile_close() ((void)0)
 #define pcache_profile_name_area(start, end, name) ((void)0)
@@ -93,7 +99,8 @@ static __always_inline void pcache_profile_line_seen(struct pcache_line *line, p
 #define pcache_profile_unname(start, end) ((void)0)
 #define pcache_profile_count(counter) ((void)0)
 #define pcache_profile_eviction(set) ((void)0)
-#define pcache_profile_miss(miss, kind, started_at, waited_for_node) ((void)(started_at))
+#define pcache_profile_miss(miss, kind) ((void)0)
+#define pcache_profile_end_miss(started_at, fetched, waited_for_node) ((void)(started_at))
 #define pcache_profile_begin_miss() 0
 #define pcache_profile_line_seen(line, entry) ((void)0)
 

@@ -1,5 +1,6 @@
 /* Changes to whole ranges of the address space. No fault runs meanwhile, so no page is in transit. */
 #include <asm/tlb.h>
+#include <lego/profile.h>
 
 #include "cache.h"
 #include "pcache_profile.h"
@@ -73,7 +74,11 @@ static bool page_out(unsigned long address, pte_t *entry)
 	evict_unmap(&eviction, &set->lines[way]);
 	set->used &= ~(1ULL << way);
 	spin_unlock(&set->lock);
-	evict_shoot_down(&eviction);
+	{
+		PROFILE_POINT(pcache_unmap);
+
+		evict_shoot_down(&eviction);
+	}
 	if (!evict_start_write_back(&eviction, set->lines[way].data) || !evict_wait(&eviction))
 		return false;
 	evict_finish(&eviction);

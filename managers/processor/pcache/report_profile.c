@@ -7,20 +7,19 @@
 
 #include "pcache_profile.h"
 
-#define MAX_FUNCTIONS 16384U
 #define NAME_SIZE (SYMBOL_NAME_SIZE + 20)
 #define NAME_WIDTH 40
 
 struct ranking {
 	const char *table, *title;
-	void (*collect)(struct tally *tally);
-	void (*row)(struct report *report, const struct tally_entry *entry, u64 share);
+	int (*collect)(struct output *out, struct map_snapshot *ranked);
+	void (*row)(struct report *report, const struct map_row *entry, u64 share);
 	int nr_columns;
 };
 
 static u64 top_rows = 10;
 
-DEFINE_PARAM(profile_pcache_top, "pcache.top", &top_rows, 1, MAX_FUNCTIONS,
+DEFINE_PARAM(profile_pcache_top, "pcache.top", &top_rows, 1, 16384,
 	     "rows in the rankings of /prof/pcache");
 
 static void show_counters(struct output *out)
@@ -48,17 +47,39 @@ static void show_counters(struct output *out)
 		report_note(
 			&report, PERCENT_FORMAT "%% of the prefetched pages were used.",
 			PERCENT_ARGS(counters[PCACHE_PREFETCH_USED], counters[PCACHE_PREFETCHED]));
+	summary_note_programs(&report);
 	report_end(&report);
 }
 
-static void collect_sets(struct tally *tally)
+static int rank_by_index(struct output *out, struct map_snapshot *ranked, u32 size,
+			 u64 (*count_of)(u32 index))
 {
-	for (u64 set = 0; set < pcache.nr_sets; set++)
-		if (READ_ONCE(pcache.sets[set].evictions))
-			tally_add(tally, set, pcache.sets[set].evictions);
+	*ranked = (struct map_snapshot){ kmalloc(size * sizeof(struct map_row)),
+					 .row_size = sizeof(struct map_row) };
+	if (!ranked->rows)
+		return fail(out, "out of memory for the pcache's report");
+	for (u32 index = 0; index < size; index++) {
+		struct map_row *row = snapshot_row(ranked, ranked->nr_rows);
+
+		*row = (struct map_row){ index, count_of(index), 0 };
+		ranked->nr_rows += !!row->count;
+		ranked->total += row->count;
+	}
+	snapshot_sort_by_count(ranked);
+	return 0;
 }
 
-static void set_row(struct report *report, const struct tally_entry *entry, u64 share)
+static u64 evictions_of(u32 set)
+{
+	return READ_ONCE(pcache.sets[set].evictions);
+}
+
+static int collect_sets(struct output *out, struct map_snapshot *ranked)
+{
+	return rank_by_index(out, ranked, pcache.nr_sets, evictions_of);
+}
+
+static void set_row(struct report *report, const struct map_row *entry, u64 share)
 {
 	char name[NAME_SIZE];
 
@@ -66,7 +87,7 @@ static void set_row(struct report *report, const struct tally_entry *entry, u64 
 	table_row(report, name, entry->count, share);
 }
 
-static void function_row(struct report *report, const struct tally_entry *entry, u64 share)
+static void function_row(struct report *report, const struct map_row *entry, u64 share)
 {
 	struct symbol function = { "[no symbol]", 0, 0 };
 	char name[NAME_SIZE];
@@ -76,52 +97,54 @@ static void function_row(struct report *report, const struct tally_entry *entry,
 	table_row(report, function.size ? name : function.name, entry->count, share);
 }
 
-static void collect_mappings(struct tally *tally)
+static u64 misses_of(u32 mapping)
 {
-	for (unsigned int mapping = 0; pcache_profile_mapping_name(mapping); mapping++) {
-		for (int kind = 0; kind <= PCACHE_SHARED_MISSES; kind++) {
-			u64 misses = pcache_profile_mapping_misses(mapping, kind);
+	u64 misses = 0;
 
-			if (misses)
-				tally_add(tally, mapping, misses);
-		}
-	}
+	for (int kind = 0; kind <= PCACHE_SHARED_MISSES; kind++)
+		misses += pcache_profile_mapping_misses(mapping, kind);
+	return misses;
 }
 
-static void mapping_row(struct report *report, const struct tally_entry *entry, u64 share)
+static int collect_mappings(struct output *out, struct map_snapshot *ranked)
+{
+	return rank_by_index(out, ranked, PCACHE_MAX_MAPPINGS, misses_of);
+}
+
+static void mapping_row(struct report *report, const struct map_row *entry, u64 share)
 {
 	table_row(report, pcache_profile_mapping_name(entry->key) ?: "[gone]", entry->count, share,
 		  pcache_profile_mapping_misses(entry->key, PCACHE_REMOTE_MISSES),
 		  pcache_profile_mapping_misses(entry->key, PCACHE_ZEROFILL_MISSES));
 }
 
-static void show_ranking(struct output *out, const struct ranking *ranking, struct tally *tally)
+static int show_ranking(struct output *out, const struct ranking *ranking)
 {
 	static const struct column columns[] = {
 		{ "nr", 0 }, { "share(%)", 2 }, { "remote", 0 }, { "zerofill", 0 }
 	};
-	u64 all = 0, shown = 0;
+	struct map_snapshot ranked;
 	struct report report;
-	u32 count;
+	u64 shown = 0;
 
-	tally_clear(tally);
-	ranking->collect(tally);
-	count = tally_rank(tally);
-	for (u32 i = 0; i < count; i++)
-		all += tally->entries[i].count;
+	if (ranking->collect(out, &ranked))
+		return -1;
 	table_begin_columns(&report, out, ranking->table, ranking->title, NAME_WIDTH, columns,
 			    ranking->nr_columns);
-	for (u32 i = 0; i < min(top_rows, count); i++) {
-		ranking->row(&report, &tally->entries[i],
-			     percent_x100(tally->entries[i].count, all));
-		shown += tally->entries[i].count;
+	for (u32 i = 0; i < min(top_rows, ranked.nr_rows); i++) {
+		const struct map_row *row = snapshot_row(&ranked, i);
+
+		ranking->row(&report, row, percent_x100(row->count, ranked.total + ranked.rest));
+		shown += row->count;
 	}
 	table_rule(&report);
-	if (shown < all)
-		report_note(&report, "Not shown: %llu in %llu more rows.", all - shown,
-			    count - top_rows);
-	report.lost = tally->lost;
+	if (shown < ranked.total)
+		report_note(&report, "Not shown: %llu in %llu more rows.", ranked.total - shown,
+			    ranked.nr_rows - top_rows);
+	snapshot_note_rest(&report, &ranked, "misses");
 	report_end(&report);
+	kfree(ranked.rows);
+	return 0;
 }
 
 static bool a_program_has_run(void)
@@ -133,26 +156,20 @@ static int show_pcache(struct output *out, const char *unused)
 {
 	static const struct ranking rankings[] = {
 		{ "pcache_sets", "the sets with the most evictions", collect_sets, set_row, 2 },
-		{ "pcache_functions", "the functions with the most misses", pcache_profile_sites,
+		{ "pcache_functions", "the functions with the most misses", pcache_profile_functions,
 		  function_row, 2 },
 		{ "pcache_mappings", "the mappings with the most misses", collect_mappings,
 		  mapping_row, 4 },
 	};
-	struct tally tally = { .capacity = MAX_FUNCTIONS };
 
 	if (!pcache.sets)
 		return fail(out,
 			    "this node has no pcache: it is on a processor that has a memory node");
-	while (tally.capacity < 2 * pcache.nr_sets)
-		tally.capacity *= 2;
-	tally.entries = kmalloc(tally.capacity * sizeof(*tally.entries));
-	if (!tally.entries)
-		return fail(out, "out of memory for the pcache's report");
 	show_counters(out);
 	for (size_t i = 0; i < ARRAY_SIZE(rankings) && a_program_has_run(); i++)
-		show_ranking(out, &rankings[i], &tally);
-	kfree(tally.entries);
+		if (show_ranking(out, &rankings[i]))
+			return -1;
 	return 0;
 }
-DEFINE_FILE(profile_pcache, "/prof/pcache", "the last program's misses, and where they fell",
-	    .show = show_pcache, .closing_rank = 30, .has_news = a_program_has_run);
+DEFINE_PROFILE_REPORT(pcache, "/prof/pcache", "the programs' misses, and where they fell",
+	    show_pcache, .closing_rank = 30, .has_news = a_program_has_run);

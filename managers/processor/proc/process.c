@@ -93,6 +93,7 @@ static int run_to_the_end(struct output *out, int argc, const char **argv)
 {
 	struct user_thread *first;
 	struct pt_regs regs;
+	bool started;
 
 	if (exec_program(out, argc, argv, &regs))
 		return -1;
@@ -100,12 +101,14 @@ static int run_to_the_end(struct output *out, int argc, const char **argv)
 	if (first)
 		first->first_regs = regs;
 	process.started_at = clock_ticks();
-	if (!first || user_thread_start(first))
-		return fail(out, "the processor is out of memory");
-	user_threads_reap();
-	process_exit(process.first_thread_status);
-	summary_profile_record();
-	return 0;
+	summary_profile_running(true);
+	started = first && !user_thread_start(first);
+	if (started) {
+		user_threads_reap();
+		process_exit(process.first_thread_status);
+	}
+	summary_profile_running(false);
+	return started ? 0 : fail(out, "the processor is out of memory");
 }
 
 static int report_outcome(struct output *out)

@@ -20,7 +20,7 @@ struct user_thread {
 	char name[16];		   /* byte for byte; its thread's is printable */
 	unsigned long clear_id_at; /* zeroed and woken as a futex when the thread ends */
 	unsigned long stream;	   /* for the pcache's prefetch */
-	u64 started_at, blocked_ticks;
+	u64 activity;		   /* see user_thread_set_active() */
 	u64 cpu_ticks, on_cpu_since; /* interrupts off */
 
 	/* Guarded by the process's threads_lock: */
@@ -105,6 +105,18 @@ void user_threads_reap(void);
 u64 user_thread_cpu_ticks(void);
 u64 process_cpu_ticks(void);
 
+/* The threads' lifetimes so far, less their sleeps, futex waits and waits for input. */
+u64 process_active_ticks(void);
+
+/* One word, for readers on other CPUs: twice the active ticks; if odd, twice the clock is to add. */
+static inline void user_thread_set_active(struct user_thread *user, bool active)
+{
+	u64 change = 2 * clock_ticks() - 1;
+
+	WRITE_ONCE(user->activity, active ? user->activity - change : user->activity + change);
+}
+
+
 /* Returns how many it woke. */
 long futex_wake(unsigned long address, int count, u32 bits);
 
@@ -120,9 +132,9 @@ int string_from_user(char *to, unsigned long from, size_t size);
 void fill_random(void *bytes, size_t size);
 
 #ifdef CONFIG_PROFILING
-void summary_profile_record(void);
+void summary_profile_running(bool running);
 #else
-#define summary_profile_record() ((void)0)
+#define summary_profile_running(running) ((void)0)
 #endif
 
 #endif

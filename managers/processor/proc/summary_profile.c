@@ -1,34 +1,83 @@
-/* /prof/summary: what the last program's time went to, in a few rows. */
-#include <lego/files.h>
+/* /prof/summary: what the programs' time went to. It covers the same time as /prof/pcache. */
 #include <lego/kpctl.h>
 #include <lego/mutex.h>
-#include <lego/report.h>
 
 #include "../pcache/pcache_profile.h"
 #include "process.h"
 
-struct summary {
-	const struct program *program;
-	u64 run_ticks, active_ticks;
-	struct pcache_totals pcache;
+struct times {
+	u64 run, active;
 };
 
-/* Guarded by profile_control_mutex, which also keeps `pcache reset` from moving the counts. */
-static struct summary latest;
+/* All guarded by profile_control_mutex: */
+static struct times counted;
+static struct times seen; /* of the running program, at the last look */
+static const struct program *last_program;
+static int nr_programs; /* since the last reset */
+static bool running;
 
-void summary_profile_record(void)
+static void look_at_program(bool count)
+{
+	struct times now;
+
+	if (!running)
+		return;
+	now.run = (READ_ONCE(process.ended_at) ?: clock_ticks()) - process.started_at;
+	now.active = process_active_ticks();
+	if (count) {
+		counted.run += max((s64)(now.run - seen.run), 0LL);
+		counted.active += max((s64)(now.active - seen.active), 0LL);
+	}
+	seen = now;
+}
+
+void summary_profile_start(void)
+{
+	look_at_program(false);
+}
+
+void summary_profile_stop(void)
+{
+	look_at_program(true);
+}
+
+void summary_profile_reset(void)
+{
+	counted = (struct times){ 0 };
+	nr_programs = running;
+}
+
+void summary_profile_running(bool now_running)
 {
 	mutex_lock(&profile_control_mutex);
-	latest.run_ticks = process.ended_at - process.started_at;
-	latest.active_ticks = process.ended_active_ticks;
-	pcache_profile_whole_run(&latest.pcache);
-	latest.program = process.program;
+	look_at_program(profiler_recording(pcache));
+	running = now_running;
+	seen = (struct times){ 0 };
+	nr_programs += running;
+	last_program = process.program;
 	mutex_unlock(&profile_control_mutex);
 }
 
-static bool a_program_has_ended(void)
+void summary_note_programs(struct report *report)
 {
-	return latest.program;
+	if (nr_programs > 1)
+		report_note(report, "%d programs have run since the boot or the last `all reset`.",
+			    nr_programs);
+}
+
+static int summary_verb(struct output *out, int argc, const char **argv)
+{
+	int action = profiler_action_named(argv[0]);
+
+	if (action < 0)
+		return fail(out, "unknown action '%.200s'; usage: summary on|off|reset", argv[0]);
+	return profiler_switch(out, &pcache_profiler, action);
+}
+DEFINE_KPCTL_VERB(summary, summary_verb, 1, 1, "on|off|reset", "the same as for pcache");
+
+static bool a_program_has_run(void)
+{
+	return last_program;
 }
 
 static void time_row(struct report *report, const char *name, u64 ticks, bool known)
@@ -41,30 +90,28 @@ static int show_summary(struct output *out, const char *unused)
 	static const struct column columns[] = { { "time(ns)", 0 },
 						 { "share(%)", 2 },
 						 { "nr", 0 } };
-	struct summary summary;
-	const struct histogram *latency = &summary.pcache.remote_miss_ticks;
+	struct pcache_totals totals;
+	const struct histogram *latency = &totals.remote_miss_ticks;
 	struct report report;
 	u64 waited, stolen, remote;
 
-	if (!a_program_has_ended())
-		return fail(out, "no program has ended yet: use `run`");
-	/* A copy: the next program can end while this is printed. */
-	mutex_lock(&profile_control_mutex);
-	summary = latest;
-	mutex_unlock(&profile_control_mutex);
-	waited = summary.pcache.remote_wait_ticks;
-	stolen = summary.pcache.steal_ticks;
+	if (!last_program)
+		return fail(out, "no program has run yet: use `run`");
+	look_at_program(profiler_recording(pcache));
+	pcache_profile_totals(&totals);
+	waited = totals.remote_wait_ticks;
+	stolen = totals.steal_ticks;
 	remote = histogram_count(latency);
-	table_begin(&report, out, "summary", summary.program->path, 18, columns);
-	time_row(&report, "run", summary.run_ticks, true);
-	time_row(&report, "threads_active", summary.active_ticks, true);
+	table_begin(&report, out, "summary", last_program->path, 18, columns);
+	time_row(&report, "run", counted.run, true);
+	time_row(&report, "threads_active", counted.active, true);
 	table_row(&report, "remote_wait", ticks_to_ns(waited),
-		  percent_x100(waited, summary.active_ticks), NO_VALUE);
+		  percent_x100(waited, counted.active), NO_VALUE);
 	if (steal_is_counted)
 		table_row(&report, "host_steal", ticks_to_ns(stolen),
-			  percent_x100(stolen, summary.active_ticks), NO_VALUE);
+			  percent_x100(stolen, counted.active), NO_VALUE);
 	table_row(&report, "misses", NO_VALUE, NO_VALUE,
-		  pcache_profile_all_misses(&summary.pcache));
+		  pcache_profile_all_misses(&totals));
 	table_row(&report, "remote_misses", NO_VALUE, NO_VALUE, remote);
 	time_row(&report, "remote_miss_avg", scale(latency->total, 1, remote), remote);
 	time_row(&report, "remote_miss_p50", histogram_quantile(latency, 500), remote);
@@ -73,15 +120,16 @@ static int show_summary(struct output *out, const char *unused)
 	report_note(&report,
 		    "The threads spent " PERCENT_FORMAT
 		    "%% of their active time waiting for remote memory.",
-		    PERCENT_ARGS(waited, summary.active_ticks));
-	if (stolen > summary.active_ticks / 100)
+		    PERCENT_ARGS(waited, counted.active));
+	if (stolen > counted.active / 100)
 		report_note(&report,
 			    "Another " PERCENT_FORMAT
 			    "%% went by in misses while the host was not running a virtual CPU.",
-			    PERCENT_ARGS(stolen, summary.active_ticks));
+			    PERCENT_ARGS(stolen, counted.active));
+	summary_note_programs(&report);
 	report_end(&report);
 	return 0;
 }
-DEFINE_FILE(profile_summary, "/prof/summary", "the last program's run time and its wait for memory",
-	    .show = show_summary, .closing_rank = LAST_CLOSING_RANK,
-	    .has_news = a_program_has_ended);
+DEFINE_PROFILE_REPORT(summary, "/prof/summary", "the programs' run time and their wait for memory",
+	    show_summary, .closing_rank = LAST_CLOSING_RANK,
+	    .has_news = a_program_has_run);

@@ -44,7 +44,8 @@ static void user_thread_main(void *argument)
 	local_irq_disable();
 	current->program = process.program->number;
 	current->user = user;
-	user->started_at = user->on_cpu_since = clock_ticks();
+	user->on_cpu_since = clock_ticks();
+	user_thread_set_active(user, true);
 	user_context_load(&user->context, current->stack + STACK_SIZE);
 	*user_regs() = user->first_regs;
 	enter_user_mode(user_regs());
@@ -146,6 +147,26 @@ u64 process_cpu_ticks(void)
 	return ticks;
 }
 
+static u64 active_ticks_of(const struct user_thread *user)
+{
+	u64 activity = READ_ONCE(user->activity);
+
+	return max((s64)(activity + (activity & 1 ? 2 * clock_ticks() : 0)), 0LL) / 2;
+}
+
+u64 process_active_ticks(void)
+{
+	const struct user_thread *user;
+	u64 ticks;
+
+	mutex_lock(&process.threads_lock);
+	ticks = process.ended_active_ticks;
+	list_for_each_entry(user, &process.threads, node)
+		ticks += user->ended ? 0 : active_ticks_of(user);
+	mutex_unlock(&process.threads_lock);
+	return ticks;
+}
+
 void user_thread_exit(void)
 {
 	struct user_thread *user = this_user_thread();
@@ -160,7 +181,7 @@ void user_thread_exit(void)
 		futex_wake(user->clear_id_at, 1, U32_MAX);
 	mutex_lock(&process.threads_lock);
 	process.ended_cpu_ticks += user_thread_cpu_ticks();
-	process.ended_active_ticks += clock_ticks() - user->started_at - user->blocked_ticks;
+	process.ended_active_ticks += active_ticks_of(user);
 	user->ended = true;
 	process.threads_to_reap++;
 	mutex_unlock(&process.threads_lock);
@@ -170,13 +191,12 @@ void user_thread_exit(void)
 
 void user_thread_block(u64 deadline)
 {
-	u64 start = clock_ticks();
-
+	user_thread_set_active(this_user_thread(), false);
 	if (READ_ONCE(process.ending))
 		cancel_sleep();
 	else
 		schedule_until(deadline);
-	this_user_thread()->blocked_ticks += clock_ticks() - start;
+	user_thread_set_active(this_user_thread(), true);
 }
 
 static void do_nothing(void *unused)

@@ -22,7 +22,6 @@ void syscall_init(void)
 void syscall_reset(void)
 {
 	memset(unsupported, 0, sizeof(unsupported));
-	syscall_profile_reset();
 }
 
 void handle_syscall(struct pt_regs *regs)
@@ -32,8 +31,8 @@ void handle_syscall(struct pt_regs *regs)
 	u64 entered;
 
 	profile_enter_kernel();
-	local_irq_enable();
 	entered = syscall_profile_enter(number);
+	local_irq_enable();
 	if (table[number])
 		result = table[number](regs->di, regs->si, regs->dx, regs->r10, regs->r8, regs->r9);
 	if (unlikely(result == -ENOSYS))

@@ -43,11 +43,9 @@ enum {
 };
 
 #ifdef CONFIG_PROFILING_SYSCALLS
-void syscall_profile_reset(void);
 u64 syscall_profile_enter(unsigned int number);
 void syscall_profile_leave(unsigned int number, u64 entered, long result);
 #else
-#define syscall_profile_reset() ((void)0)
 #define syscall_profile_enter(number) 0
 #define syscall_profile_leave(number, entered, result) ((void)(entered))
 #endif

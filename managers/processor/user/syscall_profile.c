@@ -1,11 +1,8 @@
-/* /prof/syscalls: calls, errors and time for each system call of the last program. */
-#include <lego/files.h>
-#include <lego/kpctl.h>
+/* /prof/syscalls: calls, errors and time for each system call of the programs. */
 #include <lego/mm.h>
-#include <lego/report.h>
-#include <lego/smp.h>
+#include <lego/profile/profiler.h>
+#include <lego/profile/stat.h>
 #include <lib/sort.h>
-#include <lib/string.h>
 
 #include "syscall.h"
 
@@ -13,7 +10,8 @@
 
 /* A call is counted when it starts, since some never return. */
 struct syscall_counts {
-	u64 calls, returns, errors, ticks, max_ticks;
+	u64 calls, errors;
+	struct profile_stat ticks;
 };
 
 struct syscall_row {
@@ -22,31 +20,12 @@ struct syscall_row {
 };
 
 static DEFINE_PER_CPU(struct syscall_counts[NR_SYSCALLS], profile_syscalls);
-static u64 reset_at;
+DEFINE_PROFILER(syscalls, .on = true, .one_node = true, PROFILER_COUNTS(profile_syscalls));
 
-static void clear_cpu(void *unused)
-{
-	memset(this_cpu_ptr(&profile_syscalls[0]), 0, sizeof(profile_syscalls));
-}
-
-void syscall_profile_reset(void)
-{
-	WRITE_ONCE(reset_at, clock_ticks());
-	on_each_cpu(clear_cpu, NULL);
-}
-
-static int syscalls_verb(struct output *out, int argc, const char **argv)
-{
-	if (strcmp(argv[0], "reset"))
-		return fail(out, "unknown action '%.200s'; usage: syscalls reset", argv[0]);
-	syscall_profile_reset();
-	return 0;
-}
-DEFINE_KPCTL_VERB(syscalls, syscalls_verb, 1, 1, "reset", "zero /prof/syscalls");
-
+/* Called with interrupts off. */
 u64 syscall_profile_enter(unsigned int number)
 {
-	if (profile_paused())
+	if (!profiler_recording(syscalls))
 		return 0;
 	this_cpu_inc(profile_syscalls[number].calls);
 	return clock_ticks();
@@ -54,16 +33,13 @@ u64 syscall_profile_enter(unsigned int number)
 
 void syscall_profile_leave(unsigned int number, u64 entered, long result)
 {
-	u64 ticks = max((s64)(clock_ticks() - entered), 0LL);
 	struct syscall_counts *counts;
 
 	local_irq_disable();
 	counts = this_cpu_ptr(&profile_syscalls[number]);
-	if (entered >= READ_ONCE(reset_at)) {
-		counts->returns++;
+	if (entered >= READ_ONCE(syscalls_profiler.since)) {
 		counts->errors += result < 0 && result >= -HIGHEST_ERROR;
-		counts->ticks += ticks;
-		counts->max_ticks = max(counts->max_ticks, ticks);
+		profile_stat_add(&counts->ticks, max((s64)(clock_ticks() - entered), 0LL));
 	}
 	local_irq_enable();
 }
@@ -77,10 +53,8 @@ static struct syscall_counts sum_over_cpus(unsigned int number)
 		const struct syscall_counts *counts = per_cpu_ptr(&profile_syscalls[number], cpu);
 
 		sum.calls += counts->calls;
-		sum.returns += counts->returns;
 		sum.errors += counts->errors;
-		sum.ticks += counts->ticks;
-		sum.max_ticks = max(sum.max_ticks, counts->max_ticks);
+		profile_stat_merge(&sum.ticks, &counts->ticks);
 	}
 	return sum;
 }
@@ -89,7 +63,7 @@ static int by_falling_time(const void *left, const void *right)
 {
 	const struct syscall_row *a = left, *b = right;
 
-	return COMPARE(b->counts.ticks, a->counts.ticks) ?: COMPARE(a->number, b->number);
+	return COMPARE(b->counts.ticks.total, a->counts.ticks.total) ?: COMPARE(a->number, b->number);
 }
 
 static int show_syscalls(struct output *out, const char *unused)
@@ -115,12 +89,13 @@ static int show_syscalls(struct output *out, const char *unused)
 		    columns);
 	for (int i = 0; i < count; i++) {
 		const struct syscall_counts *counts = &rows[i].counts;
-		u64 total = ticks_to_ns(counts->ticks), untimed = counts->returns ? 0 : NO_VALUE;
+		u64 total = ticks_to_ns(counts->ticks.total);
+		u64 untimed = counts->ticks.count ? 0 : NO_VALUE;
 
 		syscall_name(rows[i].number, name);
 		table_row(&report, name, counts->calls, counts->errors, untimed ?: total,
-			  untimed ?: scale(total, 1, counts->returns),
-			  untimed ?: ticks_to_ns(counts->max_ticks));
+			  untimed ?: scale(total, 1, counts->ticks.count),
+			  untimed ?: ticks_to_ns(counts->ticks.max));
 	}
 	table_rule(&report);
 	for (int i = 0; i < count; i++) {
@@ -137,5 +112,5 @@ static bool a_program_has_run(void)
 {
 	return process.program;
 }
-DEFINE_FILE(profile_syscalls, "/prof/syscalls", "the last program's system calls",
-	    .show = show_syscalls, .closing_rank = 40, .has_news = a_program_has_run);
+DEFINE_PROFILE_REPORT(syscalls, "/prof/syscalls", "the programs' system calls",
+	    show_syscalls, .closing_rank = 40, .has_news = a_program_has_run);

@@ -35,6 +35,7 @@ class Row:
     oversubscribed: bool = False
     shares_cpu: bool = False  # some of its threads took turns on one CPU
     in_kernel: bool = False  # in the heatmap: not a program's function
+    source: str = ""  # of a profile point: FILE:LINE
 
 
 @dataclass(slots=True)
