@@ -69,7 +69,7 @@ struct lock_observer {
 	static struct lock_observer name = { .calls = { __VA_ARGS__ } }; \
 	REGISTER(lock_observer, name, name)
 
-/* Only from a kpctl verb or a profile_facility callback: they run one at a time. */
+/* Only from a kpctl verb or a profiler's callback: they run one at a time. */
 void lock_observer_switch(struct lock_observer *observer, bool on);
 
 /*
@@ -125,20 +125,21 @@ static __always_inline u64 lock_waited_until(u64 word, u64 now)
 
 /* What the lock profiler remembers from an acquisition until the release. */
 struct lock_hold {
+	void *lock;
 	struct lockstat_row *row;
-	u64 since, waited, rpcs;
+	u64 key; /* the row's, until it is evicted */
+	u64 since, waiters;
+	u64 rpc_mark; /* a mutex's: the RPCs that its thread had sent; else `since`, once it sent one */
 };
 
-/* A lock was held across an RPC if its CPU's count, or for a mutex its thread's, has moved. */
+/* Marks the locks that are held across this RPC. */
 #ifdef CONFIG_PROFILING_LOCKS
-DECLARE_PER_CPU(u64, lockstat_rpcs_sent);
+void lockstat_rpc_sent(void);
 
-#define lock_probe_rpc()                                  \
-	do {                                              \
-		if (unlikely(lock_probe_of(releasing))) { \
-			this_cpu_inc(lockstat_rpcs_sent); \
-			current->rpcs_sent++;             \
-		}                                         \
+#define lock_probe_rpc()                                \
+	do {                                            \
+		if (unlikely(lock_probe_of(releasing))) \
+			lockstat_rpc_sent();            \
 	} while (0)
 #else
 #define lock_probe_rpc() ((void)0)

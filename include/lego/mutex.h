@@ -11,7 +11,6 @@ struct mutex {
 	struct wait_queue waiters;
 #ifdef CONFIG_PROFILING_LOCKS
 	struct lock_hold hold;
-	u64 hold_epoch;
 #endif
 };
 

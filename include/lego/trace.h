@@ -11,9 +11,8 @@
 #ifndef LEGO_TRACE_H
 #define LEGO_TRACE_H
 
-#include <lego/clock.h>
+#include <lego/profile/ring.h>
 #include <lego/registry.h>
-#include <lego/trace_ring.h>
 
 #ifdef CONFIG_PROFILING_TRACE
 
@@ -25,6 +24,36 @@ struct trace_event {
 	bool selected;		  /* by this node's /prof/kpctl */
 	bool wanted_by_processor; /* on a memory node */
 };
+
+PORT_DECLARE_PER_CPU(struct ring *, trace_this_ring);
+
+/* The running task's number, where a record's tag has it. */
+#ifdef PROFILE_KIT
+#define trace_task_tag() ((u64)port_task_id() << 32)
+#else
+DECLARE_PER_CPU(u64, trace_thread_tag);
+#define trace_task_tag() this_cpu_read(trace_thread_tag)
+#endif
+
+/*
+ * Reads the flag again: the caller may have been preempted since it did, and the recording ended. It
+ * is inline because, under an emulator, a call costs a third as much as the rest.
+ */
+static __always_inline void trace_record(const u8 *id_if_on, u64 first, u64 second, u16 third)
+{
+	unsigned int context;
+	unsigned long token = port_write_begin(&context);
+	u64 id = READ_ONCE(*id_if_on), on = id != 0;
+	u64 tag = id | (u64)context << 8 | (u64)third << 16 | trace_task_tag();
+	struct ring *ring = port_this_cpu_read(trace_this_ring);
+
+	port_local_add(&ring->emitted, on);
+	if (unlikely(!ring_try_put(ring, READ_ONCE(ring->open_to) & -on, tag, first, second, NULL,
+				   0)) &&
+	    on)
+		ring_put(ring, tag, first, second, NULL, 0);
+	port_write_end(token);
+}
 
 #define DECLARE_TRACE_EVENT(event) extern struct trace_event trace_##event##_event
 
@@ -63,7 +92,7 @@ static inline void trace_marker(const char *text)
 	} while (0)
 
 /* The start of a span, or 0 while the event is off; trace_span() then records nothing. */
-#define trace_clock(event) (trace_enabled(event) ? clock_ticks() : 0)
+#define trace_clock(event) (trace_enabled(event) ? port_ticks() : 0)
 #define trace_span(event, start, ...)                           \
 	do {                                                    \
 		if (unlikely(start))                            \

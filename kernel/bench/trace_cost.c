@@ -1,17 +1,16 @@
 /* The rows of `bench overhead` for a trace event, which goes to a ring of its own meanwhile. */
 #include <lego/bench.h>
-
-#include "../profile/trace/trace.h"
+#include <lego/trace.h>
 
 static struct trace_record trace_cost_records[8192];
-static struct trace_ring trace_cost_ring = { .open_to = U64_MAX,
-					     .records = trace_cost_records,
-					     .mask = ARRAY_SIZE(trace_cost_records) - 1 };
+static struct ring trace_cost_ring = { .open_to = U64_MAX,
+				       .slots = trace_cost_records,
+				       .mask = ARRAY_SIZE(trace_cost_records) - 1 };
 static struct trace_event trace_cost_event;
 
 static u64 time_events(bool on)
 {
-	struct trace_ring *real;
+	struct ring *real;
 	u64 ticks;
 
 	WRITE_ONCE(trace_cost_event.id_if_on, on ? TRACE_FIRST_EVENT : 0);

@@ -1,9 +1,9 @@
 /* `load events`: numbered trace events at a set rate, so that a missing one can be seen. */
 #include <lego/load.h>
 #include <lego/param.h>
+#include <lego/sched.h>
 #include <lego/smp.h>
-
-#include "../profile/trace/trace.h"
+#include <lego/trace.h>
 
 #define BATCH 64
 

@@ -135,5 +135,9 @@ bool port_stream_present(enum port_stream stream)
 
 bool port_stream_write(enum port_stream stream, const void *data, size_t size)
 {
-	return !virtio_port_write(PORT_OF(stream), data, size);
+	int error = virtio_port_write(PORT_OF(stream), data, size);
+
+	if (error && stream == PORT_STREAM_TRACE)
+		node_note_failure(fail(&log_output, "the host has stopped taking the trace"));
+	return !error;
 }

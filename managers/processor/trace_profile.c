@@ -1,6 +1,7 @@
 /* Has the memory nodes trace along with the processor, and times round trips to their clocks. */
 #include <lego/printk.h>
 #include <lego/rpc.h>
+#include <lego/trace.h>
 #include <lego/trace_cluster.h>
 #include <lib/string.h>
 
@@ -10,18 +11,25 @@
 #define FEWEST_TRIPS 8
 #define TRIPS_BUDGET_MS 20
 
-static void trace_tell_nodes(const char *events, bool flight)
+static void trace_tell_nodes(bool (*wanted)(const struct trace_event *event), bool flight)
 {
 	static struct trace_message message;
+	const struct trace_event *event;
 	int node;
 
+	if (this_node.role != ROLE_PROCESSOR)
+		return;
 	message.flight = flight;
-	format(message.events, sizeof(message.events), "%s", events);
+	message.events[0] = 0;
+	for_each_registered(trace_event, event)
+		if (wanted && wanted(event))
+			format_append(message.events, sizeof(message.events), "%s%s",
+				      message.events[0] ? "," : "", event->name);
 	for_each_memory_node(node) {
 		int result = rpc_call(node, RPC_TRACE, &message, sizeof(message), NULL, 0,
 				      RPC_DEFAULT_DEADLINE);
 
-		if (result < 0 && events[0])
+		if (result < 0 && wanted)
 			pr_warn("trace: memory node %d is not traced: it %s\n", node,
 				rpc_error_text(result));
 	}
@@ -52,4 +60,13 @@ static int trace_time_trips(int node, struct trace_trip *trips)
 	return TRACE_TRIPS;
 }
 
-DEFINE_TRACE_PEERS(trace_memory_nodes, trace_tell_nodes, trace_time_trips);
+static void trace_time_nodes(void (*save)(const struct trace_trip *trips, int count))
+{
+	static struct trace_trip trips[TRACE_TRIPS];
+	int node;
+
+	if (this_node.role == ROLE_PROCESSOR)
+		for_each_memory_node(node)
+			save(trips, trace_time_trips(node, trips));
+}
+DEFINE_TRACE_PEERS(trace_memory_nodes, trace_tell_nodes, trace_time_nodes);

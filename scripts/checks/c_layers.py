@@ -16,7 +16,7 @@ def _public(names: str) -> tuple[str, ...]:
     return tuple(PUBLIC + name for name in names.split())
 
 
-PROBES = "profile.h profile_point.h profile/* trace.h trace_ring.h lock_probe.h cpu_time.h steal.h"
+PROBES = "profile.h profile_point.h profile/* trace.h lock_probe.h cpu_time.h steal.h"
 
 # The first pattern that matches gives a file's layer.
 LAYERS = (

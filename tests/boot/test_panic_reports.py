@@ -45,7 +45,7 @@ def test_a_panic_prints_every_profile(boot, tests_image, fault):
 
 
 @pytest.mark.parametrize("lock, command", [
-    ("profile_stacks", "cat /prof/stacks"), ("lockstat_mutex", "cat /prof/lockstat"),
+    ("stack_stream", "cat /prof/stacks"),
     ("profile_control_mutex", "cat /prof/flight"), ("log_report_mutex", "cat /sys/store"),
     ("page_lock", "cat /prof/heatmap")])
 def test_a_panic_under_a_lock_that_the_reports_need(boot, tests_image, lock, command):

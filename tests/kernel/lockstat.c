@@ -1,20 +1,22 @@
 /* The lock profiler's reader, on rows as they are while their CPU adds a value. */
-#include "../../kernel/profile/lockstat/lockstat.h"
+#include "../../kernel/profile/lockstat.h"
 #include "ktest.h"
 
 KTEST(lockstat_copy_of_a_changing_row_agrees_with_itself)
 {
-	const struct lockstat_row row = {
-		.hold = { .count = 2, .total = 70, .min = 30, .max = 40 },
-		.wait = { .count = 1, .total = 50 + 45, .min = 50, .max = 50 },
-		.spins = { .count = 1, .total = 3, .min = 3, .max = 9 },
-		.blocking = { .count = 2, .total = 10 + 10 + 1, .min = 1, .max = 10 },
+	struct profile_stat whole = { .count = 2, .total = 70, .max = 40, .inverted_min = ~30ULL };
+	struct profile_stat ahead = {
+		.count = 1, .total = 50 + 45, .max = 50, .inverted_min = ~50ULL
 	};
-	struct lockstat_row copy;
+	struct profile_stat behind = { .count = 1, .total = 3, .max = 9, .inverted_min = ~3ULL };
+	struct profile_stat begun = { .count = 1, .total = 7 };
 
-	lockstat_copy_row(&copy, &row);
-	EXPECT_EQ(copy.hold.total, 70);
-	EXPECT_EQ(copy.wait.total, 50);
-	EXPECT_EQ(copy.spins.total, 9);
-	EXPECT_EQ(copy.blocking.total, 20);
+	lockstat_reconcile(&whole);
+	lockstat_reconcile(&ahead);
+	lockstat_reconcile(&behind);
+	lockstat_reconcile(&begun);
+	EXPECT_EQ(whole.total, 70);
+	EXPECT_EQ(ahead.total, 50);
+	EXPECT_EQ(behind.total, 9);
+	EXPECT_EQ(begun.count, 0);
 }

@@ -2,18 +2,12 @@
  * Prints the latest events of all CPUs in time order: /prof/flight, and at a panic. They are copied
  * out first, since a ring can turn over while the console prints one line. Recording goes on.
  */
-#include <lego/files.h>
-#include <lego/mm.h>
-#include <lego/panic.h>
 #include <lego/param.h>
-#include <lego/printk.h>
-#include <lego/report.h>
-#include <lego/smp.h>
-#include <lego/symbols.h>
 
 #include "trace.h"
 
-#define MOST_EVENTS 4096
+#define MOST_EVENTS KIT_OR(128, 4096)
+#define VALUES_SIZE 512
 
 struct copy {
 	struct trace_record record;
@@ -33,33 +27,34 @@ static u64 nr_shown = 64;
 /* Guarded by profile_control_mutex, or by the panic: */
 static struct copy *copies;
 static struct trace_text *texts;
-static struct cursor cursors[MAX_CPU_IDS];
+static struct cursor *cursors;
 
 DEFINE_PARAM(trace_flight_events, "trace.flight_events", &nr_shown, 1, MOST_EVENTS,
 	     "how many events /prof/flight and a panic print");
 
-static void step_back(struct cursor *cursor, const struct trace_ring *ring)
+static void step_back(struct cursor *cursor, const struct ring *ring)
 {
 	cursor->has_record = false;
 	while (!cursor->has_record && cursor->position > cursor->oldest) {
-		const struct trace_record *record = &ring->records[--cursor->position & ring->mask];
+		const struct trace_record *record = &ring->slots[--cursor->position & ring->mask];
 
 		cursor->has_record =
 			__atomic_load_n(&record->ticks, __ATOMIC_ACQUIRE) >= cursor->oldest_ticks;
 		cursor->record = *record;
 		barrier();
-		if (READ_ONCE(ring->head) - cursor->position > trace_ring_size(ring))
+		if (READ_ONCE(ring->head) - cursor->position > ring_size(ring))
 			*cursor = (struct cursor){ 0 };
 	}
 }
 
-static void start_cursor(struct cursor *cursor, const struct trace_ring *ring)
+static void start_cursor(struct cursor *cursor, int cpu)
 {
-	u64 head = READ_ONCE(ring->head), oldest = head - min(head, trace_ring_size(ring) / 2);
+	const struct ring *ring = stream_ring(&trace_stream, cpu);
+	u64 head = READ_ONCE(ring->head), oldest = head - min(head, ring_size(ring) / 2);
 
 	*cursor = (struct cursor){ .position = head,
 				   .oldest = oldest,
-				   .oldest_ticks = ring->records[oldest & ring->mask].ticks ?: 1 };
+				   .oldest_ticks = ring->slots[oldest & ring->mask].ticks ?: 1 };
 	step_back(cursor, ring);
 }
 
@@ -68,20 +63,18 @@ static int copy_latest(void)
 {
 	int count = 0, cpu;
 
-	for_each_online_cpu(cpu)
-		start_cursor(&cursors[cpu], &trace_rings[cpu]);
+	port_for_each_cpu(cpu) start_cursor(&cursors[cpu], cpu);
 	while ((u64)count < nr_shown) {
 		int newest = -1;
 
-		for_each_online_cpu(cpu)
-			if (cursors[cpu].has_record &&
-			    (newest < 0 ||
-			     cursors[cpu].record.ticks >= cursors[newest].record.ticks))
-				newest = cpu;
-		if (newest < 0)
+		port_for_each_cpu(cpu) if (cursors[cpu].has_record &&
+					   (newest < 0 || cursors[cpu].record.ticks >=
+								  cursors[newest].record.ticks))
+			newest = cpu;
+		if (newest < 0 || cursors[newest].record.ticks < trace_reset_ticks)
 			break;
 		copies[count++] = (struct copy){ cursors[newest].record, newest };
-		step_back(&cursors[newest], &trace_rings[newest]);
+		step_back(&cursors[newest], stream_ring(&trace_stream, newest));
 		if (!cursors[newest].has_record &&
 		    (cursors[newest].oldest || !cursors[newest].oldest_ticks))
 			break;
@@ -92,7 +85,7 @@ static int copy_latest(void)
 static bool look_up(char type, unsigned long address, struct symbol *symbol)
 {
 	if (type != 's')
-		return symbol_lookup(address, symbol);
+		return port_symbol(address, symbol);
 	*symbol = (struct symbol){ (const char *)address, address, 1 };
 	return true;
 }
@@ -100,30 +93,35 @@ static bool look_up(char type, unsigned long address, struct symbol *symbol)
 static void print_event(struct output *out, const struct copy *copy)
 {
 	const struct trace_record *record = &copy->record;
-	const struct trace_event *event = trace_event_of(record->event);
+	const struct trace_event *event;
 	const char *name = record->event == TRACE_GAP ? "gap" : "gap_end", *text;
 	const char *fields = record->event == TRACE_GAP ? "" : "lost_so_far:u";
-	u64 ns = ticks_to_ns(record->ticks - clock_info.boot_ticks);
-	char values[LOG_LINE_MAX / 2];
+	u64 ns = ticks_to_ns(record->ticks - port_boot_ticks());
+	char values[VALUES_SIZE];
 	struct trace_line line = TRACE_LINE(values, sizeof(values));
 
-	if (event) {
-		name = event->name;
-		fields = event->fields;
+	for_each_registered(trace_event, event) {
+		if (event->id == record->event) {
+			name = event->name;
+			fields = event->fields;
+		}
 	}
 	text = trace_text_add(&texts[copy->cpu], fields, record);
 	if (!text)
 		return;
-	trace_line_fields(&line, fields, record, text, clock_info.khz, look_up);
+	trace_line_fields(&line, fields, record, text, port_ticks_khz(), look_up);
 	out_line(out, "flight: %5llu.%09llu %3d %6u %-3s %s%s", ns / NSEC_PER_SEC,
 		 ns % NSEC_PER_SEC, copy->cpu, record->thread, trace_context_name(record->context),
 		 name, values);
 }
 
-static void print_latest(struct output *out)
+bool trace_flight_print(struct output *out)
 {
-	int count = copy_latest();
+	int count;
 
+	if (!trace_stream.buffer)
+		return false;
+	count = copy_latest();
 	report_wait_for_turn(out);
 	out_line(out, "flight: begin, the latest %d events, oldest first", count);
 	out_line(out, "flight: %15s %3s %6s %-3s %s", "time(s)", "cpu", "thread", "in", "event");
@@ -131,35 +129,24 @@ static void print_latest(struct output *out)
 		print_event(out, &copies[count]);
 	out_line(out, "flight: end");
 	report_end_turn(out);
+	return true;
 }
 
 static int show_flight(struct output *out, const char *unused)
 {
-	int status = 0;
-
-	mutex_lock(&profile_control_mutex);
-	if (trace_rings[0].records)
-		print_latest(out);
-	else
-		status = fail(out, "nothing has been traced: write `trace all on`, then `opstart`, "
-				   "to /prof/kpctl");
-	mutex_unlock(&profile_control_mutex);
-	return status;
+	if (!trace_flight_print(out))
+		return fail(out, "nothing has been traced: write `trace on` to /prof/kpctl");
+	return 0;
 }
-DEFINE_FILE(trace_flight, "/prof/flight", "the latest trace events, in time order",
-	    .show = show_flight);
-
-static void trace_print_at_panic(void)
-{
-	if (trace_rings[num_online_cpus() - 1].records)
-		print_latest(&log_output);
-}
-DEFINE_PANIC_REPORT(trace_print_at_panic);
+DEFINE_PROFILE_REPORT(flight, "/prof/flight", "the latest trace events, in time order",
+		      show_flight);
 
 int trace_flight_allocate(struct output *out)
 {
-	copies = copies ?: kmalloc(MOST_EVENTS * sizeof(*copies));
-	texts = texts ?: kzalloc(num_online_cpus() * sizeof(*texts));
-	return copies && texts ? 0 :
-				 fail(out, "no memory for the flight recorder: give the node more");
+	copies = copies ?: port_alloc(MOST_EVENTS * sizeof(*copies));
+	texts = texts ?: port_alloc(port_nr_cpus() * sizeof(*texts));
+	cursors = cursors ?: port_alloc(port_nr_cpus() * sizeof(*cursors));
+	if (!copies || !texts || !cursors)
+		return fail(out, "no memory for the flight recorder: give the node more");
+	return 0;
 }

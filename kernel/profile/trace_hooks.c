@@ -1,26 +1,19 @@
-/* The events that come through hooks: context switches, locks and markers. */
+/* What the tracer takes from this kernel beyond the port: switches, locks, panics and a ring size. */
 #include <lego/lock_probe.h>
-#include <lib/string.h>
+#include <lego/mm.h>
+#include <lego/panic.h>
+#include <lego/sched.h>
 
 #include "trace.h"
 
 DEFINE_PER_CPU(u64, trace_thread_tag);
 
 DEFINE_TRACE_EVENT(switch, "next:t previous_sleeps:u", "the CPU turns to another thread");
-DEFINE_TRACE_EVENT(marker, "text:t", "text written to /prof/kpoprofile");
 DEFINE_TRACE_EVENT(lock_wait, "lock:p caller:p type:u", "a lock is found taken");
 DEFINE_TRACE_EVENT(lock_acquire, "lock:p caller:p type:u", "a lock has been taken");
 DEFINE_TRACE_EVENT(lock_release, "lock:p caller:- type:u", "a lock is about to be released");
 
-static void record_text(const struct trace_event *event, const char *text, size_t length, u16 small)
-{
-	u64 words[2] = { 0 };
-
-	memcpy(words, text, min(length, sizeof(words)));
-	trace_record(&event->id_if_on, words[0], words[1], small);
-}
-
-void trace_tag_current_thread(void *unused)
+static void trace_tag_current_thread(void *unused)
 {
 	this_cpu_write(trace_thread_tag, (u64)current->id << 32);
 }
@@ -30,24 +23,18 @@ static void trace_switch(struct thread *previous, struct thread *next)
 {
 	this_cpu_write(trace_thread_tag, (u64)next->id << 32);
 	if (trace_enabled(switch))
-		record_text(&trace_switch_event, next->name, TRACE_TEXT_PIECE, previous->parked);
+		trace_record_text(&trace_switch_event, next->name, TRACE_TEXT_PIECE,
+				  previous->parked);
 }
 DEFINE_SWITCH_HOOK(trace_switch);
 
-void trace_marker(const char *text)
+/* Until each CPU's first switch. */
+static int tag_threads(struct output *out)
 {
-	size_t length = strnlen(text, TRACE_TEXT_MAX);
-	int pieces = max(DIV_ROUND_UP(length, TRACE_TEXT_PIECE), 1UL);
-	unsigned long flags;
-
-	if (!trace_enabled(marker))
-		return;
-	local_irq_save(flags);
-	for (int piece = 0; piece < pieces; piece++)
-		record_text(&trace_marker_event, text + piece * TRACE_TEXT_PIECE,
-			    length - piece * TRACE_TEXT_PIECE, TRACE_PIECE(piece, pieces));
-	local_irq_restore(flags);
+	on_each_cpu(trace_tag_current_thread, NULL);
+	return 0;
 }
+DEFINE_PROFILE_FACILITY(trace_hooks, .init = tag_threads);
 
 static void trace_lock_waiting(void *lock, enum lock_type type, const struct lock_frame *frame)
 {
@@ -79,4 +66,15 @@ void trace_lock_events_changed(void)
 	lock_observer_switch(&event_tracer, trace_enabled(lock_wait) ||
 						    trace_enabled(lock_acquire) ||
 						    trace_enabled(lock_release));
+}
+
+static void trace_print_at_panic(void)
+{
+	trace_flight_print(&log_output);
+}
+DEFINE_PANIC_REPORT(trace_print_at_panic);
+
+u64 trace_usual_ring_bytes(void)
+{
+	return clamp(nr_total_pages() * PAGE_SIZE / 8 / num_online_cpus(), 64UL << 10, 4UL << 20);
 }

@@ -1,1 +1,0 @@
-obj-y += contention.o control.o log.o record.o snapshot.o

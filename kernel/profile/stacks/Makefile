@@ -1,1 +1,0 @@
-obj-y += collect.o control.o merge.o record.o report.o stream.o

@@ -1,1 +1,0 @@
-obj-y += control.o drain.o events.o flight.o report.o ring.o
