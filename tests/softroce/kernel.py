@@ -1,9 +1,10 @@
-"""Debian's kernel and its RDMA modules. The package is fetched once, and is not installed."""
+"""Debian's kernel, its RDMA modules and its headers. They are fetched once, and not installed."""
 
 import fcntl
 import lzma
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ _SECONDS = 600
 class Linux:
     image: Path
     modules: list[Path]
+    headers: Path  # the folder to build a module against
 
 
 def _run(command: list[str], folder: Path) -> str:
@@ -49,8 +51,21 @@ def _uncompressed(vmlinuz: bytes) -> bytes:
         return vmlinuz
 
 
+def _fetch_headers(image_package: str, work: Path, kept: Path) -> None:
+    package = image_package.replace("image", "headers")
+    needed = re.findall(r"Depends: (linux-(?:headers|kbuild)-\S+)",
+                        _run(["apt-cache", "depends", package], work))
+    (debs := work / "headers").mkdir()
+    _run(["apt-get", "download", package, *needed], debs)
+    for deb in debs.iterdir():
+        _run(["dpkg-deb", "--extract", str(deb), str(kept)], work)
+    (kept / "build").symlink_to(f"usr/src/{package}")
+    makefile = kept / "build/Makefile"
+    makefile.write_text(makefile.read_text().replace("/usr/src/", "../"))
+
+
 def _fetch(work: Path) -> Path:
-    """Returns a folder in `work` that holds the image and the modules."""
+    """Returns a folder in `work` that holds the image, the modules and the headers."""
     found = re.search(r"Depends: (linux-image-\S+)",
                       _run(["apt-cache", "depends", _META_PACKAGE], work))
     if not found:
@@ -66,6 +81,7 @@ def _fetch(work: Path) -> Path:
                 (kept / f"{name}.ko").write_bytes(module.read())
     if not (kept / "rdma_rxe.ko").exists():
         raise RunError(f"{found[1]} has no rdma_rxe module; use Debian 12's packages")
+    _fetch_headers(found[1], work, kept)
     return kept
 
 
@@ -78,11 +94,13 @@ def get() -> Linux:
         cache.mkdir(parents=True, exist_ok=True)
         with open(cache / "linux.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if not folder.exists():
+            if not (folder / "build").exists():
+                shutil.rmtree(folder, ignore_errors=True)
                 with tempfile.TemporaryDirectory(dir=cache) as work:
                     _fetch(Path(work)).rename(folder)
     except OSError as error:
         raise RunError(f"cannot keep Debian's kernel in {folder}: {error.strerror}; "
                        "point XDG_CACHE_HOME at a folder with 600 MB free") from None
     modules = (folder / f"{name}.ko" for name in MODULES)
-    return Linux(folder / "vmlinux", [path for path in modules if path.exists()])
+    return Linux(folder / "vmlinux", [path for path in modules if path.exists()],
+                 folder / "build")
