@@ -1,0 +1,7 @@
+# For a build.mk whose Linux program runs the profilers, on the kit's host port.
+
+include $(srctree)/kit/sources.mk
+
+host-kit-sources = $(call kit-sources,$1) $(addprefix kit/,$(kit-own) ports/host/port.c)
+host-kit-cflags := -D_GNU_SOURCE -pthread -I$(srctree)/kit/include -I$(srctree)/kit/ports/host
+host-kit-libs := -L$(srctree)/kit -T $(srctree)/kit/ports/host/host.lds
