@@ -39,6 +39,18 @@ def compiler_cache(shared_folder):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def trace_tool(shared_folder, compiler_cache):
+    """That of build/ may be missing, or older than the source."""
+    def build(folder):
+        harness.make(folder, "trace-tool")
+        return folder / "lego-trace"
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LEGOPROF_TRACE_TOOL", str(harness.once(shared_folder, "lego-trace", build)))
+        yield
+
+
 @pytest.fixture(scope="session")
 def build_image(shared_folder):
     """build_image("tests.config", "CONFIG_X=n", variables=["CC=clang"]) gives a vmImage's path."""

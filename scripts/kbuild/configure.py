@@ -16,9 +16,12 @@ import tempfile
 from pathlib import Path
 
 try:
+    import elftools  # noqa: F401  (the link needs it, and should not be the one to say so)
+    import webencodings  # noqa: F401
     from kconfiglib import Kconfig, KconfigError
-except ImportError:
-    sys.exit(f"error: {sys.executable} has no kconfiglib; install python3-kconfiglib, "
+except ImportError as error:
+    package = "pyelftools" if error.name == "elftools" else error.name
+    sys.exit(f"error: {sys.executable} has no {package}; install python3-{package}, "
              "or run scripts/bootstrap build")
 
 import generate

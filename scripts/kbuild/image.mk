@@ -25,9 +25,13 @@ cmd_first_link = $(link) obj/generated/ksyms_empty.o -o $@
 obj/vmImage.first: $(link-inputs) obj/generated/ksyms_empty.o FORCE
 	$(call if_changed,first_link,LD)
 
+sized-symbols = LC_ALL=C nm --size-sort --print-size $1 | grep -v ' ksym_'
+
 # The rename keeps a QEMU that is starting from reading half an image.
 cmd_link = $(link) obj/generated/ksyms.o -o obj/vmImage.second; \
-	$(PYTHON) -B $(ksyms) obj/vmImage.second --same-as obj/generated/ksyms.s; \
+	[ "$$($(call sized-symbols,obj/vmImage.first))" = "$$($(call sized-symbols,obj/vmImage.second))" ] || \
+	{ echo 'error: symbols moved when the symbol table was linked in;' \
+		'.ksyms must come last in the linker script' >&2; exit 1; }; \
 	mv obj/vmImage.second $@
 all: vmImage
 vmImage: $(link-inputs) obj/generated/ksyms.o FORCE

@@ -12,10 +12,8 @@ It holds every function, and every object that has a size, at or above _text.
 import argparse
 import bisect
 import re
-import subprocess
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import unwind
@@ -68,24 +66,25 @@ def size_labels(symbols: list[Symbol], labels: list[Symbol], end: int) -> Iterat
 
 def read_symbols(image: str) -> tuple[int, list[Symbol]]:
     """The address of _text, and the symbols."""
-    listing = subprocess.run(["readelf", "--syms", "--wide", image], check=True,
-                             stdout=subprocess.PIPE, encoding="latin-1").stdout
-    # Num: Value Size Type Bind Vis Ndx Name
-    rows = [row for row in (line.split(None, 7) for line in listing.splitlines()) if len(row) > 6]
-    bounds = {row[7]: int(row[1], 16) for row in rows if row[7:] in (["_text"], ["_etext"])}
+    from elftools.elf.elffile import ELFFile
+
+    with open(image, "rb") as file:
+        entries = [each for table in ELFFile(file).iter_sections("SHT_SYMTAB")
+                   for each in table.iter_symbols()]
+    bounds = {each.name: each["st_value"] for each in entries if each.name in ("_text", "_etext")}
     if "_text" not in bounds:
         sys.exit("error: the linker script does not define _text")
     text = bounds["_text"]
 
     symbols, labels, source = [], [], GLOBAL
-    for index, (_, address, size, kind, binding, _, _, *rest) in enumerate(rows):
-        name = "".join(rest)
-        if kind == "FILE":
+    for index, entry in enumerate(entries):
+        name, kind = entry.name, entry["st_info"]["type"]
+        if kind == "STT_FILE":
             source = Source(re.sub(r"[^\w.-]", "_", name), index) if name else GLOBAL
-        if kind not in ("FUNC", "OBJECT", "NOTYPE") or not name or name in OWN_SYMBOLS:
+        if kind not in ("STT_FUNC", "STT_OBJECT", "STT_NOTYPE") or not name or name in OWN_SYMBOLS:
             continue
-        symbol = Symbol(int(address, 16) - text, int(size, 0), name,
-                        source if binding == "LOCAL" else GLOBAL)
+        symbol = Symbol(entry["st_value"] - text, entry["st_size"], name,
+                        source if entry["st_info"]["bind"] == "STB_LOCAL" else GLOBAL)
         if not symbol.size:
             labels.append(symbol)
         elif symbol.offset >= 1 << 32:
@@ -136,16 +135,7 @@ def assembly(image: str | None) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Print the kernel's symbol table as assembly.")
     parser.add_argument("image", nargs="?", help="without one, the table is empty")
-    parser.add_argument("--same-as", type=Path, metavar="FILE",
-                        help="print nothing, and fail unless FILE holds this very table")
-    args = parser.parse_args()
-
-    table = assembly(args.image).encode("latin-1")
-    if args.same_as is None:
-        sys.stdout.buffer.write(table)
-    elif table != args.same_as.read_bytes():
-        sys.exit("error: symbols moved when the symbol table was linked in; "
-                 ".ksyms must come last in the linker script")
+    sys.stdout.buffer.write(assembly(parser.parse_args().image).encode("latin-1"))
 
 
 if __name__ == "__main__":

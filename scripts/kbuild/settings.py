@@ -4,12 +4,12 @@ Kconfiglib's own reader passes over a misspelt, out-of-range or unmet setting in
 over the first line of a file with a byte order mark.
 """
 
-import codecs
 import difflib
 import re
 from pathlib import Path
 from typing import NamedTuple
 
+import webencodings
 from kconfiglib import (AND, BOOL, HEX, INT, OR, STRING, Kconfig, Symbol, expr_str, expr_value,
                         split_expr, unescape)
 
@@ -40,8 +40,7 @@ def read_lines(path: Path) -> list[str]:
         data = file.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
         raise ConfigError(f"{path}: over 1 MiB, so it is not a configuration")
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if utf16 else "utf-8", errors="replace")
+    text: str = webencodings.decode(data, "utf-8")[0]
     if "\0" in text:
         raise ConfigError(f"{path}: not a text file; save it as UTF-8")
     # Files joined with cat have a mark in the middle too; a DOS editor ends with Ctrl-Z.

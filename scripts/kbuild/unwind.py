@@ -41,6 +41,7 @@ def _rule(row: dict[str, str]) -> Rule:
 
 def read_rules(image: str) -> list[tuple[int, Rule]]:
     """Each rule holds from its address up to the next one's."""
+    # Not pyelftools, which takes 6 s over this where readelf takes 0.1 s, at every link.
     listing = subprocess.run(["readelf", "--debug-dump=frames-interp", image], check=True,
                              stdout=subprocess.PIPE, encoding="latin-1").stdout
     rules: dict[int, Rule] = {}

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import completion
 import man_pages
-from interfaces import RDMA_TOOLS, Sample, commands, tool_help
 from legoprof import layout
 from release import Release
 
 HOME = "lib/legoprof"
 DOCS = "share/doc/legoprof"
+RDMA_TOOLS = ("lego-memd", "lego-rpcbench")
 
 
 @dataclass(frozen=True)
@@ -37,13 +36,13 @@ def _sources(folder: str) -> Iterator[Path]:
 
 def gather(out: Path, release: Release) -> Contents:
     """No file names PREFIX, so the tree can be moved."""
-    samples = [Sample.read(source) for source in sorted(Path("usr").glob("*.c"))
+    samples = [source for source in sorted(Path("usr").glob("*.c"))
                if (out / "usr" / source.stem).is_file()]
     packages = ["tools/legoprof", *(f"tests/{name}" for name in layout.TEST_PACKAGES)]
     copies = {str(path): (path, 0o644) for folder in packages for path in _sources(folder)}
     copies["scripts/legoprof"] = Path("scripts/legoprof"), 0o755
     copies["vmImage"] = out / "vmImage", 0o644
-    for name in (layout.TRACE_TOOL, *RDMA_TOOLS, *(f"usr/{sample.name}" for sample in samples)):
+    for name in (layout.TRACE_TOOL, *RDMA_TOOLS, *(f"usr/{sample.stem}" for sample in samples)):
         copies[name] = out / name, 0o755
 
     contents: Contents = {f"{HOME}/{name}": File(path.read_bytes(), mode)
@@ -54,14 +53,13 @@ def gather(out: Path, release: Release) -> Contents:
     for path in (Path("README.md"), *_sources("Documentation")):
         contents[f"{DOCS}/{path}"] = File(path.read_bytes())
 
-    own, tools = commands(), [tool_help(out / name) for name in RDMA_TOOLS]
-    names = [sample.name for sample in samples]
+    pages = man_pages.write([out / name for name in RDMA_TOOLS], samples, release)
+    completion = Path(__file__).with_name("completion")
     texts = {
         f"{HOME}/{layout.REVISION_FILE}": f"{release.revision}\n",
-        "share/zsh/site-functions/_legoprof": completion.zsh(own, tools, names),
-        "share/bash-completion/completions/legoprof": completion.bash(own, tools, names),
-        **{f"share/man/man{name[-1]}/{name}": text
-           for name, text in man_pages.write(own, tools, samples, release).items()}}
+        "share/zsh/site-functions/_legoprof": completion.with_suffix(".zsh").read_text(),
+        "share/bash-completion/completions/legoprof": completion.with_suffix(".bash").read_text(),
+        **{f"share/man/man{name[-1]}/{name}": text for name, text in pages.items()}}
     contents |= {name: File(text.encode()) for name, text in texts.items()}
     for name in RDMA_TOOLS:  # bash loads a completion by the command's name
         contents[f"share/bash-completion/completions/{name}"] = Link("legoprof")

@@ -1,4 +1,7 @@
-"""The revision and the date of what is installed. Neither depends on when it was built."""
+"""The revision and the date of what is installed, and the tools that make its files.
+
+None of them depends on when, where or by whom it was built.
+"""
 
 import os
 import re
@@ -7,13 +10,27 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 
-from legoprof.errors import UsageError
+from legoprof.errors import RunError, UsageError
 
 
 @dataclass(frozen=True)
 class Release:
     revision: str
     date: datetime
+
+
+def run(*command: str | Path, stdin: str = "", cwd: Path | None = None, **variables: str) -> str:
+    """The command's output. It gets no locale, and no settings of the user's or of make's."""
+    try:
+        result = subprocess.run(command, input=stdin, cwd=cwd, capture_output=True, timeout=300,
+                                encoding="utf-8", errors="replace",
+                                env={"PATH": os.environ.get("PATH", os.defpath), **variables})
+    except FileNotFoundError:
+        raise RunError(f"{command[0]} is not installed; run scripts/bootstrap --install-only "
+                       "install, or deb-pkg") from None
+    if result.returncode:
+        raise RunError(f"{command[0]} failed: {result.stderr.strip()}")
+    return result.stdout
 
 
 def _seconds() -> int:

@@ -1,6 +1,13 @@
 # The goals that boot the kernel.
 
-.PHONY: run bench compare
+.PHONY: trace-tool run bench compare
+
+# By itself, legoprof looks for the trace tool only in build/.
+legoprof = LEGOPROF_TRACE_TOOL="$$(realpath $(out))/lego-trace" scripts/legoprof
+
+## trace-tool: Build only lego-trace, which reads traces; every build also does
+trace-tool:
+	+$(Q)$(build) lego-trace
 
 ## run: Build, boot both managers, run a sample or APP='PROGRAM ARG...', and print every report
 run: all
@@ -13,7 +20,7 @@ kernel-work = $(if $(shell grep '^CONFIG_WORKLOADS=y' $(config)),load mixed,slee
 
 ## bench: Build, then measure each speed target as a ratio to its floor
 bench: all
-	$(Q)scripts/legoprof bench --kernel $(image) $(ARGS)
+	$(Q)$(legoprof) bench --kernel $(image) $(ARGS)
 
 ## compare BASE=REV: Compare this tree with a git revision, or with BASE=NAME.config
 compare:

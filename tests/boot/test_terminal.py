@@ -66,14 +66,14 @@ def test_output_cannot_steer_the_terminal(boot, busybox, tmp_path):
     assert not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e\ufffd]", run.stdout + run.stderr)
 
 
-def test_conclusion_has_the_figures_and_its_commands_work(launch, tmp_path, shared_folder):
+def test_conclusion_has_the_figures_and_its_commands_work(launch, tmp_path):
     # What `scripts/bootstrap run` does not install.
     for module in ("numpy", "scipy", "matplotlib"):
         (tmp_path / f"{module}.py").write_text(f"raise ModuleNotFoundError(name={module!r})")
     launched = launch(*QUICK, "--out", "my run", "--pcache", "256K", "--trace", "pcache",
                       "-c", "echo lockstat on > /prof/kpctl",
                       "-c", "echo optimer all on > /prof/kpctl", "--", "scan", "1M", 2,
-                      env={"PYTHONPATH": str(tmp_path), "XDG_CACHE_HOME": str(shared_folder)})
+                      env={"PYTHONPATH": str(tmp_path)})
     run = launched.finish().expect(0)
     results, _, steps = run.stderr.partition("\nResults:\n")[2].partition("Next:\n")
     boot = read_run(run.out)
@@ -91,4 +91,4 @@ def test_conclusion_has_the_figures_and_its_commands_work(launch, tmp_path, shar
         step = subprocess.run(line, shell=True, cwd=launched.folder, env=launched.env, text=True,
                               input="help\n", capture_output=True, timeout=RUN_SECONDS)
         assert step.returncode == 0 and step.stdout, (line, step.stderr)
-        assert ("instructions, not time" in step.stderr) == ("--deterministic" in line)
+        assert ("Simulated on the machine 'legoos'" in step.stderr) == (line == lines[4])

@@ -118,7 +118,7 @@ def test_two_builds_of_one_commit_are_identical(people):
     # The two were built on one day, so look for that day too.
     listing = people[0].run("dpkg-deb", "--contents", people[0].deb, TZ="UTC").splitlines()
     assert {(row[1], row[3]) for row in map(str.split, listing)} == {("root/root", COMMITTED[:10])}
-    assert COMMITTED[:10].encode() in first["share/man/man1/legoprof.1"][1]
+    assert b"February 2001" in first["share/man/man1/legoprof.1"][1]
 
 
 def check_a_sample_runs(user, legoprof, work, **variables):
@@ -171,9 +171,9 @@ def test_the_unpacked_package_runs(user, work):
 
 def test_the_package_follows_debians_rules(user):
     depends = user.run("dpkg-deb", "--field", user.deb, "Depends")
-    assert {each.split()[0] for each in depends.split(",")} == {
-        "binutils", "python3", "python3-webencodings", "python3-xopen", "qemu-system-x86",
-        "libc6", "libibverbs1"}
+    assert {each.split()[0].removesuffix(":any") for each in depends.split(",")} == {
+        "binutils", "python3", "python3-aiohttp", "python3-argcomplete", "python3-webencodings",
+        "python3-xopen", "qemu-system-x86", "libc6", "libibverbs1"}
     assert "qemu-system-x86 (>= 1:7.2)" in depends
     tags = re.findall(r"^[EW]: legoprof: (\S+)", user.run("lintian", user.deb), re.MULTILINE)
     assert set(tags) <= {"copyright-without-copyright-notice"}  # the source has none to quote
@@ -217,7 +217,8 @@ def test_a_man_page_has_every_word_of_the_help(user, name):
 
 
 SHELLS = {
-    "bash": (["bash", "--norc", "-i"], 'source "$SHARE/bash-completion/completions/legoprof"'),
+    "bash": (["bash", "--norc", "-i"],
+             'XDG_DATA_DIRS="$SHARE"; source /usr/share/bash-completion/bash_completion'),
     "zsh": (["zsh", "-f", "-i"], 'fpath=("$SHARE/zsh/site-functions" $fpath); '
                                  "autoload compinit; compinit -u -D; bindkey -e")}
 COMPLETIONS = {
@@ -245,7 +246,8 @@ def test_the_tab_key_completes(people, shell, tmp_path):
             try:
                 subprocess.run(command, stdin=stdin, stdout=stdin, stderr=stdin, cwd=tmp_path,
                                timeout=90, start_new_session=True, env={
-                                   "PATH": "/usr/bin:/bin", "HOME": str(tmp_path), "TERM": "vt100",
+                                   "PATH": f"{people[1].prefix}/bin:/usr/bin:/bin",
+                                   "HOME": str(tmp_path), "TERM": "vt100",
                                    "SHARE": str(people[1].prefix / "share")})
             finally:
                 stdin.close()

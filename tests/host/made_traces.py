@@ -3,8 +3,7 @@
 import io
 
 import harness
-from legoprof.errors import RunError
-from legoprof.trace import synthetic, tool
+from legoprof.trace import synthetic
 from traces import Legoprof
 
 EVENTS = {
@@ -19,18 +18,13 @@ EVENTS = {
 IDS = {"gap": synthetic.GAP, "gap_end": synthetic.GAP_END,
        **{name: number for number, name in enumerate(EVENTS, synthetic.FIRST_EVENT)}}
 PAGE_READ, PAGE_WRITE = 9, 10
-_STRICT_FLAGS = ["-O1", "-g", "-Wall", "-Wextra", "-Wno-unused-parameter", "-Wmissing-prototypes",
-                 "-Werror", "-fsanitize=address,undefined,float-cast-overflow",
-                 "-fno-sanitize-recover=all"]
+_SANITISERS = "-O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 
 
 def sanitised_legoprof(shared_folder, monkeypatch):
     def build(folder):
-        try:
-            tool.build(folder / "tool", _STRICT_FLAGS)
-        except RunError as error:
-            raise AssertionError(error) from None
-        return folder / "tool"
+        harness.make(folder, "WERROR=1", f"TRACE_CFLAGS={_SANITISERS}", "trace-tool")
+        return folder / "lego-trace"
 
     monkeypatch.setenv("LEGOPROF_TRACE_TOOL", str(harness.once(shared_folder, "trace tool", build)))
     monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # it keeps its tables until it exits

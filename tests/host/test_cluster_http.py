@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+import sys
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -10,8 +11,9 @@ import fake_qemu
 import pytest
 
 from legoprof import cli
-from legoprof.cluster import http_server, peer
+from legoprof.cluster import http_port, http_server, peer
 from legoprof.cluster.channel import Answer
+from legoprof.errors import UsageError
 
 HOST = "Host: 127.0.0.1\r\n"
 FRAME = "0xffffffff80200010 [f+0x10]"
@@ -40,7 +42,7 @@ class Cluster:
     def run(self, client):
         async def both():
             with ExitStack() as resources:
-                server = http_server.open_server(0, self.has_locks, self.notices.append, resources)
+                server = http_port.open_server(0, self.has_locks, self.notices.append, resources)
                 assert self.notices[0].startswith("serving http://127.0.0.1:")
                 self.port = int(self.notices[0].rpartition(":")[2].strip("/"))
                 asyncio.get_running_loop().set_exception_handler(
@@ -57,13 +59,15 @@ class Cluster:
         assert crashes == []
         return result
 
-    async def send(self, data):
+    async def send(self, data, half_close=False):
         reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
         writer.write(data.encode("latin-1"))
+        if half_close:
+            writer.write_eof()
         answer = (await reader.read()).decode()
         writer.close()
         head, _, body = answer.partition("\r\n\r\n")
-        assert f"Content-Length: {len(body.encode())}\r\n" in head
+        assert f"Content-Length: {len(body.encode())}" in head.split("\r\n")
         return int(head.split()[1]), body
 
     def ask(self, data):
@@ -104,15 +108,12 @@ def test_log_is_bare_and_a_loss_is_told():
     (get("/lockstat/enable", HOST + "Referer: http://127.0.0.1:8000/page\r\n"), 403),
     (get("/lockstat/enable", HOST + "Sec-Fetch-Site: cross-site\r\n"), 403),
     (get("/lockstat/enable", HOST + "Sec-Fetch-Site: same-site\r\n"), 403),
-    (get("/lockstat/enable", ""), 400), (get("/lockstat/enable", HOST * 2), 400),
-    (get("/lockstat/enable", HOST + "no colon\r\n"), 400),
     (get("/lockstat/enable?nod=1"), 400), (get("/lockstat/reset?all"), 400),
     (get("/lockstat/log?node=0&node=1"), 400), (get("/lockstat/log?node=7"), 404),
     (get("/lockstat/log?node=0%0apoweroff"), 404), (get("/poweroff"), 404),
     (get("/prof/points%0apoweroff"), 404), (get("/prof/points%20%3e%20/prof/kpctl"), 404),
     (get("/prof/points%0a"), 404), (get("/prof/../.rc"), 404),
     (f"POST /prof/kpctl HTTP/1.1\r\n{HOST}Content-Length: 4\r\n\r\nstop", 405),
-    ("\r\n", 400), ("\x16\x03\x01\xff\x00\r\n\r\n", 400),
     pytest.param(get("/" + "a" * 1_000_000), 431, id="long line"),
     pytest.param(get("/", HOST + "A: b\r\n" * 5000), 431, id="many lines")])
 def test_refusal_reaches_no_kernel(request_, status):
@@ -120,6 +121,31 @@ def test_refusal_reaches_no_kernel(request_, status):
     got, body = cluster.ask(request_)
     assert (got, cluster.commands) == (status, [])
     assert body.startswith("error: ") and body.count("\n") == 1
+
+
+@pytest.mark.parametrize("request_", [
+    get("/lockstat/enable", ""), get("/lockstat/enable", HOST * 2),
+    get("/lockstat/enable", HOST + "no colon\r\n"), "\x16\x03\x01\xff\x00\r\n\r\n"])
+def test_a_malformed_request_is_refused_in_silence(request_, caplog):
+    cluster = Cluster()
+    assert (cluster.ask(request_)[0], cluster.commands, caplog.text) == (400, [], "")
+
+
+def test_a_client_that_has_closed_its_half_is_answered():
+    cluster = Cluster()
+    assert cluster.run(lambda: cluster.send(get("/prof/points"), half_close=True))[0] == 200
+
+
+def test_without_aiohttp_only_a_port_that_was_asked_for_fails(monkeypatch):
+    monkeypatch.setitem(sys.modules, "aiohttp", None)
+    monkeypatch.delitem(sys.modules, http_server.__name__)
+    monkeypatch.setattr(http_port, "DEFAULT_PORT", 0)
+    notices = []
+    with ExitStack() as resources:
+        http_port.open_server(None, True, notices.append, resources)
+        with pytest.raises(UsageError, match="install the package python3-aiohttp"):
+            http_port.open_server(0, True, notices.append, resources)
+    assert len(notices) == 1 and "serves no HTTP" in notices[0]
 
 
 def test_kernel_without_the_option():
@@ -163,10 +189,10 @@ def test_port_that_is_taken(tmp_path, monkeypatch, capfd):
         assert f"port {port}: Address already in use; choose another" in capfd.readouterr().err
         assert (tmp_path / "processor.log").read_text() == "an older run"
 
-        monkeypatch.setattr(http_server, "DEFAULT_PORT", port)
+        monkeypatch.setattr(http_port, "DEFAULT_PORT", port)
         notices = []
         with ExitStack() as resources:
-            http_server.open_server(None, True, notices.append, resources)
+            http_port.open_server(None, True, notices.append, resources)
         assert len(notices) == 1 and f"serves no HTTP: cannot listen on port {port}" in notices[0]
 
 

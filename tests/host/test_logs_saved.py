@@ -25,7 +25,7 @@ SAVED = {
     "cr": lambda lines: made.stamped(lines).replace("\n", "\r"),
     "no last newline": lambda lines: made.stamped(lines)[:-1],
     **{name: lambda lines, name=name: made.stamped(lines).replace("\n", "\r\n").encode(name)
-       for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")},
+       for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")},
     "gzip": lambda lines: gzip.compress(made.stamped(lines).encode()),
     "gzip of utf-16": lambda lines: gzip.compress(made.stamped(lines).encode("utf-16")),
     "xz": lambda lines: lzma.compress(made.stamped(lines).encode()),

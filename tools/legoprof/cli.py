@@ -99,6 +99,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand and return its exit status."""
     _open_standard_streams()
     try:
+        if "_ARGCOMPLETE" in os.environ:
+            from legoprof import completion
+            completion.complete({name: parser_of(name) for name in command_names()})
         status = _dispatch(sys.argv[1:] if argv is None else argv)
         sys.stdout.flush()
         return status
@@ -114,9 +117,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _discard(1)
         return 1
     except ModuleNotFoundError as error:
-        module = str(error.name).partition(".")[0]
-        _complain(f"the Python module {module} is not installed; "
-                  + layout.how_to_get(f"python3-{module}", "compare"))
+        _complain(layout.missing_module(error))
         return 1
     except KeyboardInterrupt:
         _complain("interrupted")

@@ -52,3 +52,9 @@ def how_to_get(package: str, goal: str) -> str:
     """The way out when a Debian package is missing. Only a source tree has scripts/bootstrap."""
     return (f"install the package {package}"
             + ("" if INSTALLED else f", or run `scripts/bootstrap --install-only {goal}`"))
+
+
+def missing_module(error: ModuleNotFoundError) -> str:
+    module = str(error.name).partition(".")[0]
+    goal = "run" if module in ("aiohttp", "webencodings", "xopen") else "compare"
+    return f"the Python module {module} is not installed; {how_to_get(f'python3-{module}', goal)}"

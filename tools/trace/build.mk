@@ -1,9 +1,9 @@
-# The trace tool, for `make install`. legoprof has the recipe, since in a source tree it builds the
-# tool by itself.
+# lego-trace, which does the work on each event for `legoprof trace`. The tests set TRACE_CFLAGS.
 
-cmd_trace_tool = HOSTCC=$(call quote,$(HOSTCC)) PYTHONPATH=$(srctree)/tools $(PYTHON) -B -c \
-	'import pathlib; from legoprof.trace import tool; tool.build(pathlib.Path("$@"))'
-lego-trace: $(wildcard $(addprefix $(srctree)/,tools/trace/*.[ch] lib/*.c include/lib/*.h \
-	include/lego/rpc/wire.h tools/legoprof/trace/tool.py)) FORCE
-	$(call if_changed,trace_tool,HOSTCC)
-clean-files += lego-trace
+trace-cflags := -std=gnu11 -O2 -Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes \
+	-fno-strict-aliasing -I$(srctree)/include $(TRACE_CFLAGS)
+trace-sources := $(patsubst $(srctree)/%,%,$(sort $(wildcard $(srctree)/tools/trace/*.c))) \
+	$(addprefix lib/,format.c math.c text.c trace_format.c)
+
+$(eval $(call program,lego-trace,$(trace-sources),$(trace-cflags),-lm))
+all: lego-trace

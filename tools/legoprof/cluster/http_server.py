@@ -1,151 +1,109 @@
-"""Serves http_routes.py to the run's user, one request a connection. No client can disturb it."""
+"""Serves http_routes.py with aiohttp, one request a connection. No client can disturb the run."""
 
 import asyncio
-import os
+import logging
 import socket
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
 from http import HTTPStatus
+from typing import cast
 
-from legoprof.cluster import http_request, http_routes, peer
-from legoprof.cluster.http_request import MAX_HEAD_BYTES, Refusal, Request
+from aiohttp import web
+
+from legoprof.cluster import http_request, http_routes
+from legoprof.cluster.http_request import Refusal, Request
 from legoprof.cluster.http_routes import Page
 from legoprof.cluster.machine import Extension
 from legoprof.cluster.node import Node
-from legoprof.errors import LegoprofError, UsageError
+from legoprof.errors import LegoprofError
 from legoprof.text import printable
 
-ADDRESS = "127.0.0.1"
-DEFAULT_PORT = 9090
 MAX_CLIENTS = 64
+MAX_HEAD_BYTES = 8192
 HEAD_SECONDS = 10.0
 KERNEL_SECONDS = 120.0
 SEND_SECONDS = 30.0
 _LINGER_SECONDS = 1.0
 _AT_ONCE = 2  # of a node's four workers, so that `legoprof ctl` still gets through
+_HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store", "Allow": "GET"}
+_SILENT = logging.Logger(__name__, logging.CRITICAL)  # a bad request is not for the terminal
 
 
-def open_server(port: int | None, has_locks: bool, notice: Callable[[str], None],
-                resources: ExitStack) -> Extension:
-    """A port that was asked for must be free. Without the default one, the run goes on."""
-    wanted = DEFAULT_PORT if port is None else port
-    try:
-        listener = resources.enter_context(socket.create_server((ADDRESS, wanted)))
-    except OSError as error:
-        cause = (f"cannot listen on port {wanted}: {str(error.strerror).partition(' (')[0]}; "
-                 "choose another with --http-port PORT, or 0 for any free one")
-        if port is not None:
-            raise UsageError(cause) from None
-        notice(f"warning: this run serves no HTTP: {cause}")
-        return Extension()
-    notice(f"serving http://{ADDRESS}:{listener.getsockname()[1]}/")
-    return HttpServer(listener, has_locks, notice)
+class _Connection(web.RequestHandler):
+    """Adds what aiohttp lacks: deadlines, and limits on a whole request and on the clients."""
 
+    def __init__(self, server: web.Server) -> None:
+        super().__init__(server, loop=asyncio.get_running_loop(), access_log=None, logger=_SILENT)
+        self._server = server
+        self._received = 0
+        self._deadline: asyncio.TimerHandle | None = None
+        self.unheard = True
 
-async def _read_head(reader: asyncio.StreamReader) -> list[str]:
-    lines: list[str] = []
-    size = 0
-    with suppress(ValueError):  # one line alone is too long
-        while size <= MAX_HEAD_BYTES:
-            line = await reader.readline()
-            if not line.endswith(b"\n"):
-                raise Refusal(HTTPStatus.BAD_REQUEST, "the request is cut short")
-            if line in (b"\n", b"\r\n"):
-                return lines
-            size += len(line)
-            lines.append(line.decode("latin-1").rstrip("\r\n"))
-    raise Refusal(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE,
-                  f"a request has at most {MAX_HEAD_BYTES} bytes")
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._link = cast(asyncio.Transport, transport)
+        others = cast(list[_Connection], self._server.connections)  # oldest first
+        others = [other for other in others if not other._link.is_closing()]
+        super().connection_made(transport)
+        self._after(HEAD_SECONDS, lambda: self._refuse(HTTPStatus.REQUEST_TIMEOUT))
+        # Clients that say nothing make way for a new one, so they cannot shut it out.
+        if len(others) >= MAX_CLIENTS:
+            next((other for other in others if other.unheard), self)._link.abort()
 
+    def data_received(self, data: bytes) -> None:
+        self._received += len(data)
+        if self.unheard and self._received > MAX_HEAD_BYTES:
+            self._refuse(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE)
+        elif self.unheard:
+            super().data_received(data)
 
-def _encode(status: HTTPStatus, page: Page) -> bytes:
-    body = "".join(f"{printable(line)}\n" for line in page.lines).encode()
-    headers = {"Content-Type": "text/plain; charset=utf-8", "Content-Length": str(len(body)),
-               "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store", "Allow": "GET",
-               "Connection": "close", **page.headers}
-    return "".join([f"HTTP/1.1 {status.value} {status.phrase}\r\n",
-                    *(f"{name}: {value}\r\n" for name, value in headers.items()),
-                    "\r\n"]).encode() + body
+    def eof_received(self) -> bool:  # type: ignore[override]
+        return True  # `nc -N` still waits for its answer
 
+    def heard(self) -> None:
+        self.unheard = False
+        self._after(KERNEL_SECONDS + SEND_SECONDS, self._link.abort)
 
-async def _send(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, data: bytes) -> None:
-    async def discard_input() -> None:
-        while await reader.read(1 << 16):
-            pass
+    def _after(self, seconds: float, action: Callable[[], None]) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        self._deadline = asyncio.get_running_loop().call_later(seconds, action)
 
-    writer.transport.set_write_buffer_limits(0)
-    writer.write(data)
-    await asyncio.wait_for(writer.drain(), SEND_SECONDS)
-    writer.write_eof()
-    # Closing with input unread would reset the connection, and lose the answer.
-    await asyncio.wait_for(discard_input(), _LINGER_SECONDS)
-
-
-def _require_own_user(writer: asyncio.StreamWriter) -> None:
-    """Every user of the host can reach a loopback port."""
-    theirs, ours = writer.get_extra_info("peername"), writer.get_extra_info("sockname")
-    try:
-        owner = peer.owner(theirs, ours) if theirs else None
-    except OSError as error:
-        raise Refusal(HTTPStatus.FORBIDDEN, f"this host cannot tell who is asking ({error}); "
-                                            "use `legoprof ctl`") from None
-    if owner != os.geteuid():
-        raise Refusal(HTTPStatus.FORBIDDEN, "only the user who started the run is answered")
+    def _refuse(self, status: HTTPStatus) -> None:
+        self.unheard = False
+        if not self._link.is_closing():
+            body = f"error: a request has at most {MAX_HEAD_BYTES} bytes and {HEAD_SECONDS:g} s\n"
+            self._link.write(f"HTTP/1.1 {status.value} {status.phrase}\r\nConnection: close\r\n"
+                             f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
+        # Closing at once, with input unread, would reset the connection and lose the answer.
+        self._after(_LINGER_SECONDS, self._link.abort)
 
 
 class HttpServer(Extension):
     def __init__(self, listener: socket.socket, has_locks: bool,
                  notice: Callable[[str], None]) -> None:
         self._listener, self._has_locks, self._notice = listener, has_locks, notice
-        self._clients: set[asyncio.Task[None]] = set()
-        self._unheard: dict[asyncio.StreamReader, None] = {}  # oldest first
 
     async def serve(self, nodes: Sequence[Node]) -> None:
         self._nodes = {str(node.machine.node): (node, asyncio.Semaphore(_AT_ONCE))
                        for node in nodes}
-        server = await asyncio.start_server(self._accept, sock=self._listener, limit=MAX_HEAD_BYTES)
+        server = web.Server(self._respond)
+        listening = await asyncio.get_running_loop().create_server(lambda: _Connection(server),
+                                                                   sock=self._listener)
         try:
             await asyncio.Event().wait()
         finally:
-            server.close()
-            if self._clients:
-                await asyncio.wait(self._clients, timeout=_LINGER_SECONDS)
+            listening.close()
+            await server.shutdown(_LINGER_SECONDS)
 
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        # Clients that say nothing make way for a new one, so they cannot shut it out.
-        if len(self._clients) >= MAX_CLIENTS:
-            if not self._unheard:
-                writer.transport.abort()
-                return
-            oldest = next(iter(self._unheard))
-            del self._unheard[oldest]
-            oldest.set_exception(ConnectionAbortedError())
-        self._unheard[reader] = None
-        task = asyncio.create_task(self._converse(reader, writer))
-        self._clients.add(task)
-        task.add_done_callback(self._clients.discard)
-
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _respond(self, request: web.BaseRequest) -> web.Response:
+        cast(_Connection, request.protocol).heard()
         try:
-            with suppress(OSError, asyncio.TimeoutError):
-                try:
-                    request = await self._hear(reader)
-                    _require_own_user(writer)
-                    answer = _encode(HTTPStatus.OK, await self._answer(request))
-                except Refusal as refusal:
-                    answer = _encode(refusal.status, Page([f"error: {refusal}"]))
-                await _send(reader, writer, answer)
-        finally:
-            writer.transport.abort()
-
-    async def _hear(self, reader: asyncio.StreamReader) -> Request:
-        try:
-            return http_request.parse(await asyncio.wait_for(_read_head(reader), HEAD_SECONDS))
-        except asyncio.TimeoutError:
-            raise Refusal(HTTPStatus.REQUEST_TIMEOUT,
-                          f"no whole request came in {HEAD_SECONDS:g} s") from None
-        finally:
-            self._unheard.pop(reader, None)
+            status, page = HTTPStatus.OK, await self._answer(http_request.admit(request))
+        except Refusal as refusal:
+            status, page = refusal.status, Page([f"error: {refusal}"])
+        response = web.Response(status=status, headers=_HEADERS | page.headers,
+                                text="".join(f"{printable(line)}\n" for line in page.lines))
+        response.force_close()
+        return response
 
     async def _answer(self, request: Request) -> Page:
         if request.path == "/":

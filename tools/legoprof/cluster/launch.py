@@ -18,7 +18,7 @@ from legoprof.cluster.control_server import ControlServer
 from legoprof.cluster.cut_short import Reason
 from legoprof.cluster.disk import Disk
 from legoprof.cluster.gdb import GdbStubs
-from legoprof.cluster.http_server import open_server
+from legoprof.cluster.http_port import open_server
 from legoprof.cluster.keyboard import Keyboard
 from legoprof.cluster.machine import Extension, Machine, memory_file
 from legoprof.cluster.node import Node

@@ -14,9 +14,9 @@ from legoprof import layout
 from legoprof.compare import builds, folder, judge, options, workload
 from legoprof.compare.folder import SIDES
 from legoprof.compare.model import Side
-from legoprof.compare.progress import Progress
 from legoprof.errors import Interrupted, RunError, UsageError
 from legoprof.logs import read_boots
+from legoprof.report import output
 
 MAX_BOOTS = 200
 _RUN = (sys.executable, str(layout.TOOLS / "legoprof/__main__.py"), "run", "--quiet")
@@ -80,33 +80,32 @@ def main(args: argparse.Namespace, words: Sequence[str], given: argparse.Namespa
         raise UsageError(f"{tree} is not legoprof's source; name it with --source")
     if args.output and not args.output.parent.is_dir():
         raise UsageError(f"there is no folder {args.output.parent}; give -o another path")
+    from tqdm import tqdm
     if not counted:
         from legoprof.compare import stats  # noqa: F401  (if scipy is missing, say so now)
     recipes = {"a": builds.resolve(args.base, tree), "b": builds.resolve(args.new, tree)}
     out = args.out or tree / "build/compare"
     seed = random.randrange(1 << 20) if args.seed is None else args.seed
-    progress = Progress()
 
     with _stoppable(), folder.claim(out):
         images = {}
         for side, recipe in recipes.items():
-            progress.say(f"building {side.upper()}: {recipe.label}")
+            output.say(f"building {side.upper()}: {recipe.label}")
             with _blame(side, args):
                 images[side] = builds.build(recipe, tree, args.config, out / f"build-{side}")
         if program := workload.default_program(given, list(images.values())):
             words = [*words, *["--"] * ("--" not in words), *program]
         logs = folder.new_experiment(out)
         again = shlex.join(["legoprof", "compare", "--paired", *(str(logs / s) for s in SIDES)])
-        progress.say(f"booting {boots} a side (--seed {seed}); `{again}` reads the logs again")
-        try:
-            for done, (side, number) in enumerate(boot_order(boots, seed)):
-                progress.step(done, 2 * boots, f"booting {side.upper()}")
+        output.say(f"booting {boots} a side (--seed {seed}); `{again}` reads the logs again")
+        # Off a terminal, disable=None draws nothing.
+        with tqdm(boot_order(boots, seed), total=2 * boots, unit="boot", leave=False,
+                  disable=None) as order:
+            for side, number in order:
                 run = logs / side / f"{number:03}"
                 with _blame(side, args):
                     _boot(images[side], run, words, recipes[side].label)
                 folder.share_images(run.with_name("001"), run)
-        finally:
-            progress.clear()
     sides = []
     for side in SIDES:
         with _blame(side, args):

@@ -1,26 +1,21 @@
 """Turns the bytes of a log into blocks of whole lines, in bounded memory.
 
-Has xopen unpack them, decodes UTF-8, UTF-16 and UTF-32, and removes colour codes.
+Has xopen unpack them and webencodings decode them, and removes colour codes.
 """
 
-import codecs
 import io
 import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain
 from typing import IO
 
-from legoprof import layout
-from legoprof.errors import RunError, UsageError
+from legoprof.errors import UsageError
 from legoprof.logs import limits
 
 _BLOCK = 1 << 16
-_OTHER_FILES = {b"PK\x03\x04": "a zip archive; unpack it first",
-                b"\x7fELF": "a program, not a log; `legoprof run --out DIR` saves logs"}
-_MARKS = ((codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF32_BE, "utf-32"),
-          (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
+_OTHER_FILES = {"PK\x03\x04": "a zip archive; unpack it first",
+                "\x7fELF": "a program, not a log; `legoprof run --out DIR` saves logs"}
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\n]{0,256}(?:\x07|\x1b\\)"
                      r"|[()][0-~]|[0-~])?")
 # The same characters, as syslog and `cat -v` spell them.
@@ -63,11 +58,7 @@ def _as_file(stream: IO[bytes], source: str) -> Iterator[IO[bytes]]:
 
 
 def _bytes(stream: IO[bytes], source: str) -> Iterator[bytes]:
-    try:
-        from xopen import xopen
-    except ImportError:
-        raise RunError("reading a log needs Python's xopen; "
-                       + layout.how_to_get("python3-xopen", "run")) from None
+    from xopen import xopen
 
     with _as_file(stream, source) as file:
         try:
@@ -82,14 +73,6 @@ def _bytes(stream: IO[bytes], source: str) -> Iterator[bytes]:
         except Exception as error:  # each unpacker has errors of its own
             raise UsageError(f"{source} is damaged or cut short ({error}); copy it again, or pipe "
                              "what can be unpacked into `legoprof report -`") from None
-
-
-def _encoding(head: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    # UTF-16 or 32 without a mark needs no guess: ASCII is what is left when the NULs go.
-    return "utf-8"
 
 
 def _tidy(text: str) -> str:
@@ -113,15 +96,13 @@ def without_controls(block: str) -> str:
 
 def blocks(stream: IO[bytes], source: str) -> Iterator[str]:
     """Blocks that end in a newline. A carriage return inside a line is left in place."""
-    raw = _bytes(stream, source)
-    head = next(raw, b"")
-    for magic, what in _OTHER_FILES.items():
-        if head.startswith(magic):
-            raise UsageError(f"{source} is {what}")
-    decoder = codecs.getincrementaldecoder(_encoding(head))(errors="replace")
+    import webencodings
+
     pending = ""
-    for block in chain([head], raw):
-        text = pending + decoder.decode(block)
+    for number, block in enumerate(webencodings.iter_decode(_bytes(stream, source), "utf-8")[0]):
+        if not number and (what := _OTHER_FILES.get(block[:4])):
+            raise UsageError(f"{source} is {what}")
+        text = pending + block
         if "\n" not in text:
             text = text[:-1].replace("\r", "\n") + text[-1:]
         end = text.rfind("\n") + 1

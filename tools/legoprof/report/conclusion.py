@@ -7,7 +7,7 @@ from pathlib import Path
 from legoprof import layout
 from legoprof.cluster import image
 from legoprof.cluster.options import DEFAULT_RAM, RunOptions
-from legoprof.errors import RunError, UsageError
+from legoprof.errors import UsageError
 from legoprof.logs import Boot, NodeLog, Table, read_run
 from legoprof.names import demangle
 from legoprof.report import words
@@ -105,8 +105,8 @@ def _next_steps(boot: Boot, out: Path, options: RunOptions) -> Iterator[tuple[li
         yield ["contention", folder], "who waited for locks"
     run = ["run", *(["--kernel", str(options.kernel)] if _is_special(options.kernel) else [])]
     if options.program and not boot.exact and not boot.node().failure and options.node is None:
-        yield ([*run, "--no-bench", "--deterministic", *_same_work(options)],
-               "the same, counted exactly")
+        yield ([*run, "--no-bench", "--machine", "legoos", *_same_work(options)],
+               "the same, on a simulated machine")
     if not options.interactive:
         yield [*run, "--no-bench", "--interactive"], "a console; try `help`"
 
@@ -116,8 +116,8 @@ def render(out: Path, options: RunOptions) -> list[str]:
         boot = read_run(out)
     except UsageError:  # the run has no table, and its error says why
         return []
-    except RunError as error:
-        return [f"legoprof: warning: no conclusion: {error}"]
+    except ModuleNotFoundError as error:
+        return [f"legoprof: warning: no conclusion: {layout.missing_module(error)}"]
     figures = list(_figures(boot.node().whole_tables))
     lines = [f"  {label:14} {text}" for label, text in figures]
     if figures or boot.node().partial:

@@ -1,17 +1,9 @@
-"""Finds a run's trace files, and runs the C tool on them, building it first if need be.
+"""Finds a run's trace files, and runs the C tool of tools/trace/ on them."""
 
-The tool is kept in the user's cache under a hash of its sources, so it always matches this copy of
-legoprof, wherever the kernel was built. LEGOPROF_TRACE_TOOL names a ready one instead, and an
-installed legoprof comes with one.
-"""
-
-import hashlib
 import json
 import os
-import shlex
 import signal
 import subprocess
-import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO, Any
@@ -22,54 +14,17 @@ from legoprof.logs.runs import require_run_option
 
 Facts = dict[str, Any]  # the tool's JSON; Documentation/trace.md lists its keys
 
-_ROOT = layout.ROOT
-_LIBRARY = ("format", "math", "text", "trace_format")
-_FLAGS = ("-std=gnu11", "-O2", "-fno-strict-aliasing")
-_BUILD_SECONDS = 300
 _UNPACKERS = {".gz": "gunzip", ".xz": "unxz", ".bz2": "bunzip2", ".zst": "unzstd"}
 _NAMES = [f"{node}.trace" for node in nodes.NAMES]
 
 
-def sources() -> list[Path]:
-    return [*sorted(_ROOT.glob("tools/trace/*.c")), *(_ROOT / f"lib/{n}.c" for n in _LIBRARY)]
-
-
-def build(program: Path, flags: Sequence[str] = ()) -> None:
-    compiler = shlex.split(os.environ.get("HOSTCC") or "gcc")
-    with tempfile.TemporaryDirectory(dir=program.parent) as folder:
-        fresh = Path(folder, program.name)
-        try:
-            result = subprocess.run(
-                [*compiler, *_FLAGS, *flags, f"-I{_ROOT / 'include'}", "-o", fresh, *sources(),
-                 "-lm"], capture_output=True, text=True, errors="replace", timeout=_BUILD_SECONDS)
-        except (FileNotFoundError, subprocess.TimeoutExpired):
-            raise RunError(f"the trace tool needs a working {compiler[0]}; "
-                           "run `scripts/bootstrap build`") from None
-        if result.returncode:
-            first = next((line for line in result.stderr.splitlines() if "error" in line), "")
-            raise RunError(f"cannot build the trace tool ({first}); run `scripts/bootstrap build`")
-        fresh.replace(program)
-
-
 def locate() -> Path:
-    if ready := os.environ.get("LEGOPROF_TRACE_TOOL"):
-        return Path(ready)
-    if layout.INSTALLED:
-        return layout.BUILT / layout.TRACE_TOOL
-    digest = hashlib.sha256(os.uname().machine.encode())
-    for path in (*sources(), *sorted(_ROOT.glob("tools/trace/*.h")),
-                 *sorted(_ROOT.glob("include/lib/*.h"))):
-        digest.update(path.read_bytes())
-    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    program = Path(cache, "legoprof", f"trace-{digest.hexdigest()[:16]}")
-    if not os.path.exists(program):
-        try:
-            program.parent.mkdir(parents=True, exist_ok=True)
-            build(program)
-        except OSError as error:
-            raise RunError(f"cannot keep the trace tool in {program.parent}: {error.strerror}; "
-                           "set XDG_CACHE_HOME to a folder that you can write") from None
-    return program
+    program = Path(os.environ.get("LEGOPROF_TRACE_TOOL") or layout.BUILT / layout.TRACE_TOOL)
+    if not program.is_file():
+        way_out = ("install legoprof again" if layout.INSTALLED
+                   else f"run `make trace-tool` in {layout.ROOT}")
+        raise RunError(f"there is no {program}; {way_out}, or name one with LEGOPROF_TRACE_TOOL")
+    return program.absolute()
 
 
 def files_in(folder: Path) -> list[Path]:
