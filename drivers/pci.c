@@ -4,30 +4,30 @@
 #include <lego/printk.h>
 #include <lego/spinlock.h>
 
-#define ADDRESS_PORT 0xcf8
-#define DATA_PORT 0xcfc
+#define PCI_CONFIG_ADDRESS 0xcf8
+#define PCI_CONFIG_DATA 0xcfc
 #define MAX_DEVICES 256
 #define MAX_CAPABILITIES 48
 
 enum {
-	REG_ID = 0,
-	REG_COMMAND = 4,
-	REG_CLASS = 8,
-	REG_HEADER = 0xc,
-	REG_BAR0 = 0x10,
-	REG_BUSES = 0x18,
-	REG_CAPABILITIES = 0x34
+	PCI_VENDOR_ID = 0,
+	PCI_COMMAND = 4,
+	PCI_CLASS_REVISION = 8,
+	PCI_HEADER_DWORD = 0xc,
+	PCI_BASE_ADDRESS_0 = 0x10,
+	PCI_PRIMARY_BUS = 0x18,
+	PCI_CAPABILITY_LIST = 0x34
 };
 
-#define COMMAND_MEMORY 0x002
-#define COMMAND_MASTER 0x004
-#define COMMAND_NO_INTX 0x400
+#define PCI_COMMAND_MEMORY 0x002
+#define PCI_COMMAND_MASTER 0x004
+#define PCI_COMMAND_INTX_DISABLE 0x400
 #define STATUS_HAS_CAPABILITIES (1 << 20)
 #define HEADER_MULTIFUNCTION (1 << 23)
-#define CLASS_BRIDGE 0x0604
+#define PCI_CLASS_BRIDGE_PCI 0x0604
 #define BAR_IO 1
 #define BAR_64_BIT 4
-#define CAPABILITY_MSIX 0x11
+#define PCI_CAP_ID_MSIX 0x11
 #define MSIX_ENABLE (1U << 31)
 #define MSI_ADDRESS 0xfee00000
 
@@ -41,11 +41,11 @@ static u32 access(const struct pci_device *device, u8 offset, const u32 *new_val
 	u32 value = 0;
 
 	spin_lock_irqsave(&pci_lock, flags);
-	outl(1U << 31 | device->address | (offset & ~3), ADDRESS_PORT);
+	outl(1U << 31 | device->address | (offset & ~3), PCI_CONFIG_ADDRESS);
 	if (new_value)
-		outl(*new_value, DATA_PORT);
+		outl(*new_value, PCI_CONFIG_DATA);
 	else
-		value = inl(DATA_PORT);
+		value = inl(PCI_CONFIG_DATA);
 	spin_unlock_irqrestore(&pci_lock, flags);
 	return value;
 }
@@ -64,12 +64,12 @@ static void scan_bus(u32 bus)
 {
 	for (u32 function = 0; function < 256 && nr_devices < MAX_DEVICES; function++) {
 		struct pci_device device = { .address = bus << 16 | function << 8 };
-		u32 id = pci_read(&device, REG_ID),
-		    behind = pci_read(&device, REG_BUSES) >> 8 & 0xff;
+		u32 id = pci_read(&device, PCI_VENDOR_ID),
+		    behind = pci_read(&device, PCI_PRIMARY_BUS) >> 8 & 0xff;
 		bool present = id != U32_MAX;
 
 		if (function % 8 == 0 &&
-		    !(present && pci_read(&device, REG_HEADER) & HEADER_MULTIFUNCTION))
+		    !(present && pci_read(&device, PCI_HEADER_DWORD) & HEADER_MULTIFUNCTION))
 			function += 7;
 		if (!present)
 			continue;
@@ -78,7 +78,8 @@ static void scan_bus(u32 bus)
 		devices[nr_devices++] = device;
 		pr_debug("pci: %02x:%02x.%x is %04x:%04x\n", bus, device.address >> 11 & 31,
 			 device.address >> 8 & 7, device.vendor, device.id);
-		if (pci_read(&device, REG_CLASS) >> 16 == CLASS_BRIDGE && behind > bus)
+		if (pci_read(&device, PCI_CLASS_REVISION) >> 16 == PCI_CLASS_BRIDGE_PCI &&
+		    behind > bus)
 			scan_bus(behind);
 	}
 }
@@ -93,9 +94,9 @@ const struct pci_device *pci_enable_nth(u16 vendor, u16 id, int nth)
 	for (const struct pci_device *device = devices; device < devices + nr_devices; device++) {
 		if (device->vendor != vendor || device->id != id || nth--)
 			continue;
-		pci_write(device, REG_COMMAND,
-			  (u16)pci_read(device, REG_COMMAND) | COMMAND_MEMORY | COMMAND_MASTER |
-				  COMMAND_NO_INTX);
+		pci_write(device, PCI_COMMAND,
+			  (u16)pci_read(device, PCI_COMMAND) | PCI_COMMAND_MEMORY |
+				  PCI_COMMAND_MASTER | PCI_COMMAND_INTX_DISABLE);
 		return device;
 	}
 	return NULL;
@@ -103,9 +104,9 @@ const struct pci_device *pci_enable_nth(u16 vendor, u16 id, int nth)
 
 u8 pci_find_capability(const struct pci_device *device, u8 id, u8 after)
 {
-	u8 at = after ? pci_read(device, after) >> 8 : pci_read(device, REG_CAPABILITIES);
+	u8 at = after ? pci_read(device, after) >> 8 : pci_read(device, PCI_CAPABILITY_LIST);
 
-	if (!(pci_read(device, REG_COMMAND) & STATUS_HAS_CAPABILITIES))
+	if (!(pci_read(device, PCI_COMMAND) & STATUS_HAS_CAPABILITIES))
 		return 0;
 	for (int seen = 0; at && seen < MAX_CAPABILITIES; seen++, at = pci_read(device, at) >> 8)
 		if ((u8)pci_read(device, at) == id)
@@ -126,19 +127,19 @@ static u32 writable_bits(const struct pci_device *device, u8 offset)
 
 void *pci_map_bar(const struct pci_device *device, int bar, u64 *size)
 {
-	u8 offset = REG_BAR0 + 4 * bar;
-	u16 command = pci_read(device, REG_COMMAND);
+	u8 offset = PCI_BASE_ADDRESS_0 + 4 * bar;
+	u16 command = pci_read(device, PCI_COMMAND);
 	u64 address = pci_read(device, offset), mask;
 
 	if (address & BAR_IO)
 		return NULL;
-	pci_write(device, REG_COMMAND, command & ~COMMAND_MEMORY);
+	pci_write(device, PCI_COMMAND, command & ~PCI_COMMAND_MEMORY);
 	mask = writable_bits(device, offset) & ~0xfU;
 	if (address & BAR_64_BIT) {
 		address |= (u64)pci_read(device, offset + 4) << 32;
 		mask |= (u64)writable_bits(device, offset + 4) << 32;
 	}
-	pci_write(device, REG_COMMAND, command);
+	pci_write(device, PCI_COMMAND, command);
 	if (size)
 		*size = mask & -mask;
 	return address & mask ? map_physical(address & mask, mask & -mask) : NULL;
@@ -146,7 +147,7 @@ void *pci_map_bar(const struct pci_device *device, int bar, u64 *size)
 
 bool pci_route_msix(const struct pci_device *device, u32 entry, int cpu, irq_handler_t *handler)
 {
-	u8 capability = pci_find_capability(device, CAPABILITY_MSIX, 0);
+	u8 capability = pci_find_capability(device, PCI_CAP_ID_MSIX, 0);
 	u32 control = pci_read(device, capability), place = pci_read(device, capability + 4);
 	volatile u32 *message;
 	char *bar;

@@ -5,24 +5,24 @@
 
 #define VIRTIO_VENDOR 0x1af4
 #define FIRST_MODERN_ID 0x1040
-#define FEATURE_VERSION_1 (1ULL << 32)
-#define DESCRIPTOR_DEVICE_WRITES 2
-#define RING_NO_SIGNAL 1
+#define VIRTIO_FEATURE_VERSION_1 (1ULL << 32)
+#define VRING_DESC_F_WRITE 2
+#define VRING_F_NO_NOTIFY 1
 #define RESET_DEADLINE_MS 1000
 
 enum {
-	REGION_COMMON = 1,
-	REGION_NOTIFY = 2,
-	REGION_DEVICE = 4
+	VIRTIO_PCI_CAP_COMMON_CFG = 1,
+	VIRTIO_PCI_CAP_NOTIFY_CFG = 2,
+	VIRTIO_PCI_CAP_DEVICE_CFG = 4
 };
 enum {
-	STATUS_FOUND = 1,
-	STATUS_DRIVER = 2,
-	STATUS_READY = 4,
-	STATUS_FEATURES_OK = 8
+	VIRTIO_CONFIG_S_ACKNOWLEDGE = 1,
+	VIRTIO_CONFIG_S_DRIVER = 2,
+	VIRTIO_CONFIG_S_DRIVER_OK = 4,
+	VIRTIO_CONFIG_S_FEATURES_OK = 8
 };
 
-struct virtio_common {
+struct virtio_pci_common_cfg {
 	u32 device_feature_select, device_feature, driver_feature_select, driver_feature;
 	u16 config_vector, nr_queues;
 	u8 status, generation;
@@ -30,13 +30,13 @@ struct virtio_common {
 	u32 queue_addresses[3][2];
 };
 
-struct virtq_descriptor {
+struct virtq_desc {
 	u64 address;
 	u32 size;
 	u16 flags, next;
 };
 
-struct virtq_available {
+struct virtq_avail {
 	u16 flags, next;
 	u16 ring[];
 };
@@ -50,19 +50,20 @@ struct virtq_used {
 
 static void map_regions(struct virtio_device *device, const struct pci_device *pci)
 {
-	for (u8 at = 0; (at = pci_find_capability(pci, PCI_CAPABILITY_VENDOR, at));) {
+	for (u8 at = 0; (at = pci_find_capability(pci, PCI_CAP_ID_VNDR, at));) {
 		u8 type = pci_read(pci, at) >> 24;
 		char *bar;
 
-		if (type != REGION_COMMON && type != REGION_NOTIFY && type != REGION_DEVICE)
+		if (type != VIRTIO_PCI_CAP_COMMON_CFG && type != VIRTIO_PCI_CAP_NOTIFY_CFG &&
+		    type != VIRTIO_PCI_CAP_DEVICE_CFG)
 			continue;
 		bar = pci_map_bar(pci, (u8)pci_read(pci, at + 4), NULL);
 		if (!bar)
 			continue;
 		bar += pci_read(pci, at + 8);
-		if (type == REGION_COMMON) {
-			device->common = (volatile struct virtio_common *)bar;
-		} else if (type == REGION_DEVICE) {
+		if (type == VIRTIO_PCI_CAP_COMMON_CFG) {
+			device->common = (volatile struct virtio_pci_common_cfg *)bar;
+		} else if (type == VIRTIO_PCI_CAP_DEVICE_CFG) {
 			device->config = bar;
 		} else {
 			device->notify_base = bar;
@@ -76,7 +77,7 @@ bool virtio_open(struct virtio_device *device, u16 type, int nth, u64 wanted_fea
 {
 	const struct pci_device *pci = pci_enable_nth(VIRTIO_VENDOR, FIRST_MODERN_ID + type, nth);
 	u64 deadline = deadline_in_ms(RESET_DEADLINE_MS);
-	volatile struct virtio_common *common;
+	volatile struct virtio_pci_common_cfg *common;
 
 	*device = (struct virtio_device){ 0 };
 	if (pci)
@@ -87,30 +88,30 @@ bool virtio_open(struct virtio_device *device, u16 type, int nth, u64 wanted_fea
 	for (common->status = 0; common->status;)
 		if (clock_passed(deadline))
 			return false;
-	common->status = STATUS_FOUND | STATUS_DRIVER;
+	common->status = VIRTIO_CONFIG_S_ACKNOWLEDGE | VIRTIO_CONFIG_S_DRIVER;
 	for (int half = 0; half < 2; half++) {
 		u32 agreed;
 
 		common->device_feature_select = half;
-		agreed =
-			common->device_feature & (wanted_features | FEATURE_VERSION_1) >> 32 * half;
+		agreed = common->device_feature &
+			 (wanted_features | VIRTIO_FEATURE_VERSION_1) >> 32 * half;
 		common->driver_feature_select = half;
 		common->driver_feature = agreed;
 		device->features |= (u64)agreed << 32 * half;
 	}
-	common->status |= STATUS_FEATURES_OK;
-	return common->status & STATUS_FEATURES_OK && pci_route_msix(pci, 0, 0, handler);
+	common->status |= VIRTIO_CONFIG_S_FEATURES_OK;
+	return common->status & VIRTIO_CONFIG_S_FEATURES_OK && pci_route_msix(pci, 0, 0, handler);
 }
 
 bool virtqueue_init(struct virtqueue *queue, struct virtio_device *device, u16 index, u16 size)
 {
-	volatile struct virtio_common *common = device->common;
+	volatile struct virtio_pci_common_cfg *common = device->common;
 	size_t part;
 	char *memory;
 
 	common->queue_select = index;
 	size = min(size, common->queue_size);
-	part = ALIGN(size * sizeof(struct virtq_descriptor) + 8, CACHE_LINE);
+	part = ALIGN(size * sizeof(struct virtq_desc) + 8, CACHE_LINE);
 	memory = size ? kzalloc(3 * part) : NULL;
 	if (!memory)
 		return false;
@@ -135,15 +136,15 @@ bool virtqueue_init(struct virtqueue *queue, struct virtio_device *device, u16 i
 
 void virtio_ready(struct virtio_device *device)
 {
-	device->common->status |= STATUS_READY;
+	device->common->status |= VIRTIO_CONFIG_S_DRIVER_OK;
 }
 
 void virtqueue_add(struct virtqueue *queue, u16 number, const void *buffer, u32 size,
 		   bool device_writes)
 {
 	queue->descriptors[number] =
-		(struct virtq_descriptor){ virt_to_phys(buffer), size,
-					   device_writes ? DESCRIPTOR_DEVICE_WRITES : 0, 0 };
+		(struct virtq_desc){ virt_to_phys(buffer), size,
+				     device_writes ? VRING_DESC_F_WRITE : 0, 0 };
 	queue->available->ring[queue->next_available++ & (queue->size - 1)] = number;
 	barrier();
 	queue->available->next = queue->next_available;
@@ -152,7 +153,7 @@ void virtqueue_add(struct virtqueue *queue, u16 number, const void *buffer, u32 
 void virtqueue_kick(struct virtqueue *queue)
 {
 	smp_mb();
-	if (!(queue->used->flags & RING_NO_SIGNAL))
+	if (!(queue->used->flags & VRING_F_NO_NOTIFY))
 		*queue->doorbell = queue->index;
 }
 
@@ -175,6 +176,6 @@ bool virtqueue_has_used(const struct virtqueue *queue)
 
 void virtqueue_interrupts(struct virtqueue *queue, bool on)
 {
-	queue->available->flags = on ? 0 : RING_NO_SIGNAL;
+	queue->available->flags = on ? 0 : VRING_F_NO_NOTIFY;
 	smp_mb();
 }

@@ -2,7 +2,7 @@
 #include <lego/drivers/virtio_port.h>
 #include <lego/mm.h>
 #include <lego/mutex.h>
-#include <lego/patience.h>
+#include <lego/timeout.h>
 #include <lib/errno.h>
 #include <lib/string.h>
 
@@ -14,10 +14,10 @@
 #define WRITE_DEADLINE_MS 60000
 
 enum {
-	DEVICE_READY = 0,
-	PORT_ADD = 1,
-	PORT_READY = 3,
-	PORT_OPEN = 6
+	VIRTIO_CONSOLE_DEVICE_READY = 0,
+	VIRTIO_CONSOLE_PORT_ADD = 1,
+	VIRTIO_CONSOLE_PORT_READY = 3,
+	VIRTIO_CONSOLE_PORT_OPEN = 6
 };
 
 struct control_message {
@@ -54,7 +54,7 @@ static bool send(struct virtqueue *queue, const void *bytes, u32 size, u64 deadl
 
 	virtqueue_add(queue, 0, bytes, size, false);
 	virtqueue_kick(queue);
-	return wait_event_patiently(&port_events, virtqueue_take(queue, &unused) >= 0, deadline_ms);
+	return wait_event_timeout(&port_events, virtqueue_take(queue, &unused) >= 0, deadline_ms);
 }
 
 static bool send_control(struct virtqueue *queue, u32 port, u16 event)
@@ -65,7 +65,7 @@ static bool send_control(struct virtqueue *queue, u32 port, u16 event)
 	return send(queue, &message, sizeof(message), CONTROL_DEADLINE_MS);
 }
 
-/* The device announces its ports before it finishes with our DEVICE_READY. */
+/* The device announces its ports before it finishes with our VIRTIO_CONSOLE_DEVICE_READY. */
 static bool open_ports(struct virtqueue *control_in, struct virtqueue *control_out)
 {
 	static struct control_message messages[CONTROL_BUFFERS];
@@ -76,14 +76,15 @@ static bool open_ports(struct virtqueue *control_in, struct virtqueue *control_o
 	for (number = 0; number < control_in->size; number++)
 		virtqueue_add(control_in, number, &messages[number], sizeof(messages[0]), true);
 	virtqueue_kick(control_in);
-	answered = send_control(control_out, 0, DEVICE_READY);
+	answered = send_control(control_out, 0, VIRTIO_CONSOLE_DEVICE_READY);
 	while (answered && (number = virtqueue_take(control_in, &unused)) >= 0) {
 		u32 port = messages[number].port;
 
-		if (messages[number].event != PORT_ADD || !port || port >= NR_VIRTIO_PORTS)
+		if (messages[number].event != VIRTIO_CONSOLE_PORT_ADD || !port ||
+		    port >= NR_VIRTIO_PORTS)
 			continue;
-		answered = send_control(control_out, port, PORT_READY) &&
-			   send_control(control_out, port, PORT_OPEN);
+		answered = send_control(control_out, port, VIRTIO_CONSOLE_PORT_READY) &&
+			   send_control(control_out, port, VIRTIO_CONSOLE_PORT_OPEN);
 		ports[port].present = answered;
 	}
 	return answered;

@@ -131,7 +131,7 @@ static void init_thread(void *unused)
 	node_note_failure(bench_run_at_boot(&log_output));
 	thread_pin(ANY_CPU);
 	run_commands();
-	node_wind_up();
+	node_shutdown();
 	node_power_off();
 }
 

@@ -87,7 +87,7 @@ static void request_interrupt(struct pt_regs *regs)
 static void power_off_on_request(void *unused)
 {
 	wait_event(&request_wait, READ_ONCE(requested) && is_cut_short());
-	node_wind_up();
+	node_shutdown();
 	node_power_off();
 }
 

@@ -91,14 +91,14 @@ void node_note_failure(int status)
 		WRITE_ONCE(failed, true);
 }
 
-void node_wind_up(void)
+void node_shutdown(void)
 {
-	static DEFINE_MUTEX(wind_up_mutex);
+	static DEFINE_MUTEX(shutdown_mutex);
 	const struct unfinished_work *work;
 	const struct manager *manager;
 
 	/* Never released: a second request just waits for the power to go. */
-	mutex_lock(&wind_up_mutex);
+	mutex_lock(&shutdown_mutex);
 	for_each_registered(unfinished_work, work)
 		work->end();
 	profile_wind_up();
@@ -123,7 +123,7 @@ static int poweroff_command(struct output *out, int argc, const char **argv)
 	if (this_node.role == ROLE_MEMORY && this_node.memory_nodes)
 		return fail(out,
 			    "a memory node powers off with its cluster: give poweroff to node 0");
-	node_wind_up();
+	node_shutdown();
 	node_power_off();
 }
 DEFINE_COMMAND(poweroff, poweroff_command, 0, 0, "",

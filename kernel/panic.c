@@ -28,7 +28,7 @@ static bool is_panicking_cpu(void)
 	return panicking_gdt == gdt_address();
 }
 
-static void use_variables_of(int cpu)
+static void switch_percpu_base(int cpu)
 {
 	wrmsr(MSR_GS_BASE, per_cpu_offset[cpu]);
 	barrier();
@@ -49,10 +49,10 @@ void panic_on_each_cpu(void (*function)(void *argument), void *argument)
 
 	WRITE_ONCE(panicking_gdt, gdt_address());
 	for_each_online_cpu(cpu) {
-		use_variables_of(cpu);
+		switch_percpu_base(cpu);
 		function(argument);
 	}
-	use_variables_of(panicking_cpu - 1);
+	switch_percpu_base(panicking_cpu - 1);
 }
 
 static void stop_other_cpus(void)
@@ -175,14 +175,14 @@ static __noreturn void print_reports_and_power_off(void)
 	machine_power_off(EXIT_PANIC);
 }
 
-static void give_up_unless_in_new_report(void)
+static void handle_nested_panic(void)
 {
 	static int failed_report;
 
 	if (failed_report == reports_begun)
 		machine_power_off(EXIT_PANIC);
 	failed_report = reports_begun;
-	use_variables_of(panicking_cpu - 1);
+	switch_percpu_base(panicking_cpu - 1);
 }
 
 void panic_at(const struct pt_regs *regs, const char *fmt, ...)
@@ -201,7 +201,7 @@ void panic_at(const struct pt_regs *regs, const char *fmt, ...)
 	if (first)
 		stop_other_cpus();
 	else
-		give_up_unless_in_new_report();
+		handle_nested_panic();
 	printk_break_lock();
 
 	va_start(args, fmt);

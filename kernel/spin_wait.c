@@ -5,26 +5,26 @@
 #include <lego/timer.h>
 
 #define FIRST_NAP_NS (50 * NSEC_PER_USEC)
-#define LONGEST_NAP_NS NSEC_PER_MSEC
-#define IN_VAIN_MEMORY_SPINS 16
+#define MAX_NAP_NS NSEC_PER_MSEC
+#define FAILED_SPIN_WINDOW 16
 #define SPINS_PER_FULL_TRY 64
 #define FULL_TRIES 4
 #define SKIPS_PER_NAP 64
 #define LINGER_MS 1000
 #define SHARED_CORE_LINGER_MS 20
-#define BUSY_PER_ABSENCE 20
-#define LONGEST_BUSY_MS 200
-#define DEBT_PER_ABSENCE 3
-#define MOST_DEBT_MS 30
-#define GIVE_WAY_MS 400
+#define BUSY_PER_STALL 20
+#define MAX_BUSY_MS 200
+#define DEBT_PER_STALL 3
+#define MAX_DEBT_MS 30
+#define BACKOFF_MS 400
 
 u64 spin_clock_mask = 63;
 
 DEFINE_PER_CPU(u64, spins_given_up);
-static DEFINE_PER_CPU(u64, spins_in_vain);
-static DEFINE_PER_CPU(u64, last_spin_in_vain);
+static DEFINE_PER_CPU(u64, failed_spins);
+static DEFINE_PER_CPU(u64, last_failed_spin);
 static u64 linger_ticks, host_slice_ticks = U64_MAX, host_busy_until;
-static u64 debt_paid_at, give_way_until; /* hints, which any CPU may write */
+static u64 debt_paid_at, backoff_until; /* hints, which any CPU may write */
 static u64 spin_ns = 60 * NSEC_PER_USEC;
 static u64 spin_ticks = U64_MAX; /* until there is a timer to end a nap */
 
@@ -49,29 +49,29 @@ bool spin_wait_check_clock(struct spin_wait *wait)
 
 	if (!wait->since)
 		wait->since = now;
-	if (!wait->tired && now - wait->since >= spin_ticks) {
-		wait->tired = true;
+	if (!wait->expired && now - wait->since >= spin_ticks) {
+		wait->expired = true;
 		this_cpu_inc(spins_given_up);
 	}
-	return !wait->tired;
+	return !wait->expired;
 }
 
 /*
  * Each absence adds to a debt that time pays off. So it mounts only on a CPU that loses over a third
  * of its time: that one shares a core with another busy thread, and must not linger in its way.
  */
-void host_note_absence(u64 ticks)
+void host_note_stall(u64 ticks)
 {
 	u64 now, until;
 
 	if ((s64)ticks < 0 || ticks < host_slice_ticks)
 		return;
 	now = clock_ticks();
-	until = min(now + BUSY_PER_ABSENCE * ticks, deadline_in_ms(LONGEST_BUSY_MS));
+	until = min(now + BUSY_PER_STALL * ticks, deadline_in_ms(MAX_BUSY_MS));
 	WRITE_ONCE(host_busy_until, max(until, READ_ONCE(host_busy_until)));
-	until = max(now - ticks, READ_ONCE(debt_paid_at)) + DEBT_PER_ABSENCE * ticks;
-	if (until > deadline_in_ms(MOST_DEBT_MS)) {
-		WRITE_ONCE(give_way_until, deadline_in_ms(GIVE_WAY_MS));
+	until = max(now - ticks, READ_ONCE(debt_paid_at)) + DEBT_PER_STALL * ticks;
+	if (until > deadline_in_ms(MAX_DEBT_MS)) {
+		WRITE_ONCE(backoff_until, deadline_in_ms(BACKOFF_MS));
 		until = 0;
 	}
 	WRITE_ONCE(debt_paid_at, until);
@@ -89,26 +89,26 @@ bool host_is_busy(void)
  */
 bool spin_for_peer_check(struct spin_wait *wait)
 {
-	u64 now = clock_ticks(), in_vain = this_cpu_read(spins_in_vain);
-	bool recent = now - this_cpu_read(last_spin_in_vain) < IN_VAIN_MEMORY_SPINS * spin_ticks;
-	bool hopeful = !recent || in_vain % SPINS_PER_FULL_TRY < FULL_TRIES;
+	u64 now = clock_ticks(), failed = this_cpu_read(failed_spins);
+	bool recent = now - this_cpu_read(last_failed_spin) < FAILED_SPIN_WINDOW * spin_ticks;
+	bool full_spin = !recent || failed % SPINS_PER_FULL_TRY < FULL_TRIES;
 
-	if (cpu_is_wanted()) {
+	if (cpu_has_waiting_thread()) {
 		wait->checked_at = 0;
 		return false;
 	}
 	wait->since = wait->since ?: now;
 	if (!simulated()) {
-		host_note_absence(now - (wait->checked_at ?: now));
+		host_note_stall(now - (wait->checked_at ?: now));
 		wait->checked_at = now;
 	}
-	if (wait->lingers && now - wait->since < linger_ticks && now >= READ_ONCE(give_way_until))
+	if (wait->lingers && now - wait->since < linger_ticks && now >= READ_ONCE(backoff_until))
 		return true;
-	if (now - wait->since < (hopeful ? 3 * spin_ticks : spin_ticks / 8))
+	if (now - wait->since < (full_spin ? 3 * spin_ticks : spin_ticks / 8))
 		return true;
 	wait->checked_at = 0;
-	this_cpu_write(spins_in_vain, recent ? in_vain + 1 : 1);
-	this_cpu_write(last_spin_in_vain, now);
+	this_cpu_write(failed_spins, recent ? failed + 1 : 1);
+	this_cpu_write(last_failed_spin, now);
 	this_cpu_inc(spins_given_up);
 	return false;
 }
@@ -154,9 +154,9 @@ static u64 nap_ticks(struct spin_wait *wait)
 {
 	s64 waited = clock_ticks() - wait->since;
 
-	if (out_of_patience(&wait->patience, SPIN_DEADLINE_MS))
+	if (timeout_expired(&wait->timeout, SPIN_DEADLINE_MS))
 		return 0;
-	return clamp(waited / 4, (s64)ns_to_ticks(FIRST_NAP_NS), (s64)ns_to_ticks(LONGEST_NAP_NS));
+	return clamp(waited / 4, (s64)ns_to_ticks(FIRST_NAP_NS), (s64)ns_to_ticks(MAX_NAP_NS));
 }
 
 bool spin_wait_nap(struct spin_wait *wait)
@@ -175,12 +175,12 @@ bool spin_wait_nap(struct spin_wait *wait)
 
 bool nap_until_equal(const u64 *word, u64 value, bool *napping)
 {
-	struct patience patience = { 0 };
+	struct timeout timeout = { 0 };
 
 	local_irq_disable();
 	WRITE_ONCE(*napping, true);
 	smp_mb();
-	while (READ_ONCE(*word) != value && !out_of_patience(&patience, SPIN_DEADLINE_MS)) {
+	while (READ_ONCE(*word) != value && !timeout_expired(&timeout, SPIN_DEADLINE_MS)) {
 		cpu_nap(100 * clock_info.khz, true);
 		/* Where a nap does nothing, interrupts must still get through. */
 		asm volatile("sti; nop; cli" ::: "memory");

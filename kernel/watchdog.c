@@ -14,7 +14,7 @@
 
 #define TICKS_PER_THRESHOLD 8
 #define NR_WATCHERS 2
-#define SHORTEST_MS 100ULL
+#define MIN_THRESHOLD_MS 100ULL
 
 struct watcher {
 	struct timer timer;
@@ -29,15 +29,15 @@ struct watched {
 	/* Own CPU's NMIs; others read the first two: */
 	u64 last_nmi;
 	bool printing;
-	u64 probes_settled, sent_at_last_nmi;
+	u64 probes_accounted, sent_at_last_nmi;
 
 	/* Own CPU, while `looking`: */
-	bool looking, suspect, reported;
-	u64 last_look, passes, stuck_ticks;
+	bool checking, suspect, reported;
+	u64 last_check, passes, stuck_ticks;
 };
 
 DEFINE_PER_CPU(u64, scheduler_passes);
-u64 watchdog_resting;
+u64 watchdog_stopped;
 
 static DEFINE_PER_CPU(struct watched, watched);
 static struct watcher watchers[NR_WATCHERS]; /* on the first CPUs */
@@ -76,11 +76,11 @@ static void probe(int cpu, u64 now)
  * An NMI does not say who sent it, and two that wait for a CPU become one. So a probe accounts for
  * one NMI that nobody claims, and is written off once two NMIs have passed since it was sent.
  */
-static bool settle_probes(struct watched *self, bool claimed)
+static bool claim_probe_nmi(struct watched *self, bool claimed)
 {
-	bool ours = !claimed && self->probes_settled < READ_ONCE(self->probes_begun);
+	bool ours = !claimed && self->probes_accounted < READ_ONCE(self->probes_begun);
 
-	self->probes_settled = max(self->probes_settled + ours, self->sent_at_last_nmi);
+	self->probes_accounted = max(self->probes_accounted + ours, self->sent_at_last_nmi);
 	self->sent_at_last_nmi = READ_ONCE(self->probes_sent);
 	return ours;
 }
@@ -105,7 +105,7 @@ static void report(struct watched *self, const struct pt_regs *regs)
 
 	format(text, sizeof(text),
 	       "watchdog: CPU %d has been stuck for %llu ms with %s off, in %pS",
-	       smp_processor_id(), ms, regs->flags & FLAGS_IF ? "preemption" : "interrupts",
+	       smp_processor_id(), ms, regs->flags & X86_EFLAGS_IF ? "preemption" : "interrupts",
 	       (void *)regs->ip);
 	/*
 	 * Not at once: this CPU may only be waiting for another, which is about to report too. And
@@ -127,15 +127,15 @@ static void report(struct watched *self, const struct pt_regs *regs)
 /* `depth` is the interrupted code's preempt count. */
 static bool can_schedule(const struct pt_regs *regs, int depth)
 {
-	return (regs->flags & FLAGS_IF && !depth) ||
+	return (regs->flags & X86_EFLAGS_IF && !depth) ||
 	       (cpu_runs_idle_thread(smp_processor_id()) && depth < PREEMPT_IRQ);
 }
 
-static void judge(struct watched *self, const struct pt_regs *regs, int depth, u64 now)
+static void check_lockup(struct watched *self, const struct pt_regs *regs, int depth, u64 now)
 {
-	u64 passes = this_cpu_read(scheduler_passes), since = self->last_look;
+	u64 passes = this_cpu_read(scheduler_passes), since = self->last_check;
 
-	self->last_look = now;
+	self->last_check = now;
 	if (passes != self->passes || can_schedule(regs, depth)) {
 		self->passes = passes;
 		self->stuck_ticks = self->suspect = self->reported = 0;
@@ -149,28 +149,28 @@ static void judge(struct watched *self, const struct pt_regs *regs, int depth, u
 		report(self, regs);
 }
 
-static void look_at_self(const struct pt_regs *regs, int depth, u64 now)
+static void check_this_cpu(const struct pt_regs *regs, int depth, u64 now)
 {
 	struct watched *self = this_cpu_ptr(&watched);
 
-	if (READ_ONCE(self->looking) || now < self->last_look + interval / 2)
+	if (READ_ONCE(self->checking) || now < self->last_check + interval / 2)
 		return;
-	WRITE_ONCE(self->looking, true);
+	WRITE_ONCE(self->checking, true);
 	barrier();
-	if (now > self->last_look)
-		judge(self, regs, depth, now);
+	if (now > self->last_check)
+		check_lockup(self, regs, depth, now);
 	barrier();
-	WRITE_ONCE(self->looking, false);
+	WRITE_ONCE(self->checking, false);
 }
 
 bool watchdog_take_nmi(const struct pt_regs *regs, bool claimed)
 {
 	struct watched *self = this_cpu_ptr(&watched);
-	bool ours = settle_probes(self, claimed);
+	bool ours = claim_probe_nmi(self, claimed);
 
 	if (READ_ONCE(watching)) {
 		WRITE_ONCE(self->last_nmi, clock_ticks());
-		look_at_self(regs, preempt_count() - PREEMPT_NMI, self->last_nmi);
+		check_this_cpu(regs, preempt_count() - PREEMPT_NMI, self->last_nmi);
 	}
 	return claimed || ours;
 }
@@ -191,7 +191,7 @@ static bool watch(struct watcher *watcher, int cpu, const struct pt_regs *regs)
 	if (!asked)
 		send_reschedule(cpu_bit(cpu) & other_cpus());
 	else if (own)
-		look_at_self(regs, depth, clock_ticks());
+		check_this_cpu(regs, depth, clock_ticks());
 	else
 		probe(cpu, clock_ticks());
 	return true;
@@ -210,11 +210,11 @@ static void watchdog_tick(struct timer *timer, struct pt_regs *regs)
 	int cpu;
 
 	/* First, so that a CPU that gets work after we have looked at it wakes us again. */
-	__atomic_fetch_or(&watchdog_resting, self, __ATOMIC_SEQ_CST);
+	__atomic_fetch_or(&watchdog_stopped, self, __ATOMIC_SEQ_CST);
 	for_each_online_cpu(cpu)
 		active |= watch(container_of(timer, struct watcher, timer), cpu, regs);
 	if (active) {
-		__atomic_fetch_and(&watchdog_resting, ~self, __ATOMIC_SEQ_CST);
+		__atomic_fetch_and(&watchdog_stopped, ~self, __ATOMIC_SEQ_CST);
 		start_ticking(timer);
 	}
 }
@@ -226,7 +226,7 @@ static void wake_interrupt(struct pt_regs *regs)
 
 void watchdog_wake(void)
 {
-	u64 resting = __atomic_exchange_n(&watchdog_resting, 0, __ATOMIC_SEQ_CST);
+	u64 resting = __atomic_exchange_n(&watchdog_stopped, 0, __ATOMIC_SEQ_CST);
 	int cpu;
 
 	for_each_cpu(cpu, resting)
@@ -255,7 +255,7 @@ void watchdog_resume(void)
 	if (!interval)
 		return;
 	WRITE_ONCE(watching, true);
-	__atomic_store_n(&watchdog_resting, watcher_cpus(), __ATOMIC_SEQ_CST);
+	__atomic_store_n(&watchdog_stopped, watcher_cpus(), __ATOMIC_SEQ_CST);
 	watchdog_wake();
 }
 
@@ -267,7 +267,7 @@ void watchdog_start(void)
 	for (int cpu = 0; cpu < NR_WATCHERS; cpu++)
 		watchers[cpu].timer = (struct timer){ .function = watchdog_tick, .cpu = cpu };
 	wake_vector = irq_allocate(wake_interrupt);
-	threshold_ms = max(threshold_ms, SHORTEST_MS);
+	threshold_ms = max(threshold_ms, MIN_THRESHOLD_MS);
 	interval = threshold_ms * clock_info.khz / TICKS_PER_THRESHOLD;
 	watchdog_resume();
 }

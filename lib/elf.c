@@ -2,7 +2,7 @@
 #include <lib/sort.h>
 #include <lib/string.h>
 
-#define MACHINE_X86_64 62
+#define EM_X86_64 62
 #define REBUILD "; build it for x86-64 Linux with `gcc -static`"
 #define DAMAGED "is a damaged or cut-off ELF file; copy or build it again"
 
@@ -25,7 +25,7 @@ enum {
 	SYMBOL_INDIRECT_FUNCTION = 10
 };
 
-struct file_header {
+struct elf64_ehdr {
 	u8 magic[4], word_size, byte_order, version, abi, padding[8];
 	u16 type, machine;
 	u32 file_version;
@@ -34,19 +34,19 @@ struct file_header {
 	u16 size, header_size, nr_headers, section_size, nr_sections, names_section;
 } __packed;
 
-struct program_header {
+struct elf64_phdr {
 	u32 type, flags;
 	u64 offset, address, physical, file_size, memory_size, alignment;
 } __packed;
 
-struct section_header {
+struct elf64_shdr {
 	u32 name, type;
 	u64 flags, address, offset, size;
 	u32 link, info;
 	u64 alignment, entry_size;
 } __packed;
 
-struct symbol_entry {
+struct elf64_sym {
 	u32 name;
 	u8 info, other;
 	u16 section;
@@ -62,7 +62,7 @@ static const void *part_of(const struct elf_program *program, u64 offset, u64 si
 
 static const char *check_header(const struct elf_program *program)
 {
-	const struct file_header *header = part_of(program, 0, sizeof(*header));
+	const struct elf64_ehdr *header = part_of(program, 0, sizeof(*header));
 
 	if (program->size >= 2 && !memcmp(program->file, "#!", 2))
 		return "is a script; run a static interpreter, and give it the script with --file";
@@ -70,8 +70,8 @@ static const char *check_header(const struct elf_program *program)
 		return "is not an ELF program" REBUILD;
 	if (!header)
 		return DAMAGED;
-	if (header->word_size != 2 || header->byte_order != 1 ||
-	    header->machine != MACHINE_X86_64 || (header->abi != 0 && header->abi != 3))
+	if (header->word_size != 2 || header->byte_order != 1 || header->machine != EM_X86_64 ||
+	    (header->abi != 0 && header->abi != 3))
 		return "is for another machine or system" REBUILD;
 	if (header->type != TYPE_EXECUTABLE && header->type != TYPE_SHARED)
 		return "is not a linked program" REBUILD;
@@ -88,7 +88,7 @@ static bool in_program_addresses(const struct elf_program *program, u64 address,
 	       address + program->bias + size <= ELF_ADDRESS_LIMIT;
 }
 
-static const char *add_segment(struct elf_program *program, const struct program_header *header)
+static const char *add_segment(struct elf_program *program, const struct elf64_phdr *header)
 {
 	const struct elf_segment *last = &program->segments[max(program->nr_segments, 1) - 1];
 	u64 address = header->address + program->bias;
@@ -126,8 +126,8 @@ static const char *find_entry_and_headers(struct elf_program *program, u64 heade
 
 const char *elf_parse(struct elf_program *program, const void *file, size_t size)
 {
-	const struct file_header *header = file;
-	const struct program_header *headers;
+	const struct elf64_ehdr *header = file;
+	const struct elf64_phdr *headers;
 	const char *problem;
 
 	*program = (struct elf_program){ .file = file, .size = size };
@@ -159,7 +159,7 @@ static size_t leading_underscores(const char *name)
 }
 
 /* Of a function's aliases, the one that people write comes first: malloc, not __libc_malloc. */
-static int by_address_then_plainness(const void *left, const void *right)
+static int by_address_then_underscores(const void *left, const void *right)
 {
 	const struct elf_function *first = left, *second = right;
 	const struct symbol *a = &first->symbol, *b = &second->symbol;
@@ -176,7 +176,7 @@ static size_t sort_and_drop_aliases(struct elf_function *functions, size_t count
 {
 	size_t kept = 0;
 
-	sort(functions, count, sizeof(*functions), by_address_then_plainness);
+	sort(functions, count, sizeof(*functions), by_address_then_underscores);
 	for (size_t i = 0; i < count; i++) {
 		struct elf_function *last = &functions[kept - !!kept];
 		u64 distance = functions[i].symbol.start - last->symbol.start;
@@ -193,12 +193,12 @@ static size_t sort_and_drop_aliases(struct elf_function *functions, size_t count
 }
 
 /* 0 unless it names code. Assembly often gives no size, or no type: that runs to its section's end. */
-static u64 code_size(const struct symbol_entry *entry, const struct section_header *sections,
+static u64 code_size(const struct elf64_sym *entry, const struct elf64_shdr *sections,
 		     u32 nr_sections)
 {
 	u8 type = entry->info & 0xf;
 	bool typed = type == SYMBOL_FUNCTION || type == SYMBOL_INDIRECT_FUNCTION;
-	const struct section_header *section;
+	const struct elf64_shdr *section;
 
 	if (typed && entry->section && entry->size)
 		return entry->size;
@@ -213,13 +213,13 @@ static u64 code_size(const struct symbol_entry *entry, const struct section_head
 
 size_t elf_functions(const struct elf_program *program, struct elf_function *functions)
 {
-	const struct file_header *header = part_of(program, 0, sizeof(*header));
-	const struct section_header *sections =
+	const struct elf64_ehdr *header = part_of(program, 0, sizeof(*header));
+	const struct elf64_shdr *sections =
 		header ? part_of(program, header->sections_offset,
 				 header->nr_sections * sizeof(*sections)) :
 			 NULL;
-	const struct section_header *table = NULL, *strings;
-	const struct symbol_entry *entries;
+	const struct elf64_shdr *table = NULL, *strings;
+	const struct elf64_sym *entries;
 	const char *names, *file = "";
 	size_t count = 0;
 	u32 object = 0;
@@ -235,7 +235,7 @@ size_t elf_functions(const struct elf_program *program, struct elf_function *fun
 	if (!entries || !names || !strings->size || names[strings->size - 1])
 		return 0;
 	for (size_t i = 0; i < table->size / sizeof(*entries); i++) {
-		const struct symbol_entry *entry = &entries[i];
+		const struct elf64_sym *entry = &entries[i];
 		const char *name = entry->name < strings->size ? names + entry->name : "";
 		u64 size = code_size(entry, sections, header->nr_sections);
 		bool is_static = entry->info >> 4 == BINDING_LOCAL && file[0];

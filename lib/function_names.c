@@ -4,10 +4,10 @@
 #include <lib/text.h>
 
 /* With a hash, a clone's suffix and a file's name, this still fits SYMBOL_NAME_SIZE. */
-#define LONGEST_STEM 660
+#define MAX_STEM 660
 #define HASH_LENGTH 11
-#define LONGEST_SUFFIX 48
-#define LONGEST_FILE 64
+#define MAX_SUFFIX 48
+#define MAX_FILE_NAME 64
 
 /* Without what a compiler adds to a copy or a part of a function. As in legoprof/names.py. */
 static size_t stem_length(const char *name)
@@ -48,7 +48,7 @@ static bool is_rust(const char *name)
 }
 
 /* Takes the functions of one stem. A clone is static even if its function is not. */
-static void number_namesakes(struct elf_function *first, struct elf_function *end)
+static void number_duplicates(struct elf_function *first, struct elf_function *end)
 {
 	bool has_global = !first->file[0];
 	const char *previous_file = "";
@@ -83,26 +83,26 @@ static void make_one_word(char *name)
 
 static size_t room_for_name(const struct elf_function *function)
 {
-	size_t room = strnlen(function->symbol.name, LONGEST_STEM + LONGEST_SUFFIX) + 1;
+	size_t room = strnlen(function->symbol.name, MAX_STEM + MAX_SUFFIX) + 1;
 
-	return room + (room > LONGEST_STEM ? HASH_LENGTH : 0) +
-	       (function->copy ? LONGEST_FILE + strlen("@~4294967295") : 0);
+	return room + (room > MAX_STEM ? HASH_LENGTH : 0) +
+	       (function->copy ? MAX_FILE_NAME + strlen("@~4294967295") : 0);
 }
 
 static void format_name(char *name, size_t room, const struct elf_function *function)
 {
 	const char *whole = function->symbol.name, *file = function->file;
-	size_t stem = stem_length(whole), kept = min(stem, (size_t)LONGEST_STEM);
+	size_t stem = stem_length(whole), kept = min(stem, (size_t)MAX_STEM);
 
 	memcpy(name, whole, kept);
 	name[kept] = 0;
 	if (kept < stem)
 		format_append(name, room, "...%08llx", function->stem >> 32);
 	if (whole[stem])
-		format_append(name, room, "%.*s", LONGEST_SUFFIX, whole + stem);
+		format_append(name, room, "%.*s", MAX_SUFFIX, whole + stem);
 	if (function->copy)
 		format_append(name, room, "@%s",
-			      file + max(strlen(file), (size_t)LONGEST_FILE) - LONGEST_FILE);
+			      file + max(strlen(file), (size_t)MAX_FILE_NAME) - MAX_FILE_NAME);
 	if (function->copy > 1)
 		format_append(name, room, "~%u", function->copy);
 	make_one_word(name);
@@ -112,7 +112,7 @@ static void format_name(char *name, size_t room, const struct elf_function *func
  * Moves the few functions that may share a stem to the front, and returns how many. Sorting them
  * all would show in the profile of a short program. Each function lends 16 bits to a filter.
  */
-static size_t gather_suspects(struct elf_function *functions, size_t count)
+static size_t gather_possible_duplicates(struct elf_function *functions, size_t count)
 {
 	struct elf_function *function, *suspects_end = functions;
 
@@ -145,12 +145,12 @@ size_t function_table_prepare(struct elf_function *functions, size_t count)
 		functions[i].place = i;
 		functions[i].stem = stem_hash(functions[i].symbol.name);
 	}
-	suspects = gather_suspects(functions, count);
+	suspects = gather_possible_duplicates(functions, count);
 	sort(functions, suspects, sizeof(*functions), by_stem_then_object);
 	for (size_t first = 0, end = 1; first < suspects; first = end++) {
 		while (end < suspects && functions[end].stem == functions[first].stem)
 			end++;
-		number_namesakes(functions + first, functions + end);
+		number_duplicates(functions + first, functions + end);
 	}
 	for (size_t i = 0; i < count; i++)
 		size += room_for_name(&functions[i]);

@@ -50,7 +50,7 @@ void rpc_declare_dead(struct rpc_link *link);
 /* rpc_slots.c. Waiting returns 0, or a negative error number. */
 void rpc_slots_init(struct rpc_link *link);
 int rpc_wait_for_slots(struct rpc_link *link, int *slots, int count, u64 deadline);
-void rpc_pass_slot_on(struct rpc_link *link, int slot);
+void rpc_hand_over_slot(struct rpc_link *link, int slot);
 bool rpc_reclaim_slot(struct rpc_link *link, int slot);
 
 /* The lowest free slot, or -1. */

@@ -72,7 +72,7 @@ void profile_link_hold_reply(struct rpc_link *link, int slot)
 		return;
 	/* Each other reply's delay runs from when it came, so look for them while there is time. */
 	do {
-		if (now < last_turn && cpu_is_wanted())
+		if (now < last_turn && cpu_has_waiting_thread())
 			let_others_run(last_turn);
 		began = clock_ticks();
 		cpu_relax();

@@ -51,7 +51,7 @@ DEFINE_TRACE_EVENT(rpc_receive, "id:u opcode:u node:u", "a worker sees a request
 DEFINE_TRACE_EVENT(rpc_handle, "id:u opcode:u node:u", "its handler starts");
 DEFINE_TRACE_EVENT(rpc_reply, "id:u length:u node:u", "its reply goes out");
 
-static void call_worker(struct server *server)
+static void wake_worker(struct server *server)
 {
 	WRITE_ONCE(server->worker_called, true);
 	wake_up_one(&server->idle_workers);
@@ -85,7 +85,7 @@ static noinline int run_slow_handler(struct server *server, const struct rpc_ser
 	int result;
 
 	if (!__atomic_sub_fetch(&server->pollers, 1, __ATOMIC_SEQ_CST))
-		call_worker(server);
+		wake_worker(server);
 	result = service->handle(request);
 	__atomic_fetch_add(&server->pollers, 1, __ATOMIC_SEQ_CST);
 	return result;
@@ -215,7 +215,7 @@ static void poll_for_requests(struct server *server)
 			trace_requests(server, found);
 		seen = profile_mark();
 		if (unlikely(found & (found - 1)) && READ_ONCE(server->pollers) < max_pollers)
-			call_worker(server);
+			wake_worker(server);
 		for_each_set_bit(slot, found)
 			serve_slot(server, slot, seen, &busy_since);
 		/* Callers take the lowest free slot, so the next one up is worth a look too. */

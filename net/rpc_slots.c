@@ -5,7 +5,7 @@
  */
 #include "rpc_core.h"
 
-#define LOOK_INTERVAL_NS (100 * NSEC_PER_USEC)
+#define RECLAIM_INTERVAL_NS (100 * NSEC_PER_USEC)
 
 struct slot_waiter {
 	struct list_head node;
@@ -34,7 +34,7 @@ static u64 serve_first(struct rpc_slot_queue *queue, int slot)
 {
 	struct slot_waiter *first = list_first_entry(&queue->waiters, struct slot_waiter, node);
 
-	queue->silence = (struct patience){ 0 };
+	queue->silence = (struct timeout){ 0 };
 	first->slots[--first->missing] = slot;
 	if (first->missing)
 		return 0;
@@ -42,7 +42,7 @@ static u64 serve_first(struct rpc_slot_queue *queue, int slot)
 	return wake_up_in_turn(first->thread);
 }
 
-void rpc_pass_slot_on(struct rpc_link *link, int slot)
+void rpc_hand_over_slot(struct rpc_link *link, int slot)
 {
 	struct rpc_slot_queue *queue = &link->queue;
 	u64 cpus_to_tell = 0;
@@ -68,14 +68,14 @@ static bool node_owes_a_reply(struct rpc_link *link)
 	return false;
 }
 
-static void keep_looking(struct rpc_slot_queue *queue)
+static void arm_reclaim_timer(struct rpc_slot_queue *queue)
 {
 	if (!queue->looking)
-		timer_start(&queue->timer, clock_ticks() + ns_to_ticks(LOOK_INTERVAL_NS));
+		timer_start(&queue->timer, clock_ticks() + ns_to_ticks(RECLAIM_INTERVAL_NS));
 	queue->looking = true;
 }
 
-static void look_for_slots(struct timer *timer, struct pt_regs *regs)
+static void reclaim_timer_fn(struct timer *timer, struct pt_regs *regs)
 {
 	struct rpc_link *link = container_of(timer, struct rpc_link, queue.timer);
 	struct rpc_slot_queue *queue = &link->queue;
@@ -89,14 +89,14 @@ static void look_for_slots(struct timer *timer, struct pt_regs *regs)
 	while (!list_empty(&queue->waiters) && (slot = rpc_take_slot(link)) >= 0)
 		cpus_to_tell |= serve_first(queue, slot);
 	if (list_empty(&queue->waiters) || !node_owes_a_reply(link))
-		queue->silence = (struct patience){ 0 };
-	silent = out_of_patience(&queue->silence, rpc_timeout_ms);
+		queue->silence = (struct timeout){ 0 };
+	silent = timeout_expired(&queue->silence, rpc_timeout_ms);
 	if (READ_ONCE(link->dead))
 		list_for_each_entry(waiter, &queue->waiters, node)
 			cpus_to_tell |= wake_up_quietly(waiter->thread);
 	queue->looking = false;
 	if (!list_empty(&queue->waiters))
-		keep_looking(queue);
+		arm_reclaim_timer(queue);
 	spin_unlock(&queue->lock);
 	send_reschedule(cpus_to_tell);
 	if (silent)
@@ -111,7 +111,7 @@ int rpc_wait_for_slots(struct rpc_link *link, int *slots, int count, u64 deadlin
 
 	spin_lock_irqsave(&queue->lock, flags);
 	list_add_tail(&self.node, &queue->waiters);
-	keep_looking(queue);
+	arm_reclaim_timer(queue);
 	while (self.missing && !READ_ONCE(link->dead) && !clock_passed(deadline)) {
 		prepare_to_sleep();
 		spin_unlock_irqrestore(&queue->lock, flags);
@@ -123,7 +123,7 @@ int rpc_wait_for_slots(struct rpc_link *link, int *slots, int count, u64 deadlin
 	if (!self.missing)
 		return 0;
 	while (self.missing < count)
-		rpc_pass_slot_on(link, slots[self.missing++]);
+		rpc_hand_over_slot(link, slots[self.missing++]);
 	rpc_count(timeouts);
 	return READ_ONCE(link->dead) ? -EHOSTDOWN : -ETIMEDOUT;
 }
@@ -133,5 +133,5 @@ void rpc_slots_init(struct rpc_link *link)
 	for (int slot = 0; slot < RPC_SLOTS; slot++)
 		link->slots[slot].id = slot;
 	list_init(&link->queue.waiters);
-	link->queue.timer.function = look_for_slots;
+	link->queue.timer.function = reclaim_timer_fn;
 }

@@ -78,7 +78,7 @@ int node_start_managers(struct output *out);
 void node_note_failure(int status);
 
 /* The first stops the managers and prints the closing reports; the second cuts the power. */
-void node_wind_up(void);
+void node_shutdown(void);
 __noreturn void node_power_off(void);
 
 #endif

@@ -82,7 +82,8 @@ static __always_inline struct profile_mark profile_span_start(const struct profi
 }
 
 static __always_inline void profile_point_record(struct profile_point *point,
-						 struct profile_counts *counts, u64 start, u64 ticks)
+						 struct profile_counts *counts, u64 start,
+						 u64 ticks)
 {
 	if (unlikely(trace_enabled(point) || start < port_peek(point->since) ||
 		     ticks >= port_this_cpu_peek(counts->limit) ||
@@ -121,8 +122,8 @@ static __always_inline void profile_keyed_span_end(const struct profile_span *sp
 	profile_span_close(span, true);
 }
 
-static __always_inline u64 profile_span_add(const struct profile_span *span, struct profile_mark end,
-					    bool keyed)
+static __always_inline u64 profile_span_add(const struct profile_span *span,
+					    struct profile_mark end, bool keyed)
 {
 	u64 ticks = end.ticks - span->start.ticks;
 	u64 self = ticks - (end.covered - span->start.covered);
@@ -137,15 +138,13 @@ static __always_inline u64 profile_span_add(const struct profile_span *span, str
 	return self;
 }
 
-#define DEFINE_PROFILE_POINT_DATA(id, ...)                                      \
-	static PORT_DEFINE_PER_CPU(struct profile_counts, profile_counts_##id); \
-	static struct profile_point profile_point_##id = {                      \
-		.name = #id,                                                    \
-		.file = __FILE__,                                               \
-		.line = __LINE__,                                               \
-		.counts = &profile_counts_##id,                                 \
-		__VA_ARGS__                                                     \
-	}
+#define DEFINE_PROFILE_POINT_DATA(id, ...)                                                 \
+	static PORT_DEFINE_PER_CPU(struct profile_counts, profile_counts_##id);            \
+	static struct profile_point profile_point_##id = { .name = #id,                    \
+							   .file = __FILE__,               \
+							   .line = __LINE__,               \
+							   .counts = &profile_counts_##id, \
+							   __VA_ARGS__ }
 
 /* A point that no report, control or trace knows of. */
 #define DEFINE_UNLISTED_PROFILE_POINT(id) DEFINE_PROFILE_POINT_DATA(id, .unlisted = true)
@@ -167,8 +166,8 @@ static __always_inline u64 profile_span_add(const struct profile_span *span, str
 #define PROFILE_SCOPE(id)                                                                          \
 	const struct profile_span profile_span_##id __attribute__((__cleanup__(profile_span_end))) \
 	__maybe_unused = PROFILE_SPAN(id, profile_point_begin(id), 0)
-#define PROFILE_SCOPE_KEY(id, key)                                                  \
-	const struct profile_span profile_span_##id                                 \
+#define PROFILE_SCOPE_KEY(id, key)                                                    \
+	const struct profile_span profile_span_##id                                   \
 		__attribute__((__cleanup__(profile_keyed_span_end))) __maybe_unused = \
 			PROFILE_SPAN(id, profile_point_begin(id), key)
 
@@ -178,13 +177,13 @@ static __always_inline u64 profile_span_add(const struct profile_span *span, str
 
 /* For one that may overlap others, or end in another task. It has no part in self time. */
 #define profile_point_now(id) profile_point_begin(id).ticks
-#define profile_point_since(id, start)                                                    \
-	do {                                                                              \
-		u64 start__ = (start);                                                    \
-                                                                                          \
-		if (start__)                                                              \
-			profile_point_record(&profile_point_##id, &profile_counts_##id,   \
-					     start__, port_ticks() - start__);            \
+#define profile_point_since(id, start)                                                           \
+	do {                                                                                     \
+		u64 start__ = (start);                                                           \
+                                                                                                 \
+		if (start__)                                                                     \
+			profile_point_record(&profile_point_##id, &profile_counts_##id, start__, \
+					     port_ticks() - start__);                            \
 	} while (0)
 
 /*

@@ -5,8 +5,8 @@
 #ifndef LEGO_RPC_TRANSPORT_H
 #define LEGO_RPC_TRANSPORT_H
 
-#include <lego/patience.h>
 #include <lego/rpc.h>
+#include <lego/timeout.h>
 #include <lego/timer.h>
 #include <lego/wait.h>
 
@@ -28,8 +28,8 @@ struct rpc_slot_queue {
 	spinlock_t lock; /* guards the rest */
 	struct list_head waiters;
 	struct timer timer;
-	bool looking;		 /* the timer runs */
-	struct patience silence; /* since a waiter was last served */
+	bool looking;		/* the timer runs */
+	struct timeout silence; /* since a waiter was last served */
 };
 
 /* One end of the connection between the processor and a memory node. */

@@ -109,7 +109,7 @@ static inline void sleep_ms(u64 ms)
 }
 
 /* Whether another thread waits for this CPU. */
-bool cpu_is_wanted(void);
+bool cpu_has_waiting_thread(void);
 
 /* For another CPU, as it was a moment ago. */
 bool cpu_runs_idle_thread(int cpu);

@@ -6,7 +6,7 @@
 #define LEGO_SPIN_WAIT_H
 
 #include <asm/percpu.h>
-#include <lego/patience.h>
+#include <lego/timeout.h>
 
 /* No CPU keeps another waiting this long unless the kernel is broken. */
 #define SPIN_DEADLINE_MS 20000
@@ -19,10 +19,10 @@ struct spin_wait {
 	u64 spins;
 	u64 since;
 	u64 checked_at;
-	bool tired;
+	bool expired;
 	bool lingers; /* for spin_for_peer(): more work is likely to come */
 	bool skips;   /* see spin_skip() */
-	struct patience patience;
+	struct timeout timeout;
 };
 
 /* A spin looks at the clock when these bits of its count are zero. */
@@ -37,7 +37,7 @@ bool spin_wait_check_clock(struct spin_wait *wait);
 static __always_inline bool spin_briefly(struct spin_wait *wait)
 {
 	cpu_relax();
-	return ++wait->spins & spin_clock_mask ? !wait->tired : spin_wait_check_clock(wait);
+	return ++wait->spins & spin_clock_mask ? !wait->expired : spin_wait_check_clock(wait);
 }
 
 bool spin_for_peer_check(struct spin_wait *wait);
@@ -50,7 +50,7 @@ static __always_inline bool spin_for_peer(struct spin_wait *wait)
 }
 
 /* A wait has seen a virtual CPU stand still for so many ticks. */
-void host_note_absence(u64 ticks);
+void host_note_stall(u64 ticks);
 
 /* Whether one has lost its core lately. */
 bool host_is_busy(void);
@@ -59,7 +59,7 @@ bool host_is_busy(void);
 static __always_inline void spin_for_peer_end(const struct spin_wait *wait)
 {
 	if (wait->checked_at)
-		host_note_absence(clock_ticks() - wait->checked_at);
+		host_note_stall(clock_ticks() - wait->checked_at);
 }
 
 /* Gives the host core away for a moment. False once SPIN_DEADLINE_MS has passed. */

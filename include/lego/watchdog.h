@@ -7,7 +7,7 @@
 DECLARE_PER_CPU(u64, scheduler_passes);
 
 /* The watching CPUs whose timers have stopped, because the node was idle. */
-extern u64 watchdog_resting;
+extern u64 watchdog_stopped;
 
 void watchdog_start(void);
 void watchdog_wake(void);
@@ -28,9 +28,9 @@ static __always_inline void watchdog_count_pass(void)
 	this_cpu_inc(scheduler_passes);
 }
 
-static __always_inline void watchdog_wake_if_resting(void)
+static __always_inline void watchdog_restart_if_stopped(void)
 {
-	if (unlikely(READ_ONCE(watchdog_resting)))
+	if (unlikely(READ_ONCE(watchdog_stopped)))
 		watchdog_wake();
 }
 

@@ -16,7 +16,7 @@ bool initrd_find(const char *path, struct cpio_file *file)
 	return false;
 }
 
-static bool is_folder(const struct kernel_file *file)
+static bool is_directory(const struct kernel_file *file)
 {
 	return file->path[strlen(file->path) - 1] == '/';
 }
@@ -26,7 +26,7 @@ const struct kernel_file *kernel_file_find(const char *path)
 	const struct kernel_file *file;
 
 	for_each_registered(file, file)
-		if (!strncmp(path, file->path, strlen(file->path) + !is_folder(file)))
+		if (!strncmp(path, file->path, strlen(file->path) + !is_directory(file)))
 			return file;
 	return NULL;
 }
@@ -111,7 +111,7 @@ static int ls_command(struct output *out, int argc, const char **argv)
 	for_each_registered(file, file) {
 		char path[64];
 
-		format(path, sizeof(path), "%s%s", file->path, is_folder(file) ? "NAME" : "");
+		format(path, sizeof(path), "%s%s", file->path, is_directory(file) ? "NAME" : "");
 		if (!strncmp(path, prefix, strlen(prefix)) && ++listed)
 			out_line(out, "%-24s %s", path, file->help);
 	}

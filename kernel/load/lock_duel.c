@@ -25,7 +25,7 @@ static bool duel_running; /* atomic; guards the next two */
 static u64 duel_rounds, duel_arrivals[2];
 
 /* Neither side goes on until both have come this far. */
-static void meet(void)
+static void rendezvous(void)
 {
 	int side = smp_processor_id();
 	struct spin_wait wait = { 0 };
@@ -45,8 +45,8 @@ static void hold_on(void)
 /* The first meeting says that the lock is held, and the second that the other side comes. */
 static void keep_waiting(void)
 {
-	meet();
-	meet();
+	rendezvous();
+	rendezvous();
 	hold_on();
 }
 
@@ -75,10 +75,10 @@ static noinline void duel_wait_seldom(void)
 
 static noinline void duel_try_spinlock(u64 round)
 {
-	meet();
+	rendezvous();
 	for (int try = 0; try < FAILED_TRIES; try++)
 		BUG_ON(spin_trylock(&duel_spinlock));
-	meet();
+	rendezvous();
 	if (round % 4)
 		duel_wait_often();
 	else
@@ -94,10 +94,10 @@ static noinline void duel_hold_mutex(void)
 
 static noinline void duel_wait_mutex(u64 round)
 {
-	meet();
+	rendezvous();
 	for (int try = 0; try < FAILED_TRIES; try++)
 		BUG_ON(mutex_trylock(&duel_mutex));
-	meet();
+	rendezvous();
 	mutex_lock(&duel_mutex);
 	mutex_unlock(&duel_mutex);
 }
@@ -111,8 +111,8 @@ static noinline void duel_hold_reading(void)
 
 static noinline void duel_wait_to_write(u64 round)
 {
-	meet();
-	meet();
+	rendezvous();
+	rendezvous();
 	write_lock(&duel_rwlock);
 	write_unlock(&duel_rwlock);
 }
@@ -126,8 +126,8 @@ static noinline void duel_hold_writing(void)
 
 static noinline void duel_wait_to_read(u64 round)
 {
-	meet();
-	meet();
+	rendezvous();
+	rendezvous();
 	read_lock(&duel_rwlock);
 	read_unlock(&duel_rwlock);
 }
@@ -144,7 +144,7 @@ static noinline void duel_hold_both(void)
 
 static void duel_wait_in_handler(struct timer *timer, struct pt_regs *regs)
 {
-	meet();
+	rendezvous();
 	spin_lock(&duel_handler_lock);
 	spin_unlock(&duel_handler_lock);
 }
@@ -154,7 +154,7 @@ static noinline void duel_wait_interrupted(u64 round)
 {
 	struct timer timer = { .function = duel_wait_in_handler };
 
-	meet();
+	rendezvous();
 	timer_start(&timer, clock_ticks() + ns_to_ticks(HOLD_NS));
 	spin_lock(&duel_outer_lock);
 	spin_unlock(&duel_outer_lock);
@@ -175,7 +175,7 @@ static void duel_waiter(void *unused)
 	for (u64 round = 0; round < duel_rounds; round++) {
 		for (size_t scene = 0; scene < ARRAY_SIZE(scenes); scene++) {
 			scenes[scene].wait(round);
-			meet();
+			rendezvous();
 		}
 	}
 }
@@ -204,7 +204,7 @@ static int duel_holder(struct output *out)
 	for (u64 round = 0; round < duel_rounds; round++) {
 		for (size_t scene = 0; scene < ARRAY_SIZE(scenes); scene++) {
 			scenes[scene].hold();
-			meet();
+			rendezvous();
 		}
 	}
 	thread_join(waiter);

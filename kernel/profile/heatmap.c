@@ -146,9 +146,9 @@ static int show_top(struct output *out, u64 top)
 	for (u32 i = 0; i < min(top, ranking.nr_rows); i++) {
 		const struct map_row *entry = snapshot_row(&ranking, i);
 
-		report_row(&report, "%016lx  %20s  %10llu  %6llu.%02llu", port_plain_address(entry->key),
-			   sampler_function_at(entry->key).name, entry->count,
-			   PERCENT_ARGS(entry->count, ranking.total));
+		report_row(&report, "%016lx  %20s  %10llu  %6llu.%02llu",
+			   port_plain_address(entry->key), sampler_function_at(entry->key).name,
+			   entry->count, PERCENT_ARGS(entry->count, ranking.total));
 		shown += entry->count;
 	}
 	report_line(&report, RULE);
@@ -172,7 +172,7 @@ static int show_heatmap(struct output *out, const char *unused)
 	return show_top(out, heatmap_top);
 }
 DEFINE_PROFILE_REPORT(heatmap, "/prof/heatmap", "the functions with the most samples", show_heatmap,
-	    .closing_rank = 20);
+		      .closing_rank = 20);
 
 static const struct column share_columns[] = { { "nr", 0 }, { "share(%)", 2 } };
 
@@ -186,7 +186,8 @@ static int show_heatmap_per_cpu(struct output *out, const char *unused)
 	sampler_settle();
 	table_begin(&report, out, "heatmap_percpu", "each CPU's samples, idle ones included", 36,
 		    share_columns);
-	port_for_each_cpu(cpu) {
+	port_for_each_cpu(cpu)
+	{
 		struct sample_counts counts = sampler_counts(&heatmap_consumer, cpuset_of(cpu));
 		u64 all;
 
@@ -195,8 +196,7 @@ static int show_heatmap_per_cpu(struct output *out, const char *unused)
 			break;
 		all = ranking.total + counts.idle;
 		format(name, sizeof(name), "cpu%d/[idle]", cpu);
-		table_row(&report, name, counts.idle,
-			  percent_x100(counts.idle, all));
+		table_row(&report, name, counts.idle, percent_x100(counts.idle, all));
 		for (u32 i = 0; i < min(heatmap_top, ranking.nr_rows); i++) {
 			const struct map_row *entry = snapshot_row(&ranking, i);
 
@@ -212,7 +212,7 @@ static int show_heatmap_per_cpu(struct output *out, const char *unused)
 	return report.failed ? -1 : 0;
 }
 DEFINE_PROFILE_REPORT(heatmap_percpu, "/prof/heatmap_percpu", "the heatmap of each CPU",
-	    show_heatmap_per_cpu);
+		      show_heatmap_per_cpu);
 
 static int show_hot_addresses(struct output *out, const char *function)
 {
@@ -235,7 +235,8 @@ static int show_hot_addresses(struct output *out, const char *function)
 		struct symbol symbol = sampler_function_at(entry->key);
 
 		format(name, sizeof(name), "%016lx %s+0x%lx", port_plain_address(entry->key),
-		       symbol.name, port_plain_address(entry->key) - port_plain_address(symbol.start));
+		       symbol.name,
+		       port_plain_address(entry->key) - port_plain_address(symbol.start));
 		table_row(&report, name, entry->count, percent_x100(entry->count, ranking.total));
 	}
 	table_rule(&report);
@@ -245,4 +246,4 @@ static int show_hot_addresses(struct output *out, const char *function)
 	return 0;
 }
 DEFINE_PROFILE_REPORT(heatmap_addresses, "/prof/heatmap/", "the hot addresses inside one function",
-	    show_hot_addresses);
+		      show_hot_addresses);

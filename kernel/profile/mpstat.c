@@ -99,4 +99,4 @@ static int show_mpstat(struct output *out, const char *unused)
 	return 0;
 }
 DEFINE_PROFILE_REPORT(mpstat, "/prof/mpstat", "each CPU's irq, kernel, user and idle time",
-	    show_mpstat, .write = write_mpstat);
+		      show_mpstat, .write = write_mpstat);

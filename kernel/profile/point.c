@@ -110,7 +110,8 @@ static void clear_matching(const char *pattern)
 		if (!glob_match(pattern, point->name))
 			continue;
 		point->reset_at = port_ticks();
-		port_for_each_cpu(cpu) {
+		port_for_each_cpu(cpu)
+		{
 			memset(port_per_cpu_ptr(point->counts, cpu), 0, sizeof(*point->counts));
 			if (point->keys)
 				profile_map_clear(point->keys, cpu);

@@ -69,9 +69,9 @@ static u64 mean_ns(struct profile_stat times)
 {
 	u64 mean = scale(ticks_to_ns(times.total), 1, times.count);
 
-	return times.count ? clamp(mean, ticks_to_ns(profile_stat_min(&times)),
-				   ticks_to_ns(times.max)) :
-			     0;
+	return times.count ?
+		       clamp(mean, ticks_to_ns(profile_stat_min(&times)), ticks_to_ns(times.max)) :
+		       0;
 }
 
 static void append_cell(char *text, size_t size, int width, bool known, u64 value)
@@ -184,8 +184,9 @@ static int show_points(struct output *out, const char *unused)
 		report_note(&report, "In no key's row: %llu spans of rare keys; %d fit on a CPU.",
 			    keyless, PROFILE_POINT_KEYS);
 	if (profile_points_saw_benchmark)
-		report_note(&report,
-			    "Benchmarks are timed with the points off; their spans here are from a short pass apart.");
+		report_note(
+			&report,
+			"Benchmarks are timed with the points off; their spans here are from a short pass apart.");
 	report_end(&report);
 	return report.failed ? -1 : 0;
 }
@@ -219,7 +220,8 @@ static int show_points_per_cpu(struct output *out, const char *unused)
 			report.lost += sum->cut + sum->backwards;
 			format(name, sizeof(name), "%s/cpu%d", point->name, cpu);
 			if (count)
-				table_row(&report, name, count, total, mean_ns(times_of(sum, count)),
+				table_row(&report, name, count, total,
+					  mean_ns(times_of(sum, count)),
 					  ticks_to_ns(histogram_min(&sum->ticks)),
 					  ticks_to_ns(sum->ticks.max), quantile_ns(sum, 500),
 					  quantile_ns(sum, 990), quantile_ns(sum, 999));
@@ -230,7 +232,7 @@ static int show_points_per_cpu(struct output *out, const char *unused)
 	return 0;
 }
 DEFINE_PROFILE_REPORT(points_percpu, "/prof/points_percpu", "the profile points on each CPU",
-	    show_points_per_cpu);
+		      show_points_per_cpu);
 
 static int show_histogram(struct output *out, const char *name)
 {
@@ -261,4 +263,4 @@ static int show_histogram(struct output *out, const char *name)
 	return 0;
 }
 DEFINE_PROFILE_REPORT(point_histogram, "/prof/points/", "one profile point's histogram",
-	    show_histogram);
+		      show_histogram);

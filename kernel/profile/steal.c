@@ -27,7 +27,7 @@ void steal_count_beyond(struct steal_mark mark, u64 work_ticks)
 	if (rest < (s64)crossing_ticks || mark.handovers != READ_ONCE(steal_handovers))
 		return;
 	current->steal.ticks += rest;
-	host_note_absence(rest);
+	host_note_stall(rest);
 }
 
 /*

@@ -38,7 +38,7 @@ bool cpu_runs_idle_thread(int cpu)
 	return READ_ONCE(per_cpu(current_thread, cpu)) == per_cpu(run_queue, cpu).idle;
 }
 
-bool cpu_is_wanted(void)
+bool cpu_has_waiting_thread(void)
 {
 	return !list_empty(&this_cpu_ptr(&run_queue)->waiting);
 }
@@ -50,7 +50,7 @@ static bool claim_idle_cpu(int cpu)
 	return __atomic_fetch_and(queue->idle_cpus, ~queue->bit, __ATOMIC_RELAXED) & queue->bit;
 }
 
-static __always_inline void add_waiting(struct run_queue *queue, struct thread *thread)
+static __always_inline void enqueue_waiting(struct run_queue *queue, struct thread *thread)
 {
 	list_add_tail(&thread->queue_node, &queue->waiting);
 	queue->nr_waiting++;
@@ -60,10 +60,10 @@ static __always_inline void add_waiting(struct run_queue *queue, struct thread *
  * A thread that waited only for a memory node goes on before the others, several times in a row. If
  * all took turns at every miss, each would find its pages evicted again when its turn came.
  */
-static __always_inline void add_resuming(struct run_queue *queue, struct thread *thread)
+static __always_inline void enqueue_resuming(struct run_queue *queue, struct thread *thread)
 {
 	if (thread->user && !(++thread->resumes % RESUMES_PER_TURN)) {
-		add_waiting(queue, thread);
+		enqueue_waiting(queue, thread);
 		return;
 	}
 	list_add_tail(&thread->queue_node, queue->waiting.next);
@@ -112,9 +112,9 @@ static u64 enqueue_and_preempt(struct thread *thread, bool resumes)
 
 	spin_lock(&queue->lock);
 	if (resumes)
-		add_resuming(queue, thread);
+		enqueue_resuming(queue, thread);
 	else
-		add_waiting(queue, thread);
+		enqueue_waiting(queue, thread);
 	WRITE_ONCE(per_cpu(need_resched, cpu), 1);
 	spin_unlock(&queue->lock);
 	if (cpu == smp_processor_id())
@@ -132,7 +132,7 @@ static void enqueue_in_turn(struct thread *thread)
 	struct run_queue *queue = this_cpu_ptr(&run_queue);
 
 	spin_lock(&queue->lock);
-	add_resuming(queue, thread);
+	enqueue_resuming(queue, thread);
 	if (!queue->slice.pending)
 		timer_start(&queue->slice, deadline_in_ms(TIME_SLICE_MS));
 	spin_unlock(&queue->lock);
@@ -223,7 +223,7 @@ void thread_first_run(struct thread *previous)
 	thread_exit();
 }
 
-static void put_away(struct run_queue *queue, struct thread *thread, bool preempted)
+static void put_prev_thread(struct run_queue *queue, struct thread *thread, bool preempted)
 {
 	int cpu = thread->cpu;
 
@@ -238,7 +238,7 @@ static void put_away(struct run_queue *queue, struct thread *thread, bool preemp
 	if (queue->previous_moves)
 		WRITE_ONCE(thread->cpu, cpu);
 	else
-		add_waiting(queue, thread);
+		enqueue_waiting(queue, thread);
 }
 
 static struct thread *pick_next(struct run_queue *queue)
@@ -270,10 +270,10 @@ static __lockfunc void switch_to_next(bool preempted)
 		panic("thread %s sleeps with a spinlock held, or in an interrupt", previous->name);
 	watchdog_count_pass();
 	spin_lock(&queue->lock);
-	watchdog_wake_if_resting();
+	watchdog_restart_if_stopped();
 	this_cpu_write(need_resched, 0);
 	if (previous != queue->idle)
-		put_away(queue, previous, preempted);
+		put_prev_thread(queue, previous, preempted);
 	next = pick_next(queue);
 	if (next == previous) {
 		spin_unlock(&queue->lock);

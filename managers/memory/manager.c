@@ -70,16 +70,16 @@ static int handle_command(const struct rpc_request *request)
 }
 DEFINE_RPC_HANDLER(RPC_COMMAND, handle_command, true);
 
-static int handle_wind_up(const struct rpc_request *request)
+static int handle_shutdown(const struct rpc_request *request)
 {
 	char reason[CUT_SHORT_REASON_SIZE];
 
 	if (format(reason, sizeof(reason), "%.*s", (int)request->length, (char *)request->data))
 		cut_short_mark(reason);
-	node_wind_up();
+	node_shutdown();
 	return 0;
 }
-DEFINE_RPC_HANDLER(RPC_WIND_UP, handle_wind_up, true);
+DEFINE_RPC_HANDLER(RPC_SHUTDOWN, handle_shutdown, true);
 
 static int handle_power_off(const struct rpc_request *request)
 {

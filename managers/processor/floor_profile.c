@@ -13,7 +13,7 @@
 
 #define PEER 1
 
-struct rally {
+struct ping_pong {
 	struct rpc_call call;
 	void *page; /* where the page is copied to, or NULL */
 	u64 turn;
@@ -22,39 +22,40 @@ struct rally {
 
 static u64 time_round_trip(const struct bench_case *one)
 {
-	struct rally *rally = one->context;
-	struct floor_message *ping = rally->call.request;
-	const struct floor_message *pong = rally->call.reply;
+	struct ping_pong *ping_pong = one->context;
+	struct floor_message *ping = ping_pong->call.request;
+	const struct floor_message *pong = ping_pong->call.reply;
 	struct spin_wait wait = { 0 };
-	u64 turn = ++rally->turn, start = clock_ticks();
+	u64 turn = ++ping_pong->turn, start = clock_ticks();
 
 	__atomic_store_n(&ping->turn, turn, __ATOMIC_RELEASE);
-	while (__atomic_load_n(&pong->turn, __ATOMIC_ACQUIRE) != turn && !rally->broken)
+	while (__atomic_load_n(&pong->turn, __ATOMIC_ACQUIRE) != turn && !ping_pong->broken)
 		if (!spin_or_nap(&wait))
-			rally->broken = true;
-	if (rally->page)
-		memcpy(rally->page, pong->page, PAGE_SIZE);
+			ping_pong->broken = true;
+	if (ping_pong->page)
+		memcpy(ping_pong->page, pong->page, PAGE_SIZE);
 	return clock_ticks() - start;
 }
 
-static int measure_rally(struct report *report, const char *name, void *page)
+static int measure_ping_pong(struct report *report, const char *name, void *page)
 {
-	struct rally rally = { .page = page };
+	struct ping_pong ping_pong = { .page = page };
 	struct floor_message *ping;
-	int result = rpc_begin(&rally.call, PEER, RPC_DEFAULT_DEADLINE), status = 0;
+	int result = rpc_begin(&ping_pong.call, PEER, RPC_DEFAULT_DEADLINE), status = 0;
 
 	if (!result) {
-		ping = rally.call.request;
-		ping->turn = ((struct floor_message *)rally.call.reply)->turn = 0;
+		ping = ping_pong.call.request;
+		ping->turn = ((struct floor_message *)ping_pong.call.reply)->turn = 0;
 		ping->copies_page = !!page;
-		rpc_submit(&rally.call, RPC_FLOOR, sizeof(*ping));
-		status = bench_floor_row(report, name,
-					 &(struct bench_case){ time_round_trip, 0, &rally, { 0 } });
+		rpc_submit(&ping_pong.call, RPC_FLOOR, sizeof(*ping));
+		status = bench_floor_row(
+			report, name,
+			&(struct bench_case){ time_round_trip, 0, &ping_pong, { 0 } });
 		WRITE_ONCE(ping->turn, FLOOR_STOP);
-		result = rpc_wait(&rally.call, RPC_DEFAULT_DEADLINE) ?:
-				 rally.broken			     ? -ETIMEDOUT :
-								       0;
-		rpc_end(&rally.call);
+		result = rpc_wait(&ping_pong.call, RPC_DEFAULT_DEADLINE) ?:
+				 ping_pong.broken			 ? -ETIMEDOUT :
+									   0;
+		rpc_end(&ping_pong.call);
 	}
 	return result < 0 ? fail(report->out, "memory node %d %s", PEER, rpc_error_text(result)) :
 			    status;
@@ -78,8 +79,8 @@ static int measure_shared_memory(struct report *report)
 	pinned_before = thread_pin(bench_caller_cpu(0, num_node_cpus()));
 	status = bench_pause_peer(report->out, PEER, true);
 	if (!status) {
-		status = measure_rally(report, "shm_small", NULL) ?:
-				 measure_rally(report, "shm_page", page);
+		status = measure_ping_pong(report, "shm_small", NULL) ?:
+				 measure_ping_pong(report, "shm_page", page);
 		status |= bench_pause_peer(report->out, PEER, false);
 	}
 	thread_pin(pinned_before);

@@ -117,7 +117,7 @@ static int power_off_node(struct output *out, int node)
 		const char *reason = cut_short_reason();
 
 		memcpy(call.request, reason, strlen(reason));
-		rpc_submit(&call, RPC_WIND_UP, strlen(reason));
+		rpc_submit(&call, RPC_SHUTDOWN, strlen(reason));
 		result = wait_while_alive(&call, node);
 		rpc_end(&call);
 	}

@@ -50,7 +50,7 @@ static const struct roce_owner owner = { begin_frame, send_frame, count_completi
 					 transport_arrived };
 
 /* Different in each boot and each session, so that stale packets miss. It is no secret. */
-static u64 fresh_number(void)
+static u64 session_random(void)
 {
 	static u64 state;
 
@@ -69,12 +69,12 @@ static void describe_own_end(struct connection *self, enum roce_setup_kind kind,
 
 	*own = roce_setup_message(kind, session);
 	own->node = self->link->memory_node;
-	own->qpn = (FIRST_QPN + fresh_number() % 0xf000) << 4 | own->node;
-	own->first_psn = first_psn > ROCE_PSN_MASK ? fresh_number() & ROCE_PSN_MASK : first_psn;
+	own->qpn = (FIRST_QPN + session_random() % 0xf000) << 4 | own->node;
+	own->first_psn = first_psn > ROCE_PSN_MASK ? session_random() & ROCE_PSN_MASK : first_psn;
 	own->row_address = ROW_ADDRESS;
 	own->scratch_address = SCRATCH_ADDRESS;
-	own->row_key = self->qp.regions[ROW_REGION].key = fresh_number();
-	own->scratch_key = self->qp.regions[SCRATCH_REGION].key = fresh_number();
+	own->row_key = self->qp.regions[ROW_REGION].key = session_random();
+	own->scratch_key = self->qp.regions[SCRATCH_REGION].key = session_random();
 	own->frame_stride = RPC_FRAME_STRIDE;
 }
 
@@ -219,7 +219,7 @@ void connection_take_setup(struct nic *nic, const struct station *from,
 		answer(nic, from, ROCE_SETUP_CLOSED, setup->session);
 }
 
-static void call_peer(struct connection *self)
+static void send_connect_or_check(struct connection *self)
 {
 	struct station peer = { self->qp.remote.mac, self->peer_setup_port, self->qp.remote.ip };
 
@@ -230,7 +230,7 @@ static void call_peer(struct connection *self)
 		self->own.mtu = mtu_of(self->nic);
 		wire_send_setup(self->nic, &peer, &self->own);
 	}
-	wire_ask_for(&peer);
+	wire_arp_request(&peer);
 }
 
 void connection_progress(struct connection *self, u64 now)
@@ -238,8 +238,9 @@ void connection_progress(struct connection *self, u64 now)
 	struct roce_qp *qp = &self->qp;
 
 	if (self->state == CONNECTED) {
-		qp->patience_ms = !self->link->is_server || now < self->wanted_until ? timeout_ms :
-										       FOR_EVER_MS;
+		qp->peer_timeout_ms = !self->link->is_server || now < self->wanted_until ?
+					      timeout_ms :
+					      FOR_EVER_MS;
 		transport_send_unsent(self);
 		roce_progress(qp, now);
 		if (unlikely(qp->failure))
@@ -249,7 +250,7 @@ void connection_progress(struct connection *self, u64 now)
 		     (self->state == CONNECTED &&
 		      qp->requester.timeouts >= TIMEOUTS_BEFORE_CHECK)) &&
 	    now >= self->next_setup)
-		call_peer(self);
+		send_connect_or_check(self);
 }
 
 int connection_open(struct rpc_link *link, struct output *out)
@@ -282,7 +283,7 @@ int connection_open(struct rpc_link *link, struct output *out)
 		self->qp.remote.ip = wire_address_of(out, link->memory_node);
 		if (!self->qp.remote.ip)
 			return -1;
-		describe_own_end(self, ROCE_SETUP_CONNECT, fresh_number() | 1);
+		describe_own_end(self, ROCE_SETUP_CONNECT, session_random() | 1);
 	} else if (!thread_start("roce_cleanup", ANY_CPU, clean_up_after_clients, self)) {
 		return fail(out, "out of memory for the roce transport");
 	}

@@ -10,7 +10,7 @@
 
 #include "roce.h"
 
-#define TYPE_EXPERIMENT 0x88b5
+#define ETH_P_802_EX1 0x88b5
 #define SMALL_FRAME 64
 #define TURN_AT ETHER_HEADER
 #define ASKS_FOR_AT (TURN_AT + 8)
@@ -21,7 +21,7 @@
 
 static u64 turn, answered_turn;
 
-struct rally {
+struct ping_pong {
 	bool polls, lost;
 };
 
@@ -33,7 +33,7 @@ static void bench_answer_bare_frame(struct connection *self, const u8 *ping)
 
 	if (!pong)
 		return;
-	ether_build_header(pong, &network.self.mac, &self->qp.remote.mac, TYPE_EXPERIMENT);
+	ether_build_header(pong, &network.self.mac, &self->qp.remote.mac, ETH_P_802_EX1);
 	put_be64(pong + TURN_AT, get_be64(ping + TURN_AT));
 	wire_send_frame(self->nic, pong, size);
 	if (ping[POLLS_AT] && __atomic_exchange_n(&self->wanted, 0, __ATOMIC_SEQ_CST))
@@ -45,7 +45,7 @@ bool bench_take_bare_frame(struct nic *nic, const u8 *frame, u32 size)
 {
 	struct connection *first = network.connections[0];
 
-	if (size < SMALL_FRAME || get_be16(frame + ETHER_TYPE_AT) != TYPE_EXPERIMENT || !first ||
+	if (size < SMALL_FRAME || get_be16(frame + ETHER_TYPE_AT) != ETH_P_802_EX1 || !first ||
 	    first->state != CONNECTED)
 		return false;
 	if (first->link->is_server)
@@ -69,7 +69,7 @@ static bool bench_bare_round_trip(u32 reply_size, bool polls)
 	ping = wire_begin_frame(first->nic);
 	turn++;
 	if (ping) {
-		ether_build_header(ping, &network.self.mac, &first->qp.remote.mac, TYPE_EXPERIMENT);
+		ether_build_header(ping, &network.self.mac, &first->qp.remote.mac, ETH_P_802_EX1);
 		put_be64(ping + TURN_AT, turn);
 		put_be16(ping + ASKS_FOR_AT, reply_size);
 		ping[POLLS_AT] = polls;
@@ -94,15 +94,16 @@ static bool bench_bare_round_trip(u32 reply_size, bool polls)
 static u64 bench_time_bare_link(const struct bench_case *one)
 {
 	u64 start = clock_ticks();
-	struct rally *rally = one->context;
+	struct ping_pong *ping_pong = one->context;
 
-	rally->lost = rally->lost || !bench_bare_round_trip(one->argument, rally->polls);
+	ping_pong->lost =
+		ping_pong->lost || !bench_bare_round_trip(one->argument, ping_pong->polls);
 	return clock_ticks() - start;
 }
 
 static int bench_bare_row(struct report *report, const char *name, u32 reply_size)
 {
-	struct rally halting = { .polls = false }, polling = { .polls = true };
+	struct ping_pong halting = { .polls = false }, polling = { .polls = true };
 	struct bench_case ways[] = { { bench_time_bare_link, reply_size, &halting, { 0 } },
 				     { bench_time_bare_link, reply_size, &polling, { 0 } } };
 	/* One after the other: polling leaves the peer's interrupts off for a while. */

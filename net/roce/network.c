@@ -78,7 +78,7 @@ void network_progress(void)
 	}
 }
 
-static void serve_cards(void)
+static void poll_nics(void)
 {
 	PROFILE_POINT(roce_receive);
 
@@ -96,7 +96,7 @@ static void set_interrupts(bool on)
 		nic_interrupts(&network.nics[i], on);
 }
 
-static __always_inline bool somebody_sleeps(void)
+static __always_inline bool has_sleepers(void)
 {
 	struct connection *each;
 
@@ -108,7 +108,7 @@ static __always_inline bool somebody_sleeps(void)
 
 void network_poll(void)
 {
-	bool has_work = !READ_ONCE(interrupts_off) && !somebody_sleeps();
+	bool has_work = !READ_ONCE(interrupts_off) && !has_sleepers();
 	unsigned long flags;
 
 	if (!READ_ONCE(polled))
@@ -118,11 +118,11 @@ void network_poll(void)
 	if (!has_work)
 		return;
 	flags = network_enter();
-	if (!interrupts_off && !somebody_sleeps()) {
+	if (!interrupts_off && !has_sleepers()) {
 		set_interrupts(false);
 		keep_ticking();
 	}
-	serve_cards();
+	poll_nics();
 	network_leave(flags);
 }
 
@@ -143,15 +143,15 @@ static void tick(struct timer *timer, struct pt_regs *regs)
 		set_interrupts(true);
 	if (interrupts_off)
 		keep_ticking();
-	serve_cards();
+	poll_nics();
 	network_leave(flags);
 }
 
-static void card_interrupt(struct pt_regs *regs)
+static void nic_interrupt(struct pt_regs *regs)
 {
 	unsigned long flags = network_enter();
 
-	serve_cards();
+	poll_nics();
 	network_leave(flags);
 }
 
@@ -163,7 +163,7 @@ int network_start(struct output *out)
 	if (network.nr_nics)
 		return 0;
 	crc32_init();
-	while (found < MAX_NICS && !(error = nic_open(&network.nics[found], found, card_interrupt)))
+	while (found < MAX_NICS && !(error = nic_open(&network.nics[found], found, nic_interrupt)))
 		found++;
 	if (error == -ENOMEM)
 		return fail(out, "out of memory for network card %d", found);

@@ -81,7 +81,7 @@ u32 wire_address_of(struct output *out, int node);
 u8 *wire_begin_frame(struct nic *nic);
 void wire_send_frame(struct nic *nic, u8 *frame, u32 size);
 void wire_send_setup(struct nic *nic, const struct station *to, const struct roce_setup *setup);
-void wire_ask_for(const struct station *who);
+void wire_arp_request(const struct station *who);
 void wire_take_frame(struct nic *nic, u8 *frame, u32 size);
 
 /* connection.c. connection_open takes the lock itself. */

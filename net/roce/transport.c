@@ -8,7 +8,7 @@
 
 #include "roce.h"
 
-#define FAREWELL_MS 1500
+#define SHUTDOWN_FLUSH_MS 1500
 
 static int roce_attach(struct rpc_link *link, struct output *out)
 {
@@ -131,13 +131,13 @@ static int nothing_to_start(struct output *out)
 /* Runs after the processor's own stop. A node that has powered off cannot repeat a lost ACK. */
 static int deliver_last_frames(struct output *out)
 {
-	struct patience patience = { 0 };
+	struct timeout timeout = { 0 };
 	struct connection *each;
 
 	for_each_connection(each)
 		while (each->leaving && READ_ONCE(each->state) == CONNECTED &&
 		       !roce_all_acknowledged(&each->qp) &&
-		       !out_of_patience(&patience, FAREWELL_MS))
+		       !timeout_expired(&timeout, SHUTDOWN_FLUSH_MS))
 			sleep_ms(1);
 	return 0;
 }

@@ -81,7 +81,7 @@ static void send_arp(struct nic *nic, const struct station *to, bool reply)
 }
 
 /* All cards share one address, and the answer tells which of them leads to the peer. */
-void wire_ask_for(const struct station *who)
+void wire_arp_request(const struct station *who)
 {
 	for (int i = 0; i < network.nr_nics; i++)
 		send_arp(&network.nics[i], who, false);
@@ -146,7 +146,7 @@ static void take_datagram(struct nic *nic, const struct datagram *datagram)
 		network.damaged++;
 }
 
-static void sort_frame(void *nic, const u8 *frame, u32 size)
+static void demux_frame(void *nic, const u8 *frame, u32 size)
 {
 	struct datagram datagram;
 
@@ -172,6 +172,6 @@ static void sort_frame(void *nic, const u8 *frame, u32 size)
 
 void wire_take_frame(struct nic *nic, u8 *frame, u32 size)
 {
-	if (!link_inject_receive(nic, frame, size, sort_frame))
-		sort_frame(nic, frame, size);
+	if (!link_inject_receive(nic, frame, size, demux_frame))
+		demux_frame(nic, frame, size);
 }

@@ -135,7 +135,9 @@ KTEST(backtrace_sees_through_entry_code)
 	struct backtrace trace = { .frames = frames, .capacity = ARRAY_SIZE(frames) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-		unsigned long stack[16] = { [10] = 0x401234, USER_CS, FLAGS_IF, 0x7000, USER_DS };
+		unsigned long stack[16] = {
+			[10] = 0x401234, USER_CS, X86_EFLAGS_IF, 0x7000, USER_DS
+		};
 		struct pt_regs regs = { .ip = (unsigned long)places[i].ip,
 					.cs = KERNEL_CS,
 					.sp = (unsigned long)&stack[10 - places[i].pushed],

@@ -106,12 +106,9 @@ static int fault_stall(struct output *out, int argc, const char **argv)
 	static const struct {
 		const char *name;
 		void (*stall)(void);
-	} ways[] = { { "irqs_off", stall_irqs_off },
-		     { "announced", stall_announced },
-		     { "preempt_off", stall_preempt_off },
-		     { "preemptible", stall_preemptible },
-		     { "handler", stall_handler },
-		     { "absent_peer", stall_absent_peer } };
+	} ways[] = { { "irqs_off", stall_irqs_off },	   { "announced", stall_announced },
+		     { "preempt_off", stall_preempt_off }, { "preemptible", stall_preemptible },
+		     { "handler", stall_handler },	   { "absent_peer", stall_absent_peer } };
 	int pinned_before;
 	u64 cpu;
 

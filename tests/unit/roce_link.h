@@ -7,7 +7,7 @@
 #include <lib/crc32.h>
 
 #define TICKS_PER_MS 1000
-#define PATIENCE_MS 5000
+#define PEER_TIMEOUT_MS 5000
 #define FRAMES_IN_FLIGHT 80 /* less than the window, so that a full card is tried too */
 #define REGION_SIZE 40000
 #define REGION_ADDRESS 0x7f0000001000ULL
@@ -91,7 +91,7 @@ static inline void connect_ends(u32 mtu, u32 first_psn, u64 seed)
 			.remote = { { { 2, 0, 0, 0, 0, !i } }, ROCE_PORT, 0xc0000201 + !i },
 			.mtu = mtu,
 			.ticks_per_ms = TICKS_PER_MS,
-			.patience_ms = PATIENCE_MS,
+			.peer_timeout_ms = PEER_TIMEOUT_MS,
 			.regions = { { end->memory, REGION_ADDRESS, REGION_SIZE, REGION_KEY,
 				       ROCE_MAY_READ | ROCE_MAY_WRITE } },
 		};

@@ -7,7 +7,7 @@
 
 static u8 source[REGION_SIZE + MESSAGES], sink[2][REGION_SIZE];
 
-static void settle(void)
+static void run_until_idle(void)
 {
 	for (int steps = 0; step(); steps++)
 		assert_true(steps < 1000000);
@@ -118,7 +118,7 @@ static void a_clean_link_repeats_nothing_and_needs_few_acks(void **state)
 		step();
 		now = 1;
 	}
-	settle();
+	run_until_idle();
 	assert_true(roce_all_acknowledged(&ends[0].qp));
 	assert_int_equal(ends[0].qp.counters.retransmitted + ends[0].qp.counters.timeouts, 0);
 	assert_int_equal(ends[0].qp.counters.ack_probes, 1);
@@ -130,7 +130,7 @@ static void a_clean_link_repeats_nothing_and_needs_few_acks(void **state)
 		     (struct roce_work){ .operation = ROCE_WRITE, .buffer = source, .length = 8 });
 		step();
 	}
-	settle();
+	run_until_idle();
 	assert_int_equal(ends[0].qp.counters.retransmitted + ends[0].qp.counters.timeouts, 0);
 }
 
@@ -141,7 +141,7 @@ static void a_gap_gets_one_nak(void **state)
 	roce_progress(&ends[0].qp, now);
 	assert_int_equal(ends[1].nr_frames, 5);
 	ends[1].inbox[1].size = 0;
-	settle();
+	run_until_idle();
 	assert_int_equal(ends[1].qp.counters.naks_sent, 1);
 	assert_int_equal(ends[0].qp.counters.retransmitted, 4);
 	assert_int_equal(ends[0].qp.counters.timeouts, 0);
@@ -160,7 +160,7 @@ static void expect_refusal(u8 operation, u32 key, u64 offset, u32 length, u32 ri
 				    .length = length,
 				    .key = key,
 				    .address = offset });
-	settle();
+	run_until_idle();
 	assert_int_equal(ends[0].qp.failure, ROCE_PEER_DENIED_ACCESS);
 	assert_int_equal(ends[1].qp.failure, ROCE_PEER_BAD_ACCESS);
 	assert_int_equal(ends[0].completed, 0);
@@ -191,7 +191,7 @@ static void a_key_is_checked_for_every_packet(void **state)
 	roce_progress(&ends[0].qp, now);
 	take_frame(&ends[1], ends[1].inbox[0].bytes, ends[1].inbox[0].size);
 	ends[1].qp.regions[0].rights = 0;
-	settle();
+	run_until_idle();
 	assert_int_equal(ends[0].qp.failure, ROCE_PEER_DENIED_ACCESS);
 	assert_true(ends[1].memory[1023] && !ends[1].memory[1024]);
 }
@@ -204,7 +204,7 @@ static void unequal_mtus_and_long_sends_are_invalid(void **state)
 		roce_post_receive(&ends[1].qp, sink[1], long_send ? 2999 : 3000);
 		post(0, (struct roce_work){
 				.operation = ROCE_SEND, .buffer = source, .length = 3000 });
-		settle();
+		run_until_idle();
 		assert_int_equal(ends[0].qp.failure, ROCE_PEER_REFUSED);
 		assert_int_equal(ends[1].arrived, 0);
 	}
@@ -217,9 +217,9 @@ static void silence_and_endless_rnr_fail_in_bounded_time(void **state)
 		fault_percent[LINK_DROP] = 100 * cut;
 		post(0,
 		     (struct roce_work){ .operation = ROCE_SEND, .buffer = source, .length = 8 });
-		settle();
+		run_until_idle();
 		assert_int_equal(ends[0].qp.failure, cut ? ROCE_PEER_SILENT : ROCE_PEER_NOT_READY);
-		assert_in_range(now / TICKS_PER_MS, PATIENCE_MS, PATIENCE_MS + 300);
+		assert_in_range(now / TICKS_PER_MS, PEER_TIMEOUT_MS, PEER_TIMEOUT_MS + 300);
 		assert_false(
 			roce_post(&ends[0].qp, &(struct roce_work){ .operation = ROCE_WRITE }));
 	}

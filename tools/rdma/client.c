@@ -34,7 +34,7 @@ static __noreturn void server_failed(const char *how)
 	die(EXIT_FAILED, "the memory node at " IP_FORMAT " %s", IP_ARGS(server_ip), how);
 }
 
-static void tell(enum roce_setup_kind kind)
+static void send_setup(enum roce_setup_kind kind)
 {
 	struct roce_setup setup = connection.own;
 
@@ -42,14 +42,14 @@ static void tell(enum roce_setup_kind kind)
 	send(setup_socket, &setup, sizeof(setup), 0);
 }
 
-static void say_farewell(void)
+static void disconnect_at_exit(void)
 {
 	if (connection.qp)
-		tell(ROCE_SETUP_CLOSED);
+		send_setup(ROCE_SETUP_CLOSED);
 }
 
 /* The kind of the server's next message about this session, or 0 if there is none. */
-static int hear(struct roce_setup *setup, int wait_ms)
+static int receive_setup(struct roce_setup *setup, int wait_ms)
 {
 	struct pollfd source = { setup_socket, POLLIN, 0 };
 	char bytes[2 * sizeof(*setup)];
@@ -77,7 +77,7 @@ void client_open(struct device *settings)
 	device = settings;
 	device->ip = ntohl(address.sin_addr.s_addr);
 	device_open(device);
-	atexit(say_farewell);
+	atexit(disconnect_at_exit);
 }
 
 static void await_accept(struct roce_setup *peer)
@@ -89,10 +89,10 @@ static void await_accept(struct roce_setup *peer)
 		int kind;
 
 		if (now_ns() >= next_try) {
-			tell(ROCE_SETUP_CONNECT);
+			send_setup(ROCE_SETUP_CONNECT);
 			next_try = now_ns() + SETUP_RETRY_MS * NSEC_PER_MSEC;
 		}
-		kind = hear(peer, SETUP_RETRY_MS);
+		kind = receive_setup(peer, SETUP_RETRY_MS);
 		if (kind == ROCE_SETUP_ACCEPT)
 			return;
 		if (kind == ROCE_SETUP_INCOMPATIBLE)
@@ -128,7 +128,7 @@ void client_connect(void)
 
 void client_disconnect(void)
 {
-	say_farewell();
+	disconnect_at_exit();
 	endpoint_close(&connection);
 }
 
@@ -162,11 +162,11 @@ static void watch_server(struct wait *wait)
 	if (now - wait->last_check < CHECK_EVERY_NS)
 		return;
 	wait->last_check = now;
-	if (hear(&setup, 0) == ROCE_SETUP_CLOSED)
+	if (receive_setup(&setup, 0) == ROCE_SETUP_CLOSED)
 		server_failed("has restarted, or dropped the connection");
 	if (now - wait->since > 2 * device->timeout_seconds * NSEC_PER_SEC)
 		server_failed("has stopped answering");
-	tell(ROCE_SETUP_CHECK);
+	send_setup(ROCE_SETUP_CHECK);
 }
 
 /* Any thread may take any reply. Yielding lets threads that share a CPU take turns. */

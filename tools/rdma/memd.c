@@ -17,7 +17,7 @@
 #include "verbs.h"
 
 #define SPIN_NS (20 * NSEC_PER_MSEC)
-#define CHORES_EVERY_NS (10 * NSEC_PER_MSEC)
+#define HOUSEKEEPING_NS (10 * NSEC_PER_MSEC)
 #define LONGEST_SLEEP_MS 250
 #define PROBE_AFTER_NS NSEC_PER_SEC
 #define PROBE_ID 1
@@ -51,7 +51,7 @@ static volatile sig_atomic_t stopping;
 	for (struct client *each = clients; each < clients + STORE_CLIENTS; each++) \
 		if (each->end.qp)
 
-static void tell(const struct sockaddr_in *to, struct roce_setup setup)
+static void send_setup(const struct sockaddr_in *to, struct roce_setup setup)
 {
 	/* The client asks again if this is lost. */
 	sendto(setup_socket, &setup, sizeof(setup), 0, (const struct sockaddr *)to, sizeof(*to));
@@ -129,7 +129,7 @@ static void admit(const struct sockaddr_in *from, const struct roce_setup *setup
 	while (client < clients + STORE_CLIENTS && client->end.qp)
 		client++;
 	if (client == clients + STORE_CLIENTS || stopping) {
-		tell(from, roce_setup_message(ROCE_SETUP_BUSY, setup->session));
+		send_setup(from, roce_setup_message(ROCE_SETUP_BUSY, setup->session));
 		return;
 	}
 	own.node = setup->node;
@@ -140,10 +140,10 @@ static void admit(const struct sockaddr_in *from, const struct roce_setup *setup
 		log_line("lego-memd: cannot take the client at " IP_FORMAT ": %s", IP_ARGS(ip),
 			 problem);
 		endpoint_close(&client->end);
-		tell(from, roce_setup_message(ROCE_SETUP_BUSY, setup->session));
+		send_setup(from, roce_setup_message(ROCE_SETUP_BUSY, setup->session));
 		return;
 	}
-	tell(from, client->end.own);
+	send_setup(from, client->end.own);
 	log_line("lego-memd: connected to " IP_FORMAT ", path MTU %u", IP_ARGS(ip),
 		 client->end.own.mtu);
 }
@@ -152,7 +152,8 @@ static void take_setup(const struct sockaddr_in *from, const struct roce_setup *
 {
 	if (setup->version != ROCE_SETUP_VERSION) {
 		if (setup->kind == ROCE_SETUP_CONNECT)
-			tell(from, roce_setup_message(ROCE_SETUP_INCOMPATIBLE, setup->session));
+			send_setup(from,
+				   roce_setup_message(ROCE_SETUP_INCOMPATIBLE, setup->session));
 		return;
 	}
 	for_each_client(client)
@@ -166,7 +167,7 @@ static void take_setup(const struct sockaddr_in *from, const struct roce_setup *
 			continue;
 		}
 		if (setup->kind == ROCE_SETUP_CONNECT)
-			tell(from, client->end.own);
+			send_setup(from, client->end.own);
 		else if (setup->kind == ROCE_SETUP_CLOSED)
 			drop(client, "has left");
 		return;
@@ -174,10 +175,10 @@ static void take_setup(const struct sockaddr_in *from, const struct roce_setup *
 	if (setup->kind == ROCE_SETUP_CONNECT)
 		admit(from, setup);
 	else if (setup->kind == ROCE_SETUP_CHECK)
-		tell(from, roce_setup_message(ROCE_SETUP_CLOSED, setup->session));
+		send_setup(from, roce_setup_message(ROCE_SETUP_CLOSED, setup->session));
 }
 
-static void do_chores(void)
+static void housekeeping(void)
 {
 	for (int i = 0; i < BATCH; i++) {
 		struct sockaddr_in from;
@@ -231,8 +232,8 @@ static void serve(void)
 
 		if (idle ? sleep_until_needed() : serve_clients(now))
 			last_busy = idle ? now_ns() : now;
-		if (idle || now - last_chores > CHORES_EVERY_NS) {
-			do_chores();
+		if (idle || now - last_chores > HOUSEKEEPING_NS) {
+			housekeeping();
 			last_chores = now;
 		}
 	}
@@ -303,7 +304,7 @@ int main(int argc, char **argv)
 	log_line("lego-memd: serving %llu MiB at " IP_FORMAT,
 		 serve_free_pages * RPC_PAGE_SIZE >> 20, IP_ARGS(device.ip));
 	serve();
-	for_each_client(client) tell(
+	for_each_client(client) send_setup(
 		&client->address, roce_setup_message(ROCE_SETUP_CLOSED, client->end.own.session));
 	serve_report();
 	return 0;

@@ -123,7 +123,7 @@ static int handle_command(const struct rpc_request *request)
 }
 
 /* The reports come when the client leaves, which it does next. */
-static int handle_farewell(const struct rpc_request *request)
+static int handle_shutdown(const struct rpc_request *request)
 {
 	return 0;
 }
@@ -136,8 +136,8 @@ static struct {
 } services[] = {
 	[RPC_HELLO] = { .name = "hello", handle_hello },
 	[RPC_COMMAND] = { .name = "command", handle_command },
-	[RPC_WIND_UP] = { .name = "wind_up", handle_farewell },
-	[RPC_POWER_OFF] = { .name = "power_off", handle_farewell },
+	[RPC_SHUTDOWN] = { .name = "wind_up", handle_shutdown },
+	[RPC_POWER_OFF] = { .name = "power_off", handle_shutdown },
 	[RPC_ECHO] = { .name = "echo", echo_handle },
 	[RPC_SPACE_CREATE] = { .name = "space_create", store_create_space },
 	[RPC_SPACE_DESTROY] = { .name = "space_destroy", store_destroy_space },

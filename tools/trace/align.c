@@ -91,7 +91,7 @@ static void fit_roughly(struct node *node)
 {
 	double slope = (double)node->khz / by_id[0]->khz - 1;
 
-	slope = fabs(slope) < CLOCK_MOST_DRIFT ? slope : 0;
+	slope = fabs(slope) < CLOCK_MAX_DRIFT ? slope : 0;
 	if (node->bounds.below.count)
 		node_set_clock(node, (struct clock_fit){
 					     .offset = clock_offset_at_slope(&node->bounds, slope),

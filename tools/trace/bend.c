@@ -2,14 +2,14 @@
 
 #include "bend.h"
 
-#define MOST_STEPS (1 << 17)
-#define LEAST_STEP_NS 20000
-#define LEAST_WANDER 1e-6
+#define MAX_STEPS (1 << 17)
+#define MIN_STEP_NS 20000
+#define MIN_WANDER 1e-6
 
 void bend_begin(struct clock_bend *bend, double first, double last)
 {
 	bend->first = first;
-	bend->step = fmax((last - first) / MOST_STEPS, LEAST_STEP_NS);
+	bend->step = fmax((last - first) / MAX_STEPS, MIN_STEP_NS);
 	bend->count = fmax(last - first, 0) / bend->step + 2;
 	bend->knots = resize(NULL, bend->count * sizeof(*bend->knots));
 	for (size_t i = 0; i < bend->count; i++)
@@ -59,11 +59,11 @@ static void spread_limits(struct clock_bend *bend, double wander)
 
 void bend_finish(struct clock_bend *bend, struct clock_fit *fit)
 {
-	double wander = LEAST_WANDER;
+	double wander = MIN_WANDER;
 
-	while (wander < CLOCK_MOST_DRIFT && room_with(bend, wander) < CLOCK_ROUNDING_NS)
+	while (wander < CLOCK_MAX_DRIFT && room_with(bend, wander) < CLOCK_ROUNDING_NS)
 		wander *= 2;
-	if (wander >= CLOCK_MOST_DRIFT) {
+	if (wander >= CLOCK_MAX_DRIFT) {
 		free(bend->knots);
 		bend->knots = NULL;
 		return;

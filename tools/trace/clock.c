@@ -90,7 +90,7 @@ double clock_offset_at_slope(const struct clock_bounds *bounds, double slope)
 
 static double roomiest_slope(const struct clock_bounds *bounds)
 {
-	double low = -CLOCK_MOST_DRIFT, high = CLOCK_MOST_DRIFT;
+	double low = -CLOCK_MAX_DRIFT, high = CLOCK_MAX_DRIFT;
 
 	for (int step = 0; step < SEARCH_STEPS; step++) {
 		double third = (high - low) / 3;
@@ -132,7 +132,7 @@ static void bound_error(const struct clock_bounds *bounds, double first, double 
 	fit->first = first;
 	fit->last = last;
 	for (int sign = -1; sign <= 1; sign += 2) {
-		double slope = furthest_slope(bounds, fit->slope, sign * CLOCK_MOST_DRIFT);
+		double slope = furthest_slope(bounds, fit->slope, sign * CLOCK_MAX_DRIFT);
 		double tilt = slope - fit->slope;
 		double shift = clock_offset_at_slope(bounds, slope) - fit->offset;
 		double worst = fmax(fabs(shift + tilt * first), fabs(shift + tilt * last));

@@ -9,7 +9,7 @@
 #include "support.h"
 
 /* No two clocks' rates, each as its node measured it, are taken to differ by more than this. */
-#define CLOCK_MOST_DRIFT 0.01
+#define CLOCK_MAX_DRIFT 0.01
 #define CLOCK_ROUNDING_NS 1
 
 /* The reference clock reads  x + offset + slope * x  when the other reads x. */

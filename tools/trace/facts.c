@@ -17,7 +17,7 @@ static void print_clock(FILE *out, const struct node *node)
 		"{\"at\": %.0f, \"offset\": %.1f, \"error\": %.1f, \"drift_ppm\": %.6f, "
 		"\"drift_error_ppm\": %.6f, \"violation\": %.1f, \"messages\": %llu, \"bent\": %s}",
 		at + shift, -shift, fit->error, (1 / (1 + fit->slope) - 1) * 1e6,
-		fit->slope_error * 1e6 / (1 - CLOCK_MOST_DRIFT) / (1 - CLOCK_MOST_DRIFT),
+		fit->slope_error * 1e6 / (1 - CLOCK_MAX_DRIFT) / (1 - CLOCK_MAX_DRIFT),
 		max(-fit->room, 0.0), node->bounds.below.messages + node->bounds.above.messages,
 		node->clock.bend.knots ? "true" : "false");
 }

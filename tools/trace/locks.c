@@ -5,7 +5,7 @@
  */
 #include "views.h"
 
-#define MOST_NESTED 8
+#define MAX_NESTED 8
 
 /* As enum lock_type in include/lego/lock_probe.h. */
 enum {
@@ -39,7 +39,7 @@ struct open_spans {
 	struct {
 		const struct lock *lock;
 		s64 since;
-	} spans[MOST_NESTED];
+	} spans[MAX_NESTED];
 };
 
 struct lock_user {
@@ -75,7 +75,7 @@ static bool begin_span(struct open_spans *open, const struct lock *lock, s64 now
 	s64 unused;
 	bool was_open = end_span(open, lock, &unused);
 
-	open->count = min(open->count, MOST_NESTED - 1);
+	open->count = min(open->count, MAX_NESTED - 1);
 	open->spans[open->count].lock = lock;
 	open->spans[open->count++].since = now;
 	return !was_open;

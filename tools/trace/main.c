@@ -60,7 +60,7 @@ static void take_option(char *word)
 		 !sscanf(word, "flush_period=%lld", &merge.flush_period))
 		fatal("unknown option %s", word);
 	options.raw = raw;
-	options.slowest = clamp(options.slowest, 0, MOST_SLOWEST);
+	options.slowest = clamp(options.slowest, 0, MAX_SLOWEST);
 }
 
 static void open_file(const char *path)

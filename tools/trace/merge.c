@@ -42,7 +42,7 @@ static __always_inline s64 set_leaf(unsigned int number, s64 key)
 	return tree[1] = key;
 }
 
-static void plant_tree(const struct merge *merge)
+static void build_tournament(const struct merge *merge)
 {
 	unsigned int count = 0;
 
@@ -226,7 +226,7 @@ void merge_run(struct merge *merge, void (*on_event)(const struct event *event),
 	merge->events = merge->late = merge->most_held = merge->latest_by = 0;
 	last_released = S64_MIN;
 	only_rpcs = merge->only_rpcs;
-	plant_tree(merge);
+	build_tournament(merge);
 	while ((node = furthest_behind(merge))) {
 		if (period == BY_WATERMARKS)
 			release_before(merge, node->pass.mark, on_event);

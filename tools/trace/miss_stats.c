@@ -16,7 +16,7 @@ struct sums {
 
 struct miss_stats {
 	struct sums all, bins[BINS];
-	struct miss slowest[MOST_SLOWEST + 1]; /* the slowest first */
+	struct miss slowest[MAX_SLOWEST + 1]; /* the slowest first */
 	int nr_slowest;
 };
 

@@ -4,7 +4,7 @@
 
 #include "views.h"
 
-#define MOST_SLOWEST 100
+#define MAX_SLOWEST 100
 
 /* `remote` stands for the four before it, where the memory node's events are missing. */
 /* clang-format off */

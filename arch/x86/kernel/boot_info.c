@@ -54,7 +54,7 @@ static void read_pvh(const struct pvh_start_info *info)
 }
 
 /* GRUB quotes as sh does, except that it writes \' for ' inside "..." too. */
-static void mend_grub_quoting(char *line)
+static void fix_grub_quoting(char *line)
 {
 	const char *in = line;
 	bool quoted = false;
@@ -74,7 +74,7 @@ static void read_tag(u32 type, const u8 *body, u32 size)
 {
 	if (type == TAG_COMMAND_LINE) {
 		set_command_line((const char *)body);
-		mend_grub_quoting(boot_info.command_line);
+		fix_grub_quoting(boot_info.command_line);
 	} else if (type == TAG_MODULE && !boot_info.initrd_size) {
 		boot_info.initrd_start = FIELD(u32, body, 0);
 		boot_info.initrd_size = FIELD(u32, body, 4) - boot_info.initrd_start;

@@ -12,14 +12,14 @@
 
 #include "nmi_sources.h"
 
-#define TIMER_ENABLE 0x4
-#define TIMER_HAS_64_BITS 0x20
-#define TIMER_USE_MESSAGE 0x4000
-#define TIMER_HAS_MESSAGE 0x8000
-#define MESSAGE_ADDRESS(apic_id) (0xfee00000 | (apic_id) << 12)
+#define HPET_TN_ENABLE 0x4
+#define HPET_TN_64BIT_CAP 0x20
+#define HPET_TN_FSB 0x4000
+#define HPET_TN_FSB_CAP 0x8000
+#define MSI_ADDRESS(apic_id) (0xfee00000 | (apic_id) << 12)
 #define NEVER_HIGH 0x00ffffff
-#define SHORTEST_NS 2000
-#define LONGEST_POLL_MS 200
+#define MIN_DELTA_NS 2000
+#define MAX_POLL_MS 200
 #define RECENT_MS 1000
 
 /* Own CPU: its NMI handler, and code with interrupts off. */
@@ -29,7 +29,7 @@ struct nmi_timer {
 	u32 high;   /* what the comparator's upper half holds */
 	bool changing;
 	bool may_echo; /* a setting that was replaced may have fired all the same */
-	u64 echoes_until;
+	u64 late_nmi_until;
 	unsigned long last_ip;
 	u64 recent_count, recent_until;
 	bool diverted, outside_nmi_shown;
@@ -81,24 +81,24 @@ static void set_comparator(volatile struct nmi_timer *timer, u64 value)
  * the time. So while the timer runs, an NMI from outside is turned into an ordinary interrupt,
  * which stays visible while it is pending. Only TCG can deliver it that way.
  */
-static void divert_outside_nmis(volatile struct nmi_timer *timer, bool divert)
+static void divert_external_nmis(volatile struct nmi_timer *timer, bool divert)
 {
 	divert &= this_node.accelerator == ACCELERATOR_TCG && !timer->outside_nmi_shown;
 	if (divert != timer->diverted)
-		apic_set_nmi_pin(divert ? VECTOR_OUTSIDE_NMI : APIC_NMI);
+		apic_set_nmi_pin(divert ? VECTOR_EXTERNAL_NMI : APIC_NMI);
 	timer->diverted = divert;
 }
 
-static bool outside_nmi_is_held_up(volatile struct nmi_timer *timer, const struct pt_regs *regs)
+static bool external_nmi_is_pending(volatile struct nmi_timer *timer, const struct pt_regs *regs)
 {
-	if (!timer->diverted || (regs->flags & FLAGS_IF && !read_cr(8)) ||
-	    !apic_vector_is_pending(VECTOR_OUTSIDE_NMI))
+	if (!timer->diverted || (regs->flags & X86_EFLAGS_IF && !read_cr(8)) ||
+	    !apic_vector_is_pending(VECTOR_EXTERNAL_NMI))
 		return false;
 	timer->outside_nmi_shown = true;
 	return true;
 }
 
-static void outside_nmi_interrupt(struct pt_regs *regs)
+static void external_nmi_interrupt(struct pt_regs *regs)
 {
 	volatile struct nmi_timer *timer = this_cpu_ptr(&nmi_timer);
 
@@ -107,10 +107,10 @@ static void outside_nmi_interrupt(struct pt_regs *regs)
 	timer->outside_nmi_shown = false;
 }
 
-static void expect_late_echoes(volatile struct nmi_timer *timer)
+static void expect_late_nmi(volatile struct nmi_timer *timer)
 {
 	if (this_node.accelerator != ACCELERATOR_TCG)
-		timer->echoes_until = deadline_in_ms(LATEST_ECHO_MS);
+		timer->late_nmi_until = deadline_in_ms(LATE_NMI_MS);
 }
 
 void nmi_hpet_start(u64 deadline)
@@ -121,7 +121,7 @@ void nmi_hpet_start(u64 deadline)
 		u64 ticks = max((s64)(deadline - clock_ticks()), 0LL), expiry;
 
 		timer->changing = true;
-		divert_outside_nmis(timer, ticks < LONGEST_POLL_MS * clock_info.khz);
+		divert_external_nmis(timer, ticks < MAX_POLL_MS * clock_info.khz);
 		expiry = max(scale(ticks, hpet_khz, clock_info.khz) + 1, shortest) + read_counter();
 		set_comparator(timer, expiry);
 		timer->expiry = expiry;
@@ -133,7 +133,7 @@ void nmi_hpet_start(u64 deadline)
 		if (read_counter() < expiry || timer->expiry != expiry)
 			return;
 		timer->may_echo = true;
-		expect_late_echoes(timer);
+		expect_late_nmi(timer);
 	}
 }
 
@@ -145,11 +145,11 @@ void nmi_hpet_stop(void)
 	timer->comparator->high = timer->high = NEVER_HIGH;
 	/* A message that is on its way arrives before the answer to a read, give or take. */
 	read_counter();
-	ndelay(SHORTEST_NS);
-	expect_late_echoes(timer);
+	ndelay(MIN_DELTA_NS);
+	expect_late_nmi(timer);
 	timer->expiry = 0;
 	timer->changing = timer->may_echo = false;
-	divert_outside_nmis(timer, false);
+	divert_external_nmis(timer, false);
 }
 
 bool nmi_hpet_handle(struct pt_regs *regs)
@@ -161,29 +161,29 @@ bool nmi_hpet_handle(struct pt_regs *regs)
 		return true;
 	timer->may_echo = false;
 	if (!timer->expiry || read_counter() < timer->expiry)
-		return echo || !clock_passed(timer->echoes_until);
-	also_from_outside = outside_nmi_is_held_up(timer, regs);
+		return echo || !clock_passed(timer->late_nmi_until);
+	also_from_outside = external_nmi_is_pending(timer, regs);
 	/* Right behind the last NMI, this may be the echo, with the real one still to come. */
 	timer->may_echo = echo && regs->ip == timer->last_ip;
 	timer->last_ip = regs->ip;
 	timer->expiry = 0;
 	nmi_timer_expired(regs);
 	if (!timer->expiry)
-		divert_outside_nmis(timer, false);
+		divert_external_nmis(timer, false);
 	return !also_from_outside;
 }
 
 static bool claim_comparator(int cpu, volatile struct hpet_comparator *comparator)
 {
-	const u32 needed = TIMER_HAS_64_BITS | TIMER_HAS_MESSAGE;
+	const u32 needed = HPET_TN_64BIT_CAP | HPET_TN_FSB_CAP;
 
 	if ((comparator->config & needed) != needed || cpu_apic_id[cpu] > LAST_XAPIC_ID)
 		return false;
 	comparator->config = 0;
 	comparator->high = per_cpu(nmi_timer, cpu).high = NEVER_HIGH;
 	comparator->message = APIC_NMI;
-	comparator->address = MESSAGE_ADDRESS(cpu_apic_id[cpu]);
-	comparator->config = TIMER_USE_MESSAGE | TIMER_ENABLE;
+	comparator->address = MSI_ADDRESS(cpu_apic_id[cpu]);
+	comparator->config = HPET_TN_FSB | HPET_TN_ENABLE;
 	per_cpu(nmi_timer, cpu).comparator = comparator;
 	return true;
 }
@@ -196,8 +196,8 @@ int nmi_hpet_init(void)
 	if (!hpet)
 		return 0;
 	hpet_khz = scale(hpet_hz, 1, 1000);
-	shortest_wait = scale(SHORTEST_NS, hpet_khz, NSEC_PER_MSEC);
-	irq_set_handler(VECTOR_OUTSIDE_NMI, outside_nmi_interrupt);
+	shortest_wait = scale(MIN_DELTA_NS, hpet_khz, NSEC_PER_MSEC);
+	irq_set_handler(VECTOR_EXTERNAL_NMI, external_nmi_interrupt);
 	comparators = min((hpet->capabilities >> 8 & 0x1f) + 1, HPET_MAX_COMPARATORS);
 	for (u32 i = 0; i < comparators && cpus < num_online_cpus(); i++)
 		cpus += claim_comparator(cpus, &hpet->comparators[i]);

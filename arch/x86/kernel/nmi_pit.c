@@ -11,25 +11,25 @@
 
 #include "nmi_sources.h"
 
-#define NOBODY (-1)
-#define SHORTEST_COUNT 12ULL /* 10 us, for the interrupted code to move on */
+#define NO_CPU (-1)
+#define MIN_COUNT 12ULL /* 10 us, for the interrupted code to move on */
 
 struct pit_user {
-	u64 deadline;	  /* written by its own CPU; 0 if stopped */
-	u64 echoes_until; /* a shot that was called off may have left all the same */
+	u64 deadline;	    /* written by its own CPU; 0 if stopped */
+	u64 late_nmi_until; /* a shot that was called off may have left all the same */
 };
 
 static volatile struct pit_user users[CONFIG_NR_CPUS];
 
-static u32 aim_requests; /* atomic; whoever raises it from 0 owns the PIT and the next two */
-static volatile int target = NOBODY;
+static u32 reprogram_requests; /* atomic; whoever raises it from 0 owns the PIT and the next two */
+static volatile int target = NO_CPU;
 static u64 target_deadline;
-static bool shot_is_spent; /* atomic */
+static bool pit_has_fired; /* atomic */
 
-static void aim(void)
+static void program_pit(void)
 {
-	bool spent = __atomic_exchange_n(&shot_is_spent, false, __ATOMIC_SEQ_CST);
-	int cpu, next = NOBODY;
+	bool fired = __atomic_exchange_n(&pit_has_fired, false, __ATOMIC_SEQ_CST);
+	int cpu, next = NO_CPU;
 	u64 earliest = U64_MAX, count;
 
 	for_each_cpu(cpu, online_cpus) {
@@ -40,41 +40,41 @@ static void aim(void)
 			next = cpu;
 		}
 	}
-	if (!spent && next == target && earliest == target_deadline)
+	if (!fired && next == target && earliest == target_deadline)
 		return;
 	target_deadline = earliest;
 	if (next != target) {
-		if (target != NOBODY)
-			users[target].echoes_until = deadline_in_ms(LATEST_ECHO_MS);
+		if (target != NO_CPU)
+			users[target].late_nmi_until = deadline_in_ms(LATE_NMI_MS);
 		target = next;
-		if (next == NOBODY)
+		if (next == NO_CPU)
 			ioapic_mask_isa(PIT_IRQ);
 		else
 			ioapic_route_isa(PIT_IRQ, next, APIC_NMI);
 	}
-	if (next == NOBODY)
+	if (next == NO_CPU)
 		return;
 	/* A far deadline takes several shots. */
 	count = scale(max((s64)(earliest - clock_ticks()), 0LL), PIT_HZ, clock_info.khz * 1000);
-	pit_start(clamp(count + count / 1024 + 1, SHORTEST_COUNT, (u64)PIT_MAX_COUNT));
+	pit_start(clamp(count + count / 1024 + 1, MIN_COUNT, (u64)PIT_MAX_COUNT));
 }
 
 /* Never waits: if somebody is aiming, even the code that this NMI cut into, they aim once more. */
-static void request_aim(void)
+static void request_reprogram(void)
 {
 	u32 served = 1;
 
-	if (__atomic_fetch_add(&aim_requests, 1, __ATOMIC_SEQ_CST))
+	if (__atomic_fetch_add(&reprogram_requests, 1, __ATOMIC_SEQ_CST))
 		return;
 	do
-		aim();
-	while ((served = __atomic_sub_fetch(&aim_requests, served, __ATOMIC_SEQ_CST)));
+		program_pit();
+	while ((served = __atomic_sub_fetch(&reprogram_requests, served, __ATOMIC_SEQ_CST)));
 }
 
 void nmi_pit_start(u64 deadline)
 {
 	users[smp_processor_id()].deadline = deadline;
-	request_aim();
+	request_reprogram();
 }
 
 void nmi_pit_stop(void)
@@ -86,15 +86,15 @@ bool nmi_pit_handle(struct pt_regs *regs)
 {
 	volatile struct pit_user *self = &users[smp_processor_id()];
 
-	if (target != smp_processor_id() && clock_passed(self->echoes_until))
+	if (target != smp_processor_id() && clock_passed(self->late_nmi_until))
 		return false;
-	WRITE_ONCE(shot_is_spent, true);
+	WRITE_ONCE(pit_has_fired, true);
 	if (self->deadline && clock_passed(self->deadline)) {
 		self->deadline = 0;
 		nmi_timer_expired(regs);
 	}
-	if (READ_ONCE(shot_is_spent))
-		request_aim();
+	if (READ_ONCE(pit_has_fired))
+		request_reprogram();
 	return true;
 }
 

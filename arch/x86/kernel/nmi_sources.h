@@ -20,6 +20,6 @@ void nmi_pit_stop(void);
 bool nmi_pit_handle(struct pt_regs *regs);
 
 /* Only TCG delivers an NMI at once. Elsewhere one can be on its way for this long. */
-#define LATEST_ECHO_MS 100
+#define LATE_NMI_MS 100
 
 #endif

@@ -5,28 +5,28 @@
 #include <lego/param.h>
 
 enum {
-	DATA,
-	INTERRUPT_ENABLE,
-	FIFO_CONTROL,
-	LINE_CONTROL,
-	MODEM_CONTROL,
-	LINE_STATUS,
-	SCRATCH = 7
+	UART_DATA,
+	UART_IER,
+	UART_FCR,
+	UART_LCR,
+	UART_MCR,
+	UART_LSR,
+	UART_SCR = 7
 };
 
 #define COM1 0x3f8
 #define COM2 0x2f8
 #define NO_IRQ (-1)
-#define INTERRUPT_ON_INPUT 0x01
-#define INTERRUPT_ON_ROOM 0x02
-#define FIFO_WORKS 0xc0
+#define UART_IER_RDI 0x01
+#define UART_IER_THRI 0x02
+#define UART_IIR_FIFO_ENABLED 0xc0
 #define FIFO_SIZE 16
-#define LINE_DIVISOR 0x80
-#define LINE_8N1 0x03
-#define STATUS_INPUT 0x01
-#define STATUS_ROOM 0x20
-#define STATUS_ALL_SENT 0x40
-#define STATUS_NO_PORT 0xff
+#define UART_LCR_DLAB 0x80
+#define UART_LCR_WLEN8 0x03
+#define UART_LSR_DR 0x01
+#define UART_LSR_THRE 0x20
+#define UART_LSR_TEMT 0x40
+#define UART_LSR_NO_PORT 0xff
 #define OUTPUT_DEADLINE_TICKS (1ULL << 35) /* about ten seconds; the clock may not be calibrated */
 
 static struct uart {
@@ -50,15 +50,17 @@ static void set_up(struct uart *uart, u16 base, u16 divisor)
 	*uart = (struct uart){ .base = base, .divisor = divisor };
 	if (!base)
 		return;
-	outb(LINE_DIVISOR, base + LINE_CONTROL);
-	outb(divisor, base + DATA);
-	outb(0, base + INTERRUPT_ENABLE);
-	outb(LINE_8N1, base + LINE_CONTROL);
-	outb(0, base + INTERRUPT_ENABLE);
-	outb(0x07, base + FIFO_CONTROL);
-	outb(0x0b, base + MODEM_CONTROL);
-	uart->present = inb(base + LINE_CONTROL) == LINE_8N1;
-	uart->fifo_size = (inb(base + FIFO_CONTROL) & FIFO_WORKS) == FIFO_WORKS ? FIFO_SIZE : 1;
+	outb(UART_LCR_DLAB, base + UART_LCR);
+	outb(divisor, base + UART_DATA);
+	outb(0, base + UART_IER);
+	outb(UART_LCR_WLEN8, base + UART_LCR);
+	outb(0, base + UART_IER);
+	outb(0x07, base + UART_FCR);
+	outb(0x0b, base + UART_MCR);
+	uart->present = inb(base + UART_LCR) == UART_LCR_WLEN8;
+	uart->fifo_size = (inb(base + UART_FCR) & UART_IIR_FIFO_ENABLED) == UART_IIR_FIFO_ENABLED ?
+				  FIFO_SIZE :
+				  1;
 }
 
 void serial_init(void)
@@ -79,7 +81,7 @@ static bool wait_for(struct uart *uart, u8 status)
 {
 	u64 start = rdtsc();
 
-	while (!(inb(uart->base + LINE_STATUS) & status)) {
+	while (!(inb(uart->base + UART_LSR) & status)) {
 		uart->stuck |= rdtsc() - start > OUTPUT_DEADLINE_TICKS;
 		if (uart->stuck)
 			return false;
@@ -90,10 +92,10 @@ static bool wait_for(struct uart *uart, u8 status)
 
 static void send(struct uart *uart, char byte)
 {
-	if (!uart->room && !wait_for(uart, STATUS_ROOM))
+	if (!uart->room && !wait_for(uart, UART_LSR_THRE))
 		return;
 	uart->room = (uart->room ?: uart->fifo_size) - 1;
-	outb(byte, uart->base + DATA);
+	outb(byte, uart->base + UART_DATA);
 	uart->last_sent = byte;
 }
 
@@ -134,20 +136,20 @@ void serial_write(enum serial_port port, const char *bytes, size_t size)
 void serial_flush(enum serial_port port)
 {
 	if (ports[port].present)
-		wait_for(&ports[port], STATUS_ALL_SENT);
+		wait_for(&ports[port], UART_LSR_TEMT);
 }
 
 int serial_poll(enum serial_port port)
 {
 	u16 base = ports[port].base;
-	u8 status = ports[port].present ? inb(base + LINE_STATUS) : STATUS_NO_PORT;
+	u8 status = ports[port].present ? inb(base + UART_LSR) : UART_LSR_NO_PORT;
 
-	return status != STATUS_NO_PORT && status & STATUS_INPUT ? inb(base + DATA) : -1;
+	return status != UART_LSR_NO_PORT && status & UART_LSR_DR ? inb(base + UART_DATA) : -1;
 }
 
 u8 serial_read_scratch(enum serial_port port)
 {
-	return inb(ports[port].base + SCRATCH);
+	return inb(ports[port].base + UART_SCR);
 }
 
 void serial_route_input(enum serial_port port, int vector)
@@ -157,8 +159,8 @@ void serial_route_input(enum serial_port port, int vector)
 
 	if (!ports[port].present || irq == NO_IRQ || !ioapic_route_isa(irq, 0, APIC_FIXED | vector))
 		return;
-	wait_for(&ports[port], STATUS_ROOM);
-	outb(INTERRUPT_ON_INPUT | INTERRUPT_ON_ROOM, base + INTERRUPT_ENABLE);
-	inb(base + LINE_STATUS);
-	outb(INTERRUPT_ON_INPUT, base + INTERRUPT_ENABLE);
+	wait_for(&ports[port], UART_LSR_THRE);
+	outb(UART_IER_RDI | UART_IER_THRI, base + UART_IER);
+	inb(base + UART_LSR);
+	outb(UART_IER_RDI, base + UART_IER);
 }

@@ -9,11 +9,11 @@
 #define MSR_SYSCALL_MASK 0xc0000084
 #define FLAGS_CLEARED_BY_SYSCALL 0x47700 /* AC, NT, IOPL, DF, IF, TF */
 #define CR4_SSE 0x600
-#define CR4_XSAVE 0x40000
+#define CR4_OSXSAVE 0x40000
 #define CPUID_XSAVE (1 << 26)
-#define WANTED_STATE 0xe7 /* x87, SSE, AVX and AVX-512; together under 3 KiB */
-#define FPU_CONTROL_AT 0
-#define SSE_CONTROL_AT 24
+#define XFEATURE_MASK 0xe7 /* x87, SSE, AVX and AVX-512; together under 3 KiB */
+#define FXSAVE_FCW_OFFSET 0
+#define FXSAVE_MXCSR_OFFSET 24
 
 extern const char syscall_entry[], copy_may_fault_end[];
 
@@ -24,9 +24,9 @@ static bool has_xsave;
 void user_mode_init_cpu(void *unused)
 {
 	has_xsave = cpuid(1, 0).ecx & CPUID_XSAVE;
-	write_cr(4, read_cr(4) | CR4_SSE | (has_xsave ? CR4_XSAVE : 0));
+	write_cr(4, read_cr(4) | CR4_SSE | (has_xsave ? CR4_OSXSAVE : 0));
 	if (has_xsave)
-		asm volatile("xsetbv" : : "c"(0), "a"(cpuid(0xd, 0).eax & WANTED_STATE), "d"(0));
+		asm volatile("xsetbv" : : "c"(0), "a"(cpuid(0xd, 0).eax & XFEATURE_MASK), "d"(0));
 	wrmsr(MSR_STAR, (u64)KERNEL_CS << 32);
 	wrmsr(MSR_LSTAR, (u64)syscall_entry);
 	wrmsr(MSR_SYSCALL_MASK, FLAGS_CLEARED_BY_SYSCALL);
@@ -35,14 +35,14 @@ void user_mode_init_cpu(void *unused)
 void user_context_init(struct user_context *context)
 {
 	memset(context, 0, sizeof(*context));
-	*(u16 *)&context->fpu[FPU_CONTROL_AT] = 0x37f;
-	*(u32 *)&context->fpu[SSE_CONTROL_AT] = 0x1f80;
+	*(u16 *)&context->fpu[FXSAVE_FCW_OFFSET] = 0x37f;
+	*(u32 *)&context->fpu[FXSAVE_MXCSR_OFFSET] = 0x1f80;
 }
 
 void fpu_save(struct user_context *context)
 {
 	if (has_xsave)
-		asm volatile("xsave64 %0" : "+m"(context->fpu) : "a"(WANTED_STATE), "d"(0));
+		asm volatile("xsave64 %0" : "+m"(context->fpu) : "a"(XFEATURE_MASK), "d"(0));
 	else
 		asm volatile("fxsave64 %0" : "+m"(context->fpu));
 }
@@ -50,7 +50,7 @@ void fpu_save(struct user_context *context)
 void fpu_load(const struct user_context *context)
 {
 	if (has_xsave)
-		asm volatile("xrstor64 %0" : : "m"(context->fpu), "a"(WANTED_STATE), "d"(0));
+		asm volatile("xrstor64 %0" : : "m"(context->fpu), "a"(XFEATURE_MASK), "d"(0));
 	else
 		asm volatile("fxrstor64 %0" : : "m"(context->fpu));
 }

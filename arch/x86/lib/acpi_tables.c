@@ -138,7 +138,7 @@ static int read_aml_byte(const u8 *code, u8 *value)
 }
 
 /* Finds Name(_S5_, Package { a, b, ... }) by its bytes, which spares us an AML interpreter. */
-static void find_off_state(struct acpi_info *info, const u8 *table)
+static void find_s5(struct acpi_info *info, const u8 *table)
 {
 	for (u32 at = HEADER_SIZE; !info->has_off_state && at + 8 <= table_size(table); at++) {
 		u8 package[16] = { 0 };
@@ -173,7 +173,7 @@ static void read_fadt(struct acpi_info *info, const u8 *table, map_function *map
 	memcpy(fadt, table, min(table_size(table), (u32)sizeof(fadt)));
 	dsdt = map_table(map, FIELD(u64, fadt, FADT_X_DSDT) ?: FIELD(u32, fadt, FADT_DSDT));
 	if (is_table(dsdt, "DSDT"))
-		find_off_state(info, dsdt);
+		find_s5(info, dsdt);
 	if (FIELD(u32, fadt, FADT_FLAGS) & HARDWARE_REDUCED) {
 		info->sleep_control = read_register(fadt + FADT_SLEEP_CONTROL, 0);
 		return;
@@ -198,7 +198,7 @@ static void read_table(struct acpi_info *info, const u8 *table, map_function *ma
 		info->hpet_address = FIELD(u64, table, HPET_ADDRESS_AT + 4);
 	else {
 		if (is_table(table, "SSDT"))
-			find_off_state(info, table);
+			find_s5(info, table);
 		return;
 	}
 	info->bad_checksums += !sums_to_zero(table, table_size(table));

@@ -148,7 +148,7 @@ void paging_init(void)
 
 	for (char *page = _text; page < _end; page += PAGE_SIZE) {
 		pte_t flags = PTE_KERNEL_DATA & ~(page < _data ? PTE_WRITE : 0) &
-			      ~(page < _etext ? PTE_NO_EXECUTE : 0);
+			      ~(page < _etext ? PTE_NX : 0);
 
 		*pte_lookup(&image, (unsigned long)page, true) = virt_to_phys(page) | flags;
 	}

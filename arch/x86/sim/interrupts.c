@@ -20,23 +20,23 @@ void sim_raise(int number, int vector)
 	cpu->vectors[vector / 64] |= 1ULL << vector % 64;
 	cpu->irq_due = 0;
 	if (cpu->interruptible)
-		sim_rouse(cpu);
+		sim_wake_cpu(cpu);
 }
 
 void sim_raise_nmi(struct sim_cpu *cpu)
 {
 	cpu->nmi_pending = true;
 	sim_update_due(cpu);
-	sim_rouse(cpu);
+	sim_wake_cpu(cpu);
 }
 
 /* Devices interrupt CPU 0, and the monitor's NMI goes to all, as on the real machine. */
-void sim_pass_on_news(void)
+void sim_deliver_external(void)
 {
 	int bit;
 
 	real_irq_disable();
-	sim_news_from_outside = false;
+	sim_external_pending = false;
 	barrier();
 	for (int word = 0; word < 4; word++) {
 		for_each_set_bit(bit, sim_device_vectors[word])

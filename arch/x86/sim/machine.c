@@ -7,7 +7,7 @@
 #include "sim.h"
 
 #define PSEC_PER_MSEC 1000000000ULL
-#define DEAREST_PS (100 * PSEC_PER_MSEC)
+#define MAX_COST_PS (100 * PSEC_PER_MSEC)
 
 struct sim_costs sim_costs;
 
@@ -36,8 +36,8 @@ DEFINE_BOOT_PARAM(cost_link_mbps, "cost.link_mbps", &link_mbps, 0, 100000000,
 	cost(link_request, "each request, on the link");  \
 	cost(link_reply, "each reply, on the link")
 
-#define DEFINE_COST(cost, help)                                                         \
-	DEFINE_BOOT_PARAM(cost_##cost, "cost." #cost, &picoseconds.cost, 0, DEAREST_PS, \
+#define DEFINE_COST(cost, help)                                                          \
+	DEFINE_BOOT_PARAM(cost_##cost, "cost." #cost, &picoseconds.cost, 0, MAX_COST_PS, \
 			  "picoseconds for " help)
 FOR_EACH_COST(DEFINE_COST);
 
@@ -74,7 +74,7 @@ int sim_machine_init(struct output *out)
 {
 	bool has_costs = instruction_ps != 1000 || link_mbps;
 
-	clock_info.skew_ticks = LONGEST_LEAD;
+	clock_info.skew_ticks = MAX_LEAD;
 	/* A tick is an instruction, so reading the clock needs no scaling. */
 	clock_info.khz = clock_info.timer_khz = scale(1, PSEC_PER_MSEC, instruction_ps);
 #define CONVERT_COST(cost, help)                                     \

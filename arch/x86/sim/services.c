@@ -19,9 +19,9 @@ void sim_do_probe(struct pt_regs *regs, u64 probe, u64 table, u64 key, u64 found
 
 void sim_do_halt(struct pt_regs *regs, u64 a, u64 b, u64 c, u64 d)
 {
-	regs->flags |= FLAGS_IF;
+	regs->flags |= X86_EFLAGS_IF;
 	sim_do_wait(regs, 0, 0, 0, NEVER);
-	regs->flags &= ~FLAGS_IF;
+	regs->flags &= ~X86_EFLAGS_IF;
 }
 
 void sim_do_send_ipi(struct pt_regs *regs, u64 cpu, u64 delivery, u64 c, u64 d)

@@ -7,7 +7,7 @@
  * operation done out of order.
  *
  * Nodes meet only on the link. One that does not listen to it need not wait for the others, and
- * runs up to LONGEST_LEAD ahead, which saves most changes of turn.
+ * runs up to MAX_LEAD ahead, which saves most changes of turn.
  */
 #ifndef ARCH_SIM_SIM_H
 #define ARCH_SIM_SIM_H
@@ -18,8 +18,8 @@
 
 #define NEVER (1ULL << 62)
 /* Code that passes no gate is stopped after so many instructions. */
-#define LONGEST_RUN 1000000
-#define LONGEST_LEAD 50000
+#define MAX_RUN 1000000
+#define MAX_LEAD 50000
 /* More than it takes to leave the simulator, so that no alarm is lost on the way out. */
 #define ALARM_MARGIN 96
 
@@ -58,7 +58,7 @@ extern u64 sim_alarm_at;     /* by the real counter; 0 if it is not set */
 
 /* What the real machine has asked for, and no simulated CPU has been told. */
 extern u64 sim_device_vectors[4];
-extern bool sim_outside_nmi, sim_news_from_outside;
+extern bool sim_outside_nmi, sim_external_pending;
 
 /* The simulator's own use of the interrupt flag passes no gate. */
 static __always_inline void real_irq_disable(void)
@@ -74,12 +74,12 @@ void sim_elapse(struct pt_regs *regs, u64 ticks);
 void sim_prepare_to_run(u64 quantum);
 void sim_set_alarm(u64 instructions);
 void sim_load_page_tables(unsigned long tables);
-void sim_rouse(struct sim_cpu *cpu);
+void sim_wake_cpu(struct sim_cpu *cpu);
 
 /* interrupts.c */
 void sim_update_due(struct sim_cpu *cpu);
 void sim_raise_nmi(struct sim_cpu *cpu);
-void sim_pass_on_news(void);
+void sim_deliver_external(void);
 u64 sim_take_interrupt(struct pt_regs *regs);
 
 /* user.c */

@@ -17,7 +17,7 @@ extern const struct gate_step sim_steps[], sim_steps_end[];
 extern const char syscall_entry[], *const syscall_entry_has_stack;
 
 u64 sim_device_vectors[4];
-bool sim_outside_nmi, sim_news_from_outside;
+bool sim_outside_nmi, sim_external_pending;
 
 static void note_cause(const struct pt_regs *regs, u64 counter)
 {
@@ -31,7 +31,7 @@ static void note_cause(const struct pt_regs *regs, u64 counter)
 		real_apic_eoi();
 		sim_device_vectors[regs->vector / 64] |= 1ULL << regs->vector % 64;
 	}
-	sim_news_from_outside = true;
+	sim_external_pending = true;
 }
 
 /* Undoes a gate that has not stopped the clock yet, or finishes one. False if it has stopped it. */

@@ -39,7 +39,7 @@ void sim_event_post(struct sim_event *event, u64 time)
 }
 
 /* Ends the CPU's wait now. The running CPU has a time of 0. */
-static __always_inline void rouse(struct sim_cpu *cpu)
+static __always_inline void wake_cpu(struct sim_cpu *cpu)
 {
 	u64 time = max(sim_now, cpu->waits_since);
 	struct sim_event **link = &sim_queue;
@@ -54,25 +54,25 @@ static __always_inline void rouse(struct sim_cpu *cpu)
 	post(&cpu->turn, time);
 }
 
-void sim_rouse(struct sim_cpu *cpu)
+void sim_wake_cpu(struct sim_cpu *cpu)
 {
-	rouse(cpu);
+	wake_cpu(cpu);
 }
 
 void sim_wake(struct sim_watchers *watchers)
 {
 	for (struct sim_cpu *cpu = watchers->first; cpu; cpu = cpu->next_watcher)
 		if (cpu->condition(cpu->argument))
-			rouse(cpu);
+			wake_cpu(cpu);
 }
 
-static noinline void wait_for_news(void)
+static noinline void wait_for_external(void)
 {
 	real_irq_disable();
-	while (!READ_ONCE(sim_news_from_outside))
+	while (!READ_ONCE(sim_external_pending))
 		asm volatile("sti; hlt; cli" ::: "memory");
 	sim_forget_host();
-	sim_pass_on_news();
+	sim_deliver_external();
 }
 
 void sim_load_page_tables(unsigned long tables)
@@ -105,7 +105,7 @@ static __always_inline void pass_turn(struct sim_cpu *cpu, u64 time, bool interr
 		post(&cpu->turn, time);
 	for (;;) {
 		while (unlikely((event = sim_queue) == &sim_queue_end))
-			wait_for_news();
+			wait_for_external();
 		sim_queue = event->next;
 		sim_now = event->time;
 		event->time = 0;
@@ -123,7 +123,7 @@ static __always_inline u64 next_interrupt(const struct sim_cpu *cpu, bool interr
 }
 
 /* When something else may next act on the CPU's node. */
-static __always_inline u64 next_rival(const struct sim_cpu *cpu)
+static __always_inline u64 next_event_on_node(const struct sim_cpu *cpu)
 {
 	u32 nodes = cpu->turn.nodes | -(u32) !!sim_listeners[cpu->node];
 	const struct sim_event *event = sim_queue;
@@ -135,7 +135,7 @@ static __always_inline u64 next_rival(const struct sim_cpu *cpu)
 
 static noinline void elapse_in_turns(struct pt_regs *regs, u64 ticks)
 {
-	bool interruptible = regs->flags & FLAGS_IF;
+	bool interruptible = regs->flags & X86_EFLAGS_IF;
 	/* A page fault's handler may have yet to read it. */
 	unsigned long cr2 = read_cr(2);
 
@@ -158,9 +158,9 @@ static noinline void elapse_in_turns(struct pt_regs *regs, u64 ticks)
 /* The CPU is busy at `regs` for so long, not counting the interrupts that it takes there. */
 void sim_elapse(struct pt_regs *regs, u64 ticks)
 {
-	u64 end = sim_now + ticks, due = next_interrupt(sim_running, regs->flags & FLAGS_IF);
+	u64 end = sim_now + ticks, due = next_interrupt(sim_running, regs->flags & X86_EFLAGS_IF);
 
-	if (end < min(min(due, sim_queue->time + LONGEST_LEAD), next_rival(sim_running)))
+	if (end < min(min(due, sim_queue->time + MAX_LEAD), next_event_on_node(sim_running)))
 		sim_now = end;
 	else
 		elapse_in_turns(regs, ticks);
@@ -169,8 +169,8 @@ void sim_elapse(struct pt_regs *regs, u64 ticks)
 /* What the CPU wrote since its last gate, it wrote just after that gate. */
 void sim_catch_up(struct pt_regs *regs)
 {
-	if (unlikely(sim_news_from_outside))
-		sim_pass_on_news();
+	if (unlikely(sim_external_pending))
+		sim_deliver_external();
 	if (memory_watchers.first)
 		sim_wake(&memory_watchers);
 	sim_elapse(regs, sim_clock - sim_now);
@@ -181,7 +181,7 @@ void sim_do_wait(struct pt_regs *regs, u64 watched, u64 function, u64 argument, 
 {
 	struct sim_watchers *watchers = watched ? (struct sim_watchers *)watched : &memory_watchers;
 	sim_condition_t *condition = (sim_condition_t *)function;
-	bool interruptible = regs->flags & FLAGS_IF;
+	bool interruptible = regs->flags & X86_EFLAGS_IF;
 	struct sim_cpu *cpu = sim_running, **link;
 	u64 until = max(min(deadline, next_interrupt(cpu, interruptible)), sim_now);
 
@@ -229,16 +229,17 @@ void sim_set_alarm(u64 instructions)
 static __always_inline void prepare_to_run(u64 quantum)
 {
 	const struct sim_cpu *cpu = sim_running;
-	u64 clock = sim_clock, rival = next_rival(cpu), due = min(cpu->irq_due, cpu->nmi_due);
-	u64 calm = -(u64) !((u64)memory_watchers.first | sim_news_from_outside);
-	u64 horizon = min(min(rival, due), sim_queue->time + LONGEST_LEAD) & calm;
-	bool alone = (calm & -(u64)(due > clock) & rival) > clock + LONGEST_LEAD;
+	u64 clock = sim_clock, rival = next_event_on_node(cpu),
+	    due = min(cpu->irq_due, cpu->nmi_due);
+	u64 calm = -(u64) !((u64)memory_watchers.first | sim_external_pending);
+	u64 horizon = min(min(rival, due), sim_queue->time + MAX_LEAD) & calm;
+	bool alone = (calm & -(u64)(due > clock) & rival) > clock + MAX_LEAD;
 	/* A gate takes an interrupt that is due already, and stops for a rival that is near. */
 	u64 stop_by = min(cpu->nmi_due, cpu->irq_due | (cpu->irq_due > clock ? 0 : NEVER));
 	u64 run;
 
 	stop_by = min(stop_by, alone ? rival : rival + (quantum ?: NEVER));
-	run = min(max(stop_by, clock) - clock, (u64)LONGEST_RUN);
+	run = min(max(stop_by, clock) - clock, (u64)MAX_RUN);
 	sim_must_sync = !alone;
 	sim_user_horizon = horizon & -(u64)(alone & (sim_user_registers_owner == cpu));
 	/* Setting the alarm is dear on the host, so one that would come early is left to come. */
@@ -261,9 +262,9 @@ void sim_handle_call(struct pt_regs *regs)
 		sim_catch_up(regs);
 	if (regs->vector)
 		((sim_service_t *)regs->r9)(regs, regs->si, regs->di, regs->cx, regs->r8);
-	if (unlikely(irqs_enabled() != !!(regs->flags & FLAGS_IF))) {
+	if (unlikely(irqs_enabled() != !!(regs->flags & X86_EFLAGS_IF))) {
 		real_irq_disable();
-		if (regs->flags & FLAGS_IF)
+		if (regs->flags & X86_EFLAGS_IF)
 			asm volatile("sti" ::: "memory");
 	}
 	sim_clock = sim_now;

@@ -8,7 +8,7 @@
 
 #include "sim.h"
 
-#define SHORTEST_QUANTUM 64
+#define MIN_QUANTUM 64
 /* A quantum is this part of the time since threads last met, and so is the error of a hand-over. */
 #define QUANTA_SINCE_MEETING 64
 #define SPIN_LOOP_SIZE 64
@@ -89,7 +89,7 @@ static u64 quantum(void)
 {
 	u64 since = sim_now > last_meeting ? sim_now - last_meeting : 0;
 
-	return min(max(since / QUANTA_SINCE_MEETING, (u64)SHORTEST_QUANTUM), longest_quantum);
+	return min(max(since / QUANTA_SINCE_MEETING, (u64)MIN_QUANTUM), longest_quantum);
 }
 
 void sim_resume_user(void)

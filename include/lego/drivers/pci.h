@@ -4,7 +4,7 @@
 
 #include <asm/traps.h>
 
-#define PCI_CAPABILITY_VENDOR 0x09
+#define PCI_CAP_ID_VNDR 0x09
 
 struct pci_device {
 	u32 address; /* bus, device and function, as the configuration port takes them */

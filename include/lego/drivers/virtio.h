@@ -8,7 +8,7 @@
 #define VIRTIO_ID_CONSOLE 3
 
 struct virtio_device {
-	volatile struct virtio_common *common;
+	volatile struct virtio_pci_common_cfg *common;
 	volatile void *config; /* the device type's own fields */
 	char *notify_base;
 	u32 notify_stride;
@@ -18,8 +18,8 @@ struct virtio_device {
 struct virtqueue {
 	u16 index, size;
 	u16 next_available, next_used;
-	struct virtq_descriptor *descriptors;
-	volatile struct virtq_available *available;
+	struct virtq_desc *descriptors;
+	volatile struct virtq_avail *available;
 	volatile struct virtq_used *used;
 	volatile u16 *doorbell;
 };

@@ -122,7 +122,7 @@ struct roce_qp {
 	struct station local, remote;
 	u32 remote_qpn, mtu;
 	u64 ticks_per_ms;
-	u64 patience_ms; /* how long the peer may go without acknowledging anything */
+	u64 peer_timeout_ms; /* how long the peer may go without acknowledging anything */
 	struct roce_region regions[ROCE_REGIONS];
 
 	enum roce_failure failure; /* once set, nothing more completes or arrives */

@@ -26,7 +26,7 @@ struct rpc_frame {
 enum rpc_opcode {
 	RPC_HELLO = 1,
 	RPC_COMMAND,
-	RPC_WIND_UP, /* empty, or why the run was cut short */
+	RPC_SHUTDOWN, /* empty, or why the run was cut short */
 	RPC_POWER_OFF,
 	RPC_ECHO,
 	RPC_FLOOR,

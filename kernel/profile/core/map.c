@@ -106,9 +106,7 @@ void profile_maps_clear(const struct profiler *profiler)
 	int cpu;
 
 	for_each_registered(profile_map, map)
-		port_for_each_cpu(cpu)
-			if (map->profiler == profiler)
-				profile_map_clear(map, cpu);
+		port_for_each_cpu(cpu) if (map->profiler == profiler) profile_map_clear(map, cpu);
 }
 
 static int by_key(const void *left, const void *right)

@@ -296,7 +296,8 @@ static bool is_for_cluster(int argc, const char **argv)
 	const struct profiler *profiler;
 
 	if (argc == 1)
-		return !strcmp(argv[0], "pause") || (!strcmp(argv[0], "resume") && profile_paused());
+		return !strcmp(argv[0], "pause") ||
+		       (!strcmp(argv[0], "resume") && profile_paused());
 	if (argc != 2 || profiler_action_named(argv[1]) < 0)
 		return false;
 	profiler = profiler_named(argv[0]);

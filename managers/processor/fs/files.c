@@ -7,7 +7,7 @@
 
 #include "files.h"
 
-#define REPORT_FOLDER "/prof/"
+#define PROF_DIR "/prof/"
 
 struct device {
 	const char *path;
@@ -17,44 +17,44 @@ struct device {
 };
 
 static DEFINE_SPINLOCK(descriptor_lock);
-static struct open_file *descriptors[MAX_FILES];
+static struct open_file *fd_table[NR_OPEN];
 
-static long read_nothing(struct open_file *file, char *bytes, size_t size)
+static long null_read(struct open_file *file, char *bytes, size_t size)
 {
 	return 0;
 }
 
-static long read_zeros(struct open_file *file, char *bytes, size_t size)
+static long zero_read(struct open_file *file, char *bytes, size_t size)
 {
 	memset(bytes, 0, size);
 	return size;
 }
 
-static long read_random(struct open_file *file, char *bytes, size_t size)
+static long random_read(struct open_file *file, char *bytes, size_t size)
 {
 	fill_random(bytes, size);
 	return size;
 }
 
-static long write_nowhere(struct open_file *file, char *bytes, size_t size)
+static long null_write(struct open_file *file, char *bytes, size_t size)
 {
 	return size;
 }
 
 /* The first three become descriptors 0, 1 and 2. */
 static const struct device devices[] = {
-	{ "/dev/stdin", MODE_PIPE, stdin_read, NULL },
-	{ "/dev/stdout", MODE_PIPE, NULL, stdout_write },
-	{ "/dev/stderr", MODE_PIPE, NULL, stderr_write },
-	{ "/dev/null", MODE_DEVICE, read_nothing, write_nowhere },
-	{ "/dev/zero", MODE_DEVICE, read_zeros, write_nowhere },
-	{ "/dev/urandom", MODE_DEVICE, read_random, write_nowhere },
-	{ "/", MODE_FOLDER, NULL, NULL },
-	{ "/prof", MODE_FOLDER, NULL, NULL },
+	{ "/dev/stdin", S_IFIFO, stdin_read, NULL },
+	{ "/dev/stdout", S_IFIFO, NULL, stdout_write },
+	{ "/dev/stderr", S_IFIFO, NULL, stderr_write },
+	{ "/dev/null", S_IFCHR, null_read, null_write },
+	{ "/dev/zero", S_IFCHR, zero_read, null_write },
+	{ "/dev/urandom", S_IFCHR, random_read, null_write },
+	{ "/", S_IFDIR, NULL, NULL },
+	{ "/prof", S_IFDIR, NULL, NULL },
 };
 
 /* Each line of a write is one command. What is wrong with it goes to the log. */
-static long write_control(struct open_file *file, char *bytes, size_t size)
+static long control_write(struct open_file *file, char *bytes, size_t size)
 {
 	const char *words[MAX_WORDS];
 	char line[COMMAND_MAX];
@@ -78,7 +78,7 @@ static int open_report(struct open_file *file, const struct kernel_file *report,
 	struct buffer_output buffer;
 	int status;
 
-	file->write = report->write ? write_control : NULL;
+	file->write = report->write ? control_write : NULL;
 	if (file->access == O_WRONLY || !with_content)
 		return 0;
 	buffer_output_init(&buffer);
@@ -102,11 +102,11 @@ static int find_file(struct open_file *file, bool with_content)
 		file->write = device->write;
 		return 0;
 	}
-	file->mode = MODE_FILE;
-	if (report && !strncmp(file->path, REPORT_FOLDER, strlen(REPORT_FOLDER)))
+	file->mode = S_IFREG;
+	if (report && !strncmp(file->path, PROF_DIR, strlen(PROF_DIR)))
 		return open_report(file, report, with_content);
 	if (!initrd_find(file->path, &member)) {
-		if (with_content && !strncmp(file->path, REPORT_FOLDER, strlen(REPORT_FOLDER)) &&
+		if (with_content && !strncmp(file->path, PROF_DIR, strlen(PROF_DIR)) &&
 		    fail_if_left_out(&log_output, "file", file->path))
 			return -ENOENT;
 		return file->access == O_RDONLY ? -ENOENT : -EROFS;
@@ -127,7 +127,7 @@ int file_open(const char *path, int access, bool with_content, struct open_file 
 	while (*path == '/' || (path[0] == '.' && (path[1] == '/' || !path[1])))
 		path++;
 	format(file->path, sizeof(file->path), "/%s", path);
-	file->references = 1;
+	file->refcount = 1;
 	file->access = access;
 	error = find_file(file, with_content);
 	if (!error && access != O_RDONLY && !file->write)
@@ -140,51 +140,51 @@ int file_open(const char *path, int access, bool with_content, struct open_file 
 
 void file_put(struct open_file *file)
 {
-	if (!file || __atomic_sub_fetch(&file->references, 1, __ATOMIC_ACQ_REL))
+	if (!file || __atomic_sub_fetch(&file->refcount, 1, __ATOMIC_ACQ_REL))
 		return;
 	kfree(file->owned);
 	kfree(file);
 }
 
-struct open_file *descriptor_get(int descriptor)
+struct open_file *fd_get(int fd)
 {
 	struct open_file *file;
 
-	if ((unsigned int)descriptor >= MAX_FILES)
+	if ((unsigned int)fd >= NR_OPEN)
 		return NULL;
 	spin_lock(&descriptor_lock);
-	file = descriptors[descriptor];
+	file = fd_table[fd];
 	if (file)
-		__atomic_fetch_add(&file->references, 1, __ATOMIC_RELAXED);
+		__atomic_fetch_add(&file->refcount, 1, __ATOMIC_RELAXED);
 	spin_unlock(&descriptor_lock);
 	return file;
 }
 
-long descriptor_add(struct open_file *file, int lowest)
+long fd_alloc(struct open_file *file, int lowest)
 {
-	unsigned int descriptor = lowest;
+	unsigned int fd = lowest;
 
 	spin_lock(&descriptor_lock);
-	while (descriptor < MAX_FILES && descriptors[descriptor])
-		descriptor++;
-	if (descriptor < MAX_FILES)
-		descriptors[descriptor] = file;
+	while (fd < NR_OPEN && fd_table[fd])
+		fd++;
+	if (fd < NR_OPEN)
+		fd_table[fd] = file;
 	spin_unlock(&descriptor_lock);
-	if (descriptor < MAX_FILES)
-		return descriptor;
+	if (fd < NR_OPEN)
+		return fd;
 	file_put(file);
 	return -EMFILE;
 }
 
-long descriptor_replace(int descriptor, struct open_file *file)
+long fd_replace(int fd, struct open_file *file)
 {
-	bool valid = (unsigned int)descriptor < MAX_FILES;
+	bool valid = (unsigned int)fd < NR_OPEN;
 	struct open_file *old = file;
 
 	if (valid) {
 		spin_lock(&descriptor_lock);
-		old = descriptors[descriptor];
-		descriptors[descriptor] = file;
+		old = fd_table[fd];
+		fd_table[fd] = file;
 		spin_unlock(&descriptor_lock);
 	}
 	file_put(old);
@@ -193,15 +193,14 @@ long descriptor_replace(int descriptor, struct open_file *file)
 
 bool files_open(void)
 {
-	for (int descriptor = 0; descriptor < 3; descriptor++)
-		if (file_open(devices[descriptor].path, descriptor ? O_WRONLY : O_RDONLY, true,
-			      &descriptors[descriptor]))
+	for (int fd = 0; fd < 3; fd++)
+		if (file_open(devices[fd].path, fd ? O_WRONLY : O_RDONLY, true, &fd_table[fd]))
 			return false;
 	return true;
 }
 
 void files_close(void)
 {
-	for (int descriptor = 0; descriptor < MAX_FILES; descriptor++)
-		descriptor_replace(descriptor, NULL);
+	for (int fd = 0; fd < NR_OPEN; fd++)
+		fd_replace(fd, NULL);
 }

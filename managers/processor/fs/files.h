@@ -6,24 +6,24 @@
 
 #include "../proc/process.h"
 
-#define MAX_FILES 256
+#define NR_OPEN 256
 #define IO_CHUNK (16 * PAGE_SIZE)
 
 enum {
 	O_RDONLY,
 	O_WRONLY,
 	O_RDWR,
-	O_ACCESS_MODE
+	O_ACCMODE
 };
 enum {
-	MODE_PIPE = 0010000,
-	MODE_DEVICE = 0020000,
-	MODE_FOLDER = 0040000,
-	MODE_FILE = 0100000
+	S_IFIFO = 0010000,
+	S_IFCHR = 0020000,
+	S_IFDIR = 0040000,
+	S_IFREG = 0100000
 };
 
 struct open_file {
-	int references; /* atomic */
+	int refcount; /* atomic */
 	int access;
 	u32 mode;
 
@@ -50,11 +50,11 @@ int file_open(const char *path, int access, bool with_content, struct open_file 
 void file_put(struct open_file *file);
 
 /* A new reference, or NULL. */
-struct open_file *descriptor_get(int descriptor);
+struct open_file *fd_get(int fd);
 
 /* Both take over the reference. The first returns the lowest free descriptor from `lowest` on. */
-long descriptor_add(struct open_file *file, int lowest);
-long descriptor_replace(int descriptor, struct open_file *file_or_null);
+long fd_alloc(struct open_file *file, int lowest);
+long fd_replace(int fd, struct open_file *file_or_null);
 
 long stdin_read(struct open_file *file, char *bytes, size_t size);
 long stdout_write(struct open_file *file, char *bytes, size_t size);

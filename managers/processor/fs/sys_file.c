@@ -5,13 +5,13 @@
 #include "../user/syscall.h"
 #include "files.h"
 
-#define AT_CURRENT_FOLDER (-100)
+#define AT_FDCWD (-100)
 #define AT_EMPTY_PATH 0x1000
-#define O_CREATE 0100
+#define O_CREAT 0100
 #define O_DIRECTORY 0200000
-#define ACCESS_WRITE 2
-#define MAX_PARTS 1024
-#define OWN_POSITION (-1L)
+#define W_OK 2
+#define UIO_MAXIOV 1024
+#define FILE_POSITION (-1L)
 
 enum {
 	SEEK_SET,
@@ -39,71 +39,71 @@ struct stat {
 	u64 unused[3];
 };
 
-static long read_content(struct open_file *file, struct iovec part, u64 *position)
+static long read_content(struct open_file *file, struct iovec iov, u64 *position)
 {
-	size_t size = *position < file->size ? min(part.size, (size_t)(file->size - *position)) : 0;
+	size_t size = *position < file->size ? min(iov.size, (size_t)(file->size - *position)) : 0;
 
-	if (size && copy_to_user(part.base, file->content + *position, size))
+	if (size && copy_to_user(iov.base, file->content + *position, size))
 		return -EFAULT;
 	*position += size;
 	return size;
 }
 
 /* A read takes what one call to the stream gives; a write goes on to the end. */
-static long use_stream(struct open_file *file, struct iovec part, bool write)
+static long rw_stream(struct open_file *file, struct iovec iov, bool write)
 {
-	char *buffer = kmalloc(min(part.size, IO_CHUNK));
+	char *buffer = kmalloc(min(iov.size, IO_CHUNK));
 	long done = 0, result = buffer ? 0 : -ENOMEM;
 
-	while (buffer && (size_t)done < part.size && !READ_ONCE(process.ending)) {
-		size_t size = min(part.size - done, IO_CHUNK);
+	while (buffer && (size_t)done < iov.size && !READ_ONCE(process.ending)) {
+		size_t size = min(iov.size - done, IO_CHUNK);
 
 		if (write)
-			result = copy_from_user(buffer, part.base + done, size) ?:
+			result = copy_from_user(buffer, iov.base + done, size) ?:
 					 file->write(file, buffer, size);
 		else if ((result = file->read(file, buffer, size)) > 0)
-			result = copy_to_user(part.base + done, buffer, result) ?: result;
+			result = copy_to_user(iov.base + done, buffer, result) ?: result;
 		done += max(result, 0L);
-		if (result <= 0 || (!write && file->mode == MODE_PIPE))
+		if (result <= 0 || (!write && file->mode == S_IFIFO))
 			break;
 	}
 	kfree(buffer);
 	return done ?: result;
 }
 
-static long transfer_part(struct open_file *file, struct iovec part, bool write, u64 *position)
+static long rw_segment(struct open_file *file, struct iovec iov, bool write, u64 *position)
 {
 	if (file->access == (write ? O_RDONLY : O_WRONLY))
 		return -EBADF;
-	if (file->mode == MODE_FOLDER)
+	if (file->mode == S_IFDIR)
 		return -EISDIR;
-	if (!write && file->mode == MODE_FILE)
-		return read_content(file, part, position);
-	return write || file->read ? use_stream(file, part, write) : -EBADF;
+	if (!write && file->mode == S_IFREG)
+		return read_content(file, iov, position);
+	return write || file->read ? rw_stream(file, iov, write) : -EBADF;
 }
 
-/* The parts are the program's array at `parts_at`, or else `only`. */
-static long transfer(int descriptor, struct iovec only, unsigned long parts_at, unsigned long count,
-		     bool write, long at)
+/* The parts are the program's array at `user_iov`, or else `only`. */
+static long do_rw(int fd, struct iovec only, unsigned long user_iov, unsigned long count,
+		  bool write, long at)
 {
-	struct open_file *file = descriptor_get(descriptor);
+	struct open_file *file = fd_get(fd);
 	long done = 0, result = 0;
 	u64 position = at;
 
 	if (!file)
 		return -EBADF;
 	mutex_lock(&file->lock);
-	if (count > MAX_PARTS || (at != OWN_POSITION && file->mode == MODE_PIPE))
-		result = count > MAX_PARTS ? -EINVAL : -ESPIPE;
+	if (count > UIO_MAXIOV || (at != FILE_POSITION && file->mode == S_IFIFO))
+		result = count > UIO_MAXIOV ? -EINVAL : -ESPIPE;
 	for (unsigned long i = 0; i < count && result >= 0; i++) {
-		struct iovec part = only;
+		struct iovec iov = only;
 
-		result = parts_at ? get_user(part, parts_at + i * sizeof(part)) : 0;
+		result = user_iov ? get_user(iov, user_iov + i * sizeof(iov)) : 0;
 		result = result ?:
-				  transfer_part(file, part, write,
-						at == OWN_POSITION ? &file->position : &position);
+				  rw_segment(file, iov, write,
+					     at == FILE_POSITION ? &file->position : &position);
 		done += max(result, 0L);
-		if ((size_t)result < part.size || (result > 0 && !write && file->mode == MODE_PIPE))
+		if ((size_t)result < iov.size || (result > 0 && !write && file->mode == S_IFIFO))
 			break;
 	}
 	mutex_unlock(&file->lock);
@@ -111,140 +111,140 @@ static long transfer(int descriptor, struct iovec only, unsigned long parts_at, 
 	return done ?: result;
 }
 
-SYSCALL(0, read, int descriptor, unsigned long buffer, size_t size)
+SYSCALL(0, read, int fd, unsigned long buffer, size_t size)
 {
-	return transfer(descriptor, (struct iovec){ buffer, size }, 0, 1, false, OWN_POSITION);
+	return do_rw(fd, (struct iovec){ buffer, size }, 0, 1, false, FILE_POSITION);
 }
 
-SYSCALL(1, write, int descriptor, unsigned long buffer, size_t size)
+SYSCALL(1, write, int fd, unsigned long buffer, size_t size)
 {
-	return transfer(descriptor, (struct iovec){ buffer, size }, 0, 1, true, OWN_POSITION);
+	return do_rw(fd, (struct iovec){ buffer, size }, 0, 1, true, FILE_POSITION);
 }
 
-SYSCALL(17, pread64, int descriptor, unsigned long buffer, size_t size, long at)
+SYSCALL(17, pread64, int fd, unsigned long buffer, size_t size, long at)
 {
-	return at < 0 ? -EINVAL :
-			transfer(descriptor, (struct iovec){ buffer, size }, 0, 1, false, at);
+	return at < 0 ? -EINVAL : do_rw(fd, (struct iovec){ buffer, size }, 0, 1, false, at);
 }
 
-SYSCALL(19, readv, int descriptor, unsigned long parts, unsigned long count)
+SYSCALL(19, readv, int fd, unsigned long user_iov, unsigned long count)
 {
-	return transfer(descriptor, (struct iovec){ 0, 1 }, parts, count, false, OWN_POSITION);
+	return do_rw(fd, (struct iovec){ 0, 1 }, user_iov, count, false, FILE_POSITION);
 }
 
-SYSCALL(20, writev, int descriptor, unsigned long parts, unsigned long count)
+SYSCALL(20, writev, int fd, unsigned long user_iov, unsigned long count)
 {
-	return transfer(descriptor, (struct iovec){ 0, 1 }, parts, count, true, OWN_POSITION);
+	return do_rw(fd, (struct iovec){ 0, 1 }, user_iov, count, true, FILE_POSITION);
 }
 
-static int open_path(int folder, unsigned long path_at, int access, bool with_content,
+static int open_path(int dirfd, unsigned long user_path, int access, bool with_content,
 		     struct open_file **file)
 {
 	char name[PATH_SIZE - 8], path[PATH_SIZE];
-	int error = string_from_user(name, path_at, sizeof(name));
+	int error = copy_string_from_user(name, user_path, sizeof(name));
 	struct open_file *parent;
 
-	if (error || name[0] == '/' || folder == AT_CURRENT_FOLDER)
+	if (error || name[0] == '/' || dirfd == AT_FDCWD)
 		return error ?: file_open(name, access, with_content, file);
-	parent = descriptor_get(folder);
-	error = !parent ? -EBADF : parent->mode != MODE_FOLDER ? -ENOTDIR : 0;
+	parent = fd_get(dirfd);
+	error = !parent ? -EBADF : parent->mode != S_IFDIR ? -ENOTDIR : 0;
 	if (!error)
 		format(path, sizeof(path), "%s/%s", parent->path, name);
 	file_put(parent);
 	return error ?: file_open(path, access, with_content, file);
 }
 
-SYSCALL(257, openat, int folder, unsigned long path_at, int flags)
+SYSCALL(257, openat, int dirfd, unsigned long user_path, int flags)
 {
 	struct open_file *file;
-	int error = open_path(folder, path_at, flags & O_ACCESS_MODE, true, &file);
+	int error = open_path(dirfd, user_path, flags & O_ACCMODE, true, &file);
 
 	if (error)
-		return error == -ENOENT && flags & O_CREATE ? -EROFS : error;
-	if (!(flags & O_DIRECTORY) || file->mode == MODE_FOLDER)
-		return descriptor_add(file, 0);
+		return error == -ENOENT && flags & O_CREAT ? -EROFS : error;
+	if (!(flags & O_DIRECTORY) || file->mode == S_IFDIR)
+		return fd_alloc(file, 0);
 	file_put(file);
 	return -ENOTDIR;
 }
 
-SYSCALL(2, open, unsigned long path_at, int flags)
+SYSCALL(2, open, unsigned long user_path, int flags)
 {
-	return sys_openat(AT_CURRENT_FOLDER, path_at, flags);
+	return sys_openat(AT_FDCWD, user_path, flags);
 }
 
-SYSCALL(3, close, int descriptor)
+SYSCALL(3, close, int fd)
 {
-	return descriptor_replace(descriptor, NULL);
+	return fd_replace(fd, NULL);
 }
 
 /* Takes over the reference. */
-static long report_status(struct open_file *file, unsigned long status_at)
+static long copy_stat_to_user(struct open_file *file, unsigned long statbuf)
 {
-	struct stat status = { .device = 1, .links = 1, .block_size = PAGE_SIZE };
+	struct stat st = { .device = 1, .links = 1, .block_size = PAGE_SIZE };
 
 	if (!file)
 		return -EBADF;
 	for (const char *c = file->path; *c; c++)
-		status.inode = status.inode * 131 + (u8)*c;
-	status.mode = file->mode | (file->write ? 0666 : 0555);
-	status.size = file->size;
-	status.blocks = DIV_ROUND_UP(file->size, 512);
+		st.inode = st.inode * 131 + (u8)*c;
+	st.mode = file->mode | (file->write ? 0666 : 0555);
+	st.size = file->size;
+	st.blocks = DIV_ROUND_UP(file->size, 512);
 	file_put(file);
-	return put_user(status, status_at);
+	return put_user(st, statbuf);
 }
 
-SYSCALL(5, fstat, int descriptor, unsigned long status_at)
+SYSCALL(5, fstat, int fd, unsigned long statbuf)
 {
-	return report_status(descriptor_get(descriptor), status_at);
+	return copy_stat_to_user(fd_get(fd), statbuf);
 }
 
-SYSCALL(262, newfstatat, int folder, unsigned long path_at, unsigned long status_at, int flags)
+SYSCALL(262, newfstatat, int dirfd, unsigned long user_path, unsigned long statbuf, int flags)
 {
 	struct open_file *file;
 	char first;
 
-	if (flags & AT_EMPTY_PATH && (!path_at || (!get_user(first, path_at) && !first)))
-		return sys_fstat(folder, status_at);
-	return open_path(folder, path_at, O_RDONLY, false, &file) ?: report_status(file, status_at);
+	if (flags & AT_EMPTY_PATH && (!user_path || (!get_user(first, user_path) && !first)))
+		return sys_fstat(dirfd, statbuf);
+	return open_path(dirfd, user_path, O_RDONLY, false, &file) ?:
+								     copy_stat_to_user(file, statbuf);
 }
 
-SYSCALL(4, stat, unsigned long path_at, unsigned long status_at)
+SYSCALL(4, stat, unsigned long user_path, unsigned long statbuf)
 {
-	return sys_newfstatat(AT_CURRENT_FOLDER, path_at, status_at, 0);
+	return sys_newfstatat(AT_FDCWD, user_path, statbuf, 0);
 }
 
-SYSCALL(6, lstat, unsigned long path_at, unsigned long status_at)
+SYSCALL(6, lstat, unsigned long user_path, unsigned long statbuf)
 {
-	return sys_stat(path_at, status_at);
+	return sys_stat(user_path, statbuf);
 }
 
-SYSCALL(269, faccessat, int folder, unsigned long path_at, int wanted)
+SYSCALL(269, faccessat, int dirfd, unsigned long user_path, int wanted)
 {
 	struct open_file *file;
-	int error = open_path(folder, path_at, O_RDONLY, false, &file);
+	int error = open_path(dirfd, user_path, O_RDONLY, false, &file);
 
 	if (error)
 		return error;
-	error = wanted & ACCESS_WRITE && !file->write ? -EROFS : 0;
+	error = wanted & W_OK && !file->write ? -EROFS : 0;
 	file_put(file);
 	return error;
 }
 
-SYSCALL(21, access, unsigned long path_at, int wanted)
+SYSCALL(21, access, unsigned long user_path, int wanted)
 {
-	return sys_faccessat(AT_CURRENT_FOLDER, path_at, wanted);
+	return sys_faccessat(AT_FDCWD, user_path, wanted);
 }
 
-SYSCALL(8, lseek, int descriptor, long offset, unsigned int from)
+SYSCALL(8, lseek, int fd, long offset, unsigned int from)
 {
-	struct open_file *file = descriptor_get(descriptor);
+	struct open_file *file = fd_get(fd);
 	long result;
 
 	if (!file)
 		return -EBADF;
 	mutex_lock(&file->lock);
 	result = offset + (from == SEEK_CUR ? file->position : from == SEEK_END ? file->size : 0);
-	if (file->mode == MODE_PIPE)
+	if (file->mode == S_IFIFO)
 		result = -ESPIPE;
 	else if (from > SEEK_END || result < 0)
 		result = -EINVAL;
@@ -255,15 +255,15 @@ SYSCALL(8, lseek, int descriptor, long offset, unsigned int from)
 	return result;
 }
 
-SYSCALL(72, fcntl, int descriptor, int command, int argument)
+SYSCALL(72, fcntl, int fd, int command, int argument)
 {
-	struct open_file *file = descriptor_get(descriptor);
+	struct open_file *file = fd_get(fd);
 	long result = -ENOSYS;
 
 	if (!file)
 		return -EBADF;
 	if (command == F_DUPFD || command == F_DUPFD_CLOEXEC)
-		return descriptor_add(file, argument);
+		return fd_alloc(file, argument);
 	/* With no exec and nothing that blocks for long, these flags change nothing. */
 	if (command == F_GETFD || command == F_SETFD || command == F_SETFL)
 		result = 0;
@@ -273,26 +273,26 @@ SYSCALL(72, fcntl, int descriptor, int command, int argument)
 	return result;
 }
 
-SYSCALL(32, dup, int descriptor)
+SYSCALL(32, dup, int fd)
 {
-	return sys_fcntl(descriptor, F_DUPFD, 0);
+	return sys_fcntl(fd, F_DUPFD, 0);
 }
 
-SYSCALL(33, dup2, int descriptor, int copy)
+SYSCALL(33, dup2, int fd, int copy)
 {
-	struct open_file *file = descriptor_get(descriptor);
+	struct open_file *file = fd_get(fd);
 
-	return !file ? -EBADF : descriptor_replace(copy, file) ?: copy;
+	return !file ? -EBADF : fd_replace(copy, file) ?: copy;
 }
 
-SYSCALL(292, dup3, int descriptor, int copy)
+SYSCALL(292, dup3, int fd, int copy)
 {
-	return descriptor == copy ? -EINVAL : sys_dup2(descriptor, copy);
+	return fd == copy ? -EINVAL : sys_dup2(fd, copy);
 }
 
-SYSCALL(16, ioctl, int descriptor)
+SYSCALL(16, ioctl, int fd)
 {
-	return sys_fcntl(descriptor, F_GETFD, 0) ?: -ENOTTY;
+	return sys_fcntl(fd, F_GETFD, 0) ?: -ENOTTY;
 }
 
 SYSCALL(79, getcwd, unsigned long buffer, size_t size)
@@ -300,19 +300,19 @@ SYSCALL(79, getcwd, unsigned long buffer, size_t size)
 	return size < 2 ? -ERANGE : copy_to_user(buffer, "/", 2) ?: 2;
 }
 
-SYSCALL(267, readlinkat, int folder, unsigned long path_at, unsigned long buffer, size_t size)
+SYSCALL(267, readlinkat, int dirfd, unsigned long user_path, unsigned long buffer, size_t size)
 {
 	const char *own_path = process.program->path;
 	char path[PATH_SIZE];
-	int error = string_from_user(path, path_at, sizeof(path));
+	int error = copy_string_from_user(path, user_path, sizeof(path));
 
 	if (error || strcmp(path, "/proc/self/exe"))
-		return error ?: sys_faccessat(folder, path_at, 0) ?: -EINVAL;
+		return error ?: sys_faccessat(dirfd, user_path, 0) ?: -EINVAL;
 	size = min(size, strlen(own_path));
 	return copy_to_user(buffer, own_path, size) ?: (long)size;
 }
 
-SYSCALL(89, readlink, unsigned long path_at, unsigned long buffer, size_t size)
+SYSCALL(89, readlink, unsigned long user_path, unsigned long buffer, size_t size)
 {
-	return sys_readlinkat(AT_CURRENT_FOLDER, path_at, buffer, size);
+	return sys_readlinkat(AT_FDCWD, user_path, buffer, size);
 }

@@ -7,9 +7,9 @@
 #include "../proc/process.h"
 #include "vma.h"
 
-#define FAULT_ON_WRITE 0x02
-#define FAULT_ON_FETCH 0x10
-#define STACK_GUARD (1UL << 20)
+#define X86_PF_WRITE 0x02
+#define X86_PF_INSTR 0x10
+#define STACK_GUARD_GAP (1UL << 20)
 
 DEFINE_TRACE_EVENT(pcache_miss, "address:x code:x write:u", "a page fault enters the kernel");
 DEFINE_TRACE_EVENT(pcache_mapped, "address:x", "and has been served");
@@ -19,12 +19,12 @@ static __always_inline const char *check_access(const struct range *vma, unsigne
 						unsigned long error)
 {
 	if (!vma)
-		return USER_END - USER_STACK_SIZE - address <= STACK_GUARD ?
+		return USER_END - USER_STACK_SIZE - address <= STACK_GUARD_GAP ?
 			       "is below the 8 MiB stack" :
 			       "is not mapped";
-	if (error & FAULT_ON_WRITE && !(vma->value & PROT_WRITE))
+	if (error & X86_PF_WRITE && !(vma->value & PROT_WRITE))
 		return "is not writable";
-	if (error & FAULT_ON_FETCH && !(vma->value & PROT_EXEC))
+	if (error & X86_PF_INSTR && !(vma->value & PROT_EXEC))
 		return "is not executable";
 	return vma->value & PROT_ALL ? NULL : "allows no access";
 }
@@ -37,7 +37,7 @@ static __always_inline const char *serve_fault(unsigned long address, unsigned l
 	bool served = true;
 	u64 began;
 
-	trace_event(pcache_miss, address, user_regs()->ip, !!(error & FAULT_ON_WRITE));
+	trace_event(pcache_miss, address, user_regs()->ip, !!(error & X86_PF_WRITE));
 	began = trace_clock(pcache_lock);
 	down_read(&address_space.lock);
 	trace_span(pcache_lock, began, &address_space.lock);
@@ -48,7 +48,7 @@ static __always_inline const char *serve_fault(unsigned long address, unsigned l
 			.address = ALIGN_DOWN(address, PAGE_SIZE),
 			.mapping_end = vma->end,
 			.protection = vma_entry_bits(vma->value),
-			.write = error & FAULT_ON_WRITE,
+			.write = error & X86_PF_WRITE,
 			.stream = &this_user_thread()->stream,
 			.code = user_code_address(current->program, user_regs()->ip),
 		});
@@ -98,7 +98,7 @@ int copy_to_user(unsigned long to, const void *from, size_t size)
 	return is_user_range(to, size) && !copy_may_fault((void *)to, from, size) ? 0 : -EFAULT;
 }
 
-int string_from_user(char *to, unsigned long from, size_t size)
+int copy_string_from_user(char *to, unsigned long from, size_t size)
 {
 	for (size_t i = 0; i < size; i++) {
 		if (get_user(to[i], from + i))

@@ -8,7 +8,7 @@
 #include "vma.h"
 
 /* It may split the mapping that it leaves, and the one that it lands in. */
-#define MOST_ADDED_BY_A_MOVE 3
+#define MREMAP_MAX_NEW_VMAS 3
 
 enum {
 	MAP_SHARED = 1,
@@ -51,7 +51,7 @@ static long unlock_with(long result)
 #define CHANGE(change) (down_write(&address_space.lock), unlock_with(change))
 
 /* Puts a mapping of untouched pages, or none for 0, in place of whatever the range holds. */
-static long replace(unsigned long start, unsigned long end, unsigned int value)
+static long replace_vma(unsigned long start, unsigned long end, unsigned int value)
 {
 	bool was_free = vma_range_is_free(start, end);
 
@@ -61,12 +61,12 @@ static long replace(unsigned long start, unsigned long end, unsigned int value)
 	return was_free || pcache_discard(start, end) ? 0 : -EIO;
 }
 
-static long unmap(unsigned long start, unsigned long end)
+static long do_munmap(unsigned long start, unsigned long end)
 {
-	return replace(start, end, 0);
+	return replace_vma(start, end, 0);
 }
 
-static long choose_address(unsigned long hint, unsigned long size, int flags)
+static long get_unmapped_area(unsigned long hint, unsigned long size, int flags)
 {
 	bool usable = hint >= ELF_LOWEST_ADDRESS && range_is_valid(hint, &size);
 
@@ -78,7 +78,7 @@ static long choose_address(unsigned long hint, unsigned long size, int flags)
 		return -EEXIST;
 	if (flags & MAP_FIXED)
 		return hint;
-	return flags & MAP_32BIT ? -ENOMEM : (long)vma_find_room(size) ?: -ENOMEM;
+	return flags & MAP_32BIT ? -ENOMEM : (long)vma_find_gap(size) ?: -ENOMEM;
 }
 
 static bool preload_file(unsigned long start, unsigned long size, const struct open_file *file,
@@ -97,14 +97,15 @@ static bool preload_file(unsigned long start, unsigned long size, const struct o
 	return true;
 }
 
-static long map(unsigned long hint, unsigned long size, int protection, int flags,
-		const struct open_file *file, u64 offset)
+static long do_mmap(unsigned long hint, unsigned long size, int protection, int flags,
+		    const struct open_file *file, u64 offset)
 {
-	long start = choose_address(hint, size, flags), error;
+	long start = get_unmapped_area(hint, size, flags), error;
 
 	if (start < 0)
 		return start;
-	error = replace(start, start + size, protection | (file ? VMA_HAS_CONTENT : VMA_ANONYMOUS));
+	error = replace_vma(start, start + size,
+			    protection | (file ? VMA_HAS_CONTENT : VMA_ANONYMOUS));
 	if (error)
 		return error;
 	pcache_profile_name_mapping(start, start + size, file ? file->path : "anon");
@@ -123,24 +124,25 @@ SYSCALL(9, mmap, unsigned long hint, unsigned long size, int protection, int fla
 	if (!range_is_valid(0, &size))
 		return -ENOMEM;
 	if (flags & MAP_ANONYMOUS)
-		return CHANGE(map(hint, size, protection, flags, NULL, 0));
-	file = descriptor_get(descriptor);
-	if (!file || file->mode != MODE_FILE)
+		return CHANGE(do_mmap(hint, size, protection, flags, NULL, 0));
+	file = fd_get(descriptor);
+	if (!file || file->mode != S_IFREG)
 		result = file ? -ENODEV : -EBADF;
 	else if (flags & MAP_SHARED && protection & PROT_WRITE)
 		result = -EACCES;
 	else
-		result = CHANGE(map(hint, size, protection, flags, file, offset));
+		result = CHANGE(do_mmap(hint, size, protection, flags, file, offset));
 	file_put(file);
 	return result;
 }
 
 SYSCALL(11, munmap, unsigned long start, unsigned long size)
 {
-	return size && range_is_valid(start, &size) ? CHANGE(unmap(start, start + size)) : -EINVAL;
+	return size && range_is_valid(start, &size) ? CHANGE(do_munmap(start, start + size)) :
+						      -EINVAL;
 }
 
-static long protect(unsigned long start, unsigned long end, int protection)
+static long do_mprotect(unsigned long start, unsigned long end, int protection)
 {
 	if (!vma_range_is_mapped(start, end, 0))
 		return -ENOMEM;
@@ -160,21 +162,21 @@ SYSCALL(10, mprotect, unsigned long start, unsigned long size, int protection)
 {
 	if (protection & ~PROT_ALL || !range_is_valid(start, &size))
 		return -EINVAL;
-	return size ? CHANGE(protect(start, start + size, protection)) : 0;
+	return size ? CHANGE(do_mprotect(start, start + size, protection)) : 0;
 }
 
-static long move(unsigned long start, unsigned long old_size, long to, unsigned long size)
+static long move_vma(unsigned long start, unsigned long old_size, long to, unsigned long size)
 {
 	unsigned long kept = min(old_size, size);
 	long error;
 
 	if (to < 0)
 		return to;
-	if (address_space.vmas.count + MOST_ADDED_BY_A_MOVE > MAX_VMAS)
+	if (address_space.vmas.count + MREMAP_MAX_NEW_VMAS > MAX_VMAS)
 		return -ENOMEM;
-	error = replace(to, to + size, vma_at(start)->value);
+	error = replace_vma(to, to + size, vma_at(start)->value);
 	if (!error && kept < old_size)
-		error = unmap(start + kept, start + old_size);
+		error = do_munmap(start + kept, start + old_size);
 	if (error)
 		return error;
 	pcache_profile_name_like(to, to + size, start);
@@ -183,8 +185,8 @@ static long move(unsigned long start, unsigned long old_size, long to, unsigned 
 	return pcache_move(start, start + kept, to) ? to : -EIO;
 }
 
-static long remap(unsigned long start, unsigned long old_size, unsigned long size, int flags,
-		  unsigned long wanted)
+static long do_mremap(unsigned long start, unsigned long old_size, unsigned long size, int flags,
+		      unsigned long wanted)
 {
 	const struct range *vma = vma_at(start);
 	unsigned long old_end = start + old_size, end = start + size;
@@ -194,16 +196,17 @@ static long remap(unsigned long start, unsigned long old_size, unsigned long siz
 	if (size > old_size && vma->value & VMA_HAS_CONTENT)
 		return -EINVAL;
 	if (flags & MREMAP_FIXED)
-		return move(start, old_size, choose_address(wanted, size, MAP_FIXED), size);
+		return move_vma(start, old_size, get_unmapped_area(wanted, size, MAP_FIXED), size);
 	if (size <= old_size)
-		return (size < old_size ? unmap(end, old_end) : 0) ?: (long)start;
+		return (size < old_size ? do_munmap(end, old_end) : 0) ?: (long)start;
 	if (end <= USER_END && vma_range_is_free(old_end, end)) {
 		vma_set(old_end, end, vma->value);
 		pcache_profile_name_like(old_end, end, old_end - 1);
 		return start;
 	}
-	return flags & MREMAP_MAYMOVE ? move(start, old_size, choose_address(0, size, 0), size) :
-					-ENOMEM;
+	return flags & MREMAP_MAYMOVE ?
+		       move_vma(start, old_size, get_unmapped_area(0, size, 0), size) :
+		       -ENOMEM;
 }
 
 SYSCALL(25, mremap, unsigned long start, unsigned long old_size, unsigned long size, int flags,
@@ -215,10 +218,10 @@ SYSCALL(25, mremap, unsigned long start, unsigned long old_size, unsigned long s
 	if (flags & MREMAP_FIXED && (!range_is_valid(wanted, &size) ||
 				     (wanted < start + old_size && start < wanted + size)))
 		return -EINVAL;
-	return CHANGE(remap(start, old_size, size, flags, wanted));
+	return CHANGE(do_mremap(start, old_size, size, flags, wanted));
 }
 
-static long advise(unsigned long start, unsigned long end, int advice)
+static long do_madvise(unsigned long start, unsigned long end, int advice)
 {
 	if (!vma_range_is_mapped(start, end, 0))
 		return -ENOMEM;
@@ -237,10 +240,10 @@ SYSCALL(28, madvise, unsigned long start, unsigned long size, int advice)
 	if (!range_is_valid(start, &size) || advice < 0 || advice > MADV_LAST ||
 	    advice == MADV_REMOVE)
 		return -EINVAL;
-	return CHANGE(advise(start, start + size, advice));
+	return CHANGE(do_madvise(start, start + size, advice));
 }
 
-static long move_heap_end(unsigned long wanted)
+static long do_brk(unsigned long wanted)
 {
 	unsigned long old = ALIGN(address_space.heap_end, PAGE_SIZE),
 		      new = ALIGN(wanted, PAGE_SIZE);
@@ -250,11 +253,11 @@ static long move_heap_end(unsigned long wanted)
 	    (new > old && !vma_range_is_free(old, new)))
 		return 0;
 	if (new > old) {
-		error = replace(old, new, VMA_ANONYMOUS | PROT_READ | PROT_WRITE);
+		error = replace_vma(old, new, VMA_ANONYMOUS | PROT_READ | PROT_WRITE);
 		if (!error)
 			pcache_profile_name_area(old, new, "[heap]");
 	} else if (new < old) {
-		error = unmap(new, old);
+		error = do_munmap(new, old);
 	}
 	if (!error)
 		address_space.heap_end = wanted;
@@ -264,6 +267,6 @@ static long move_heap_end(unsigned long wanted)
 /* Failure shows in an end that has not moved. */
 SYSCALL(12, brk, unsigned long wanted)
 {
-	CHANGE(move_heap_end(wanted));
+	CHANGE(do_brk(wanted));
 	return READ_ONCE(address_space.heap_end);
 }

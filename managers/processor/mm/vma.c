@@ -4,7 +4,7 @@
 #include "vma.h"
 
 /* The gap makes a stack overflow fault. */
-#define HIGHEST_MMAP_END (USER_END - USER_STACK_SIZE - (128UL << 20))
+#define MMAP_BASE (USER_END - USER_STACK_SIZE - (128UL << 20))
 
 struct address_space address_space;
 
@@ -12,7 +12,7 @@ bool vma_open(void)
 {
 	address_space = (struct address_space){
 		.vmas = { kmalloc(MAX_VMAS * sizeof(struct range)), 0, MAX_VMAS },
-		.packed_from = HIGHEST_MMAP_END,
+		.packed_from = MMAP_BASE,
 	};
 	return address_space.vmas.ranges;
 }
@@ -40,7 +40,7 @@ unsigned long vma_mapped_until(unsigned long start, unsigned long end, unsigned 
 	return end;
 }
 
-unsigned long vma_find_room(unsigned long size)
+unsigned long vma_find_gap(unsigned long size)
 {
 	const struct range_map *vmas = &address_space.vmas;
 	unsigned long top = address_space.packed_from;
@@ -60,7 +60,6 @@ unsigned long vma_find_room(unsigned long size)
 bool vma_set(unsigned long start, unsigned long end, unsigned int value)
 {
 	if (!value)
-		address_space.packed_from =
-			max(address_space.packed_from, min(end, HIGHEST_MMAP_END));
+		address_space.packed_from = max(address_space.packed_from, min(end, MMAP_BASE));
 	return range_map_set(&address_space.vmas, start, end, value);
 }

@@ -47,7 +47,7 @@ static inline bool vma_range_is_mapped(unsigned long start, unsigned long end,
 }
 
 /* The highest free range of this size, or 0. */
-unsigned long vma_find_room(unsigned long size);
+unsigned long vma_find_gap(unsigned long size);
 
 /*
  * Changes the list alone, not the pages; a value of 0 unmaps. False, with nothing changed, if that
@@ -59,7 +59,7 @@ static inline pte_t vma_entry_bits(unsigned int value)
 {
 	return !(value & PROT_ALL) ? 0 :
 				     PTE_PRESENT | PTE_USER | (value & PROT_WRITE ? PTE_WRITE : 0) |
-					     (value & PROT_EXEC ? 0 : PTE_NO_EXECUTE);
+					     (value & PROT_EXEC ? 0 : PTE_NX);
 }
 
 #endif

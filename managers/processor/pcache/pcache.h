@@ -11,7 +11,7 @@
 #include <lego/trace.h>
 
 /* The bits of a page table entry that say what a mapping allows; none, for PROT_NONE. */
-#define PTE_PROTECTION (PTE_PRESENT | PTE_WRITE | PTE_USER | PTE_NO_EXECUTE)
+#define PTE_PROTECTION (PTE_PRESENT | PTE_WRITE | PTE_USER | PTE_NX)
 
 DECLARE_TRACE_EVENT(pcache_lock);
 

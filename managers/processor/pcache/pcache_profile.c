@@ -37,8 +37,8 @@ void pcache_profile_miss(const struct pcache_miss *miss, enum pcache_counter kin
 
 	if (profiler_recording(pcache)) {
 		this_cpu_inc(profile_pcache_cpu.totals.counters[kind]);
-		this_cpu_inc(
-			profile_pcache_cpu.by_mapping[pcache_profile_mapping_of(miss->address)][kind]);
+		this_cpu_inc(profile_pcache_cpu
+				     .by_mapping[pcache_profile_mapping_of(miss->address)][kind]);
 		profile_map_row(&pcache_sites, smp_processor_id(), miss->code);
 	}
 	port_write_end(token);
@@ -82,7 +82,8 @@ static void look_at_lines(bool count, bool forget)
 			bool used = line->prefetched && READ_ONCE(*line->entry) & PTE_ACCESSED;
 
 			if (used && count)
-				this_cpu_inc(profile_pcache_cpu.totals.counters[PCACHE_PREFETCH_USED]);
+				this_cpu_inc(
+					profile_pcache_cpu.totals.counters[PCACHE_PREFETCH_USED]);
 			line->prefetched &= !used && !forget;
 		}
 		spin_unlock(&set->lock);

@@ -156,8 +156,8 @@ static int show_pcache(struct output *out, const char *unused)
 {
 	static const struct ranking rankings[] = {
 		{ "pcache_sets", "the sets with the most evictions", collect_sets, set_row, 2 },
-		{ "pcache_functions", "the functions with the most misses", pcache_profile_functions,
-		  function_row, 2 },
+		{ "pcache_functions", "the functions with the most misses",
+		  pcache_profile_functions, function_row, 2 },
 		{ "pcache_mappings", "the mappings with the most misses", collect_mappings,
 		  mapping_row, 4 },
 	};
@@ -172,4 +172,4 @@ static int show_pcache(struct output *out, const char *unused)
 	return 0;
 }
 DEFINE_PROFILE_REPORT(pcache, "/prof/pcache", "the programs' misses, and where they fell",
-	    show_pcache, .closing_rank = 30, .has_news = a_program_has_run);
+		      show_pcache, .closing_rank = 30, .has_news = a_program_has_run);

@@ -148,7 +148,7 @@ int exec_program(struct output *out, int argc, const char **argv, struct pt_regs
 				  .sp = build_stack(buffer, argc, argv),
 				  .cs = USER_CS,
 				  .ss = USER_DS,
-				  .flags = FLAGS_IF };
+				  .flags = X86_EFLAGS_IF };
 	for (unsigned long at = 0; at < FIRST_STACK_SIZE && loaded; at += PAGE_SIZE)
 		loaded = pcache_preload(USER_END - FIRST_STACK_SIZE + at, buffer + at);
 	kfree(buffer);

@@ -4,8 +4,8 @@
 #include "../user/syscall.h"
 
 #define NR_BUCKETS 64
-#define FUTEX_PRIVATE 128
-#define FUTEX_REALTIME 256
+#define FUTEX_PRIVATE_FLAG 128
+#define FUTEX_CLOCK_REALTIME 256
 
 enum {
 	FUTEX_WAIT,
@@ -97,7 +97,7 @@ long futex_wake(unsigned long address, int count, u32 bits)
 SYSCALL(202, futex, unsigned long address, int operation, u32 value, unsigned long timeout_or_count,
 	unsigned long other_address, u32 last_value)
 {
-	int command = operation & ~(FUTEX_PRIVATE | FUTEX_REALTIME), error = 0;
+	int command = operation & ~(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME), error = 0;
 	u32 bits =
 		command == FUTEX_WAIT_BITSET || command == FUTEX_WAKE_BITSET ? last_value : U32_MAX;
 	u64 deadline = NO_DEADLINE;
@@ -108,10 +108,10 @@ SYSCALL(202, futex, unsigned long address, int operation, u32 value, unsigned lo
 	case FUTEX_WAIT:
 	case FUTEX_WAIT_BITSET:
 		if (timeout_or_count)
-			error = deadline_from_user(timeout_or_count,
-						   operation & FUTEX_REALTIME ? CLOCK_REALTIME :
-										CLOCK_MONOTONIC,
-						   command == FUTEX_WAIT_BITSET, &deadline);
+			error = deadline_from_user(
+				timeout_or_count,
+				operation & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC,
+				command == FUTEX_WAIT_BITSET, &deadline);
 		return error ?: futex_wait(address, value, bits, deadline);
 	case FUTEX_WAKE:
 	case FUTEX_WAKE_BITSET:

@@ -17,10 +17,10 @@ struct user_thread {
 	struct user_context context;
 	struct pt_regs first_regs;
 	int id;
-	char name[16];		   /* byte for byte; its thread's is printable */
-	unsigned long clear_id_at; /* zeroed and woken as a futex when the thread ends */
-	unsigned long stream;	   /* for the pcache's prefetch */
-	u64 activity;		   /* see user_thread_set_active() */
+	char name[16];		     /* byte for byte; its thread's is printable */
+	unsigned long clear_id_at;   /* zeroed and woken as a futex when the thread ends */
+	unsigned long stream;	     /* for the pcache's prefetch */
+	u64 activity;		     /* see user_thread_set_active() */
 	u64 cpu_ticks, on_cpu_since; /* interrupts off */
 
 	/* Guarded by the process's threads_lock: */
@@ -116,14 +116,13 @@ static inline void user_thread_set_active(struct user_thread *user, bool active)
 	WRITE_ONCE(user->activity, active ? user->activity - change : user->activity + change);
 }
 
-
 /* Returns how many it woke. */
 long futex_wake(unsigned long address, int count, u32 bits);
 
 /* The program's memory. These fault pages in, so no spinlock or address space lock may be held. */
 int copy_from_user(void *to, unsigned long from, size_t size);
 int copy_to_user(unsigned long to, const void *from, size_t size);
-int string_from_user(char *to, unsigned long from, size_t size);
+int copy_string_from_user(char *to, unsigned long from, size_t size);
 
 #define get_user(variable, from) copy_from_user(&(variable), from, sizeof(variable))
 #define put_user(variable, to) copy_to_user(to, &(variable), sizeof(variable))

@@ -105,13 +105,12 @@ static int show_summary(struct output *out, const char *unused)
 	table_begin(&report, out, "summary", last_program->path, 18, columns);
 	time_row(&report, "run", counted.run, true);
 	time_row(&report, "threads_active", counted.active, true);
-	table_row(&report, "remote_wait", ticks_to_ns(waited),
-		  percent_x100(waited, counted.active), NO_VALUE);
+	table_row(&report, "remote_wait", ticks_to_ns(waited), percent_x100(waited, counted.active),
+		  NO_VALUE);
 	if (steal_is_counted)
 		table_row(&report, "host_steal", ticks_to_ns(stolen),
 			  percent_x100(stolen, counted.active), NO_VALUE);
-	table_row(&report, "misses", NO_VALUE, NO_VALUE,
-		  pcache_profile_all_misses(&totals));
+	table_row(&report, "misses", NO_VALUE, NO_VALUE, pcache_profile_all_misses(&totals));
 	table_row(&report, "remote_misses", NO_VALUE, NO_VALUE, remote);
 	time_row(&report, "remote_miss_avg", scale(latency->total, 1, remote), remote);
 	time_row(&report, "remote_miss_p50", histogram_quantile(latency, 500), remote);
@@ -131,5 +130,5 @@ static int show_summary(struct output *out, const char *unused)
 	return 0;
 }
 DEFINE_PROFILE_REPORT(summary, "/prof/summary", "the programs' run time and their wait for memory",
-	    show_summary, .closing_rank = LAST_CLOSING_RANK,
-	    .has_news = a_program_has_run);
+		      show_summary, .closing_rank = LAST_CLOSING_RANK,
+		      .has_news = a_program_has_run);

@@ -4,7 +4,7 @@
 
 #include "../user/syscall.h"
 
-#define CLONE_THREAD_LIKE 0x10d00 /* VM, FILES, SIGHAND and THREAD */
+#define CLONE_THREAD_FLAGS 0x10d00 /* VM, FILES, SIGHAND and THREAD */
 #define CLONE_SETTLS 0x80000
 #define CLONE_PARENT_SETTID 0x100000
 #define CLONE_CHILD_CLEARTID 0x200000
@@ -12,20 +12,20 @@
 #define ARCH_SET_FS 0x1002
 #define ARCH_GET_FS 0x1003
 #define SIGABRT 6
-#define LAST_SIGNAL 64
-#define STACK_DISABLED 2
+#define SIGRTMAX 64
+#define SS_DISABLE 2
 
-struct clone_arguments {
-	u64 flags, pid_descriptor, child_id_at, parent_id_at, exit_signal, stack, stack_size, tls;
+struct clone_args {
+	u64 flags, pidfd, child_tid, parent_tid, exit_signal, stack, stack_size, tls;
 };
 
-SYSCALL(56, clone, unsigned long flags, unsigned long stack, unsigned long parent_id_at,
-	unsigned long child_id_at, unsigned long tls)
+SYSCALL(56, clone, unsigned long flags, unsigned long stack, unsigned long parent_tid,
+	unsigned long child_tid, unsigned long tls)
 {
 	struct user_thread *child;
 	int id;
 
-	if ((flags & CLONE_THREAD_LIKE) != CLONE_THREAD_LIKE)
+	if ((flags & CLONE_THREAD_FLAGS) != CLONE_THREAD_FLAGS)
 		return -ENOSYS;
 	if (!stack || stack > USER_END || (flags & CLONE_SETTLS && tls >= USER_END))
 		return -EINVAL;
@@ -33,8 +33,8 @@ SYSCALL(56, clone, unsigned long flags, unsigned long stack, unsigned long paren
 	if (!child)
 		return -ENOMEM;
 	id = child->id;
-	if ((flags & CLONE_PARENT_SETTID && put_user(id, parent_id_at)) ||
-	    (flags & CLONE_CHILD_SETTID && put_user(id, child_id_at))) {
+	if ((flags & CLONE_PARENT_SETTID && put_user(id, parent_tid)) ||
+	    (flags & CLONE_CHILD_SETTID && put_user(id, child_tid))) {
 		kfree(child);
 		return -EFAULT;
 	}
@@ -42,7 +42,7 @@ SYSCALL(56, clone, unsigned long flags, unsigned long stack, unsigned long paren
 	user_context_save(&child->context);
 	local_irq_enable();
 	child->context.fs_base = flags & CLONE_SETTLS ? tls : this_user_thread()->context.fs_base;
-	child->clear_id_at = flags & CLONE_CHILD_CLEARTID ? child_id_at : 0;
+	child->clear_id_at = flags & CLONE_CHILD_CLEARTID ? child_tid : 0;
 	child->first_regs = *user_regs();
 	child->first_regs.ax = 0;
 	child->first_regs.sp = stack;
@@ -51,13 +51,13 @@ SYSCALL(56, clone, unsigned long flags, unsigned long stack, unsigned long paren
 
 SYSCALL(435, clone3, unsigned long arguments_at, size_t size)
 {
-	struct clone_arguments arguments;
+	struct clone_args arguments;
 
 	if (size < sizeof(arguments))
 		return -EINVAL;
 	return get_user(arguments, arguments_at) ?:
 		       sys_clone(arguments.flags, arguments.stack + arguments.stack_size,
-				 arguments.parent_id_at, arguments.child_id_at, arguments.tls);
+				 arguments.parent_tid, arguments.child_tid, arguments.tls);
 }
 
 SYSCALL(60, exit, int status)
@@ -151,7 +151,7 @@ SYSCALL(13, rt_sigaction, int signal, unsigned long new_at, unsigned long old_at
 {
 	static const u64 default_action[4];
 
-	if (signal < 1 || signal > LAST_SIGNAL)
+	if (signal < 1 || signal > SIGRTMAX)
 		return -EINVAL;
 	return old_at ? put_user(default_action, old_at) : 0;
 }
@@ -165,14 +165,14 @@ SYSCALL(14, rt_sigprocmask, int how, unsigned long new_at, unsigned long old_at)
 
 SYSCALL(131, sigaltstack, unsigned long new_at, unsigned long old_at)
 {
-	static const u64 no_stack[3] = { 0, STACK_DISABLED, 0 };
+	static const u64 no_stack[3] = { 0, SS_DISABLE, 0 };
 
 	return old_at ? put_user(no_stack, old_at) : 0;
 }
 
 SYSCALL(200, tkill, int id, int signal)
 {
-	if (signal < 0 || signal > LAST_SIGNAL)
+	if (signal < 0 || signal > SIGRTMAX)
 		return -EINVAL;
 	if (id != PROCESS_ID && !user_thread_exists(id))
 		return -ESRCH;

@@ -66,7 +66,7 @@ struct user_thread *user_thread_new(void)
 }
 
 /* Threads that have ended hold stacks until they are reaped, so wait for those rather than fail. */
-static struct thread *start_when_there_is_room(struct user_thread *user)
+static struct thread *start_thread_retrying(struct user_thread *user)
 {
 	const char *name = current->user ? current->name : process.program->path + 1;
 
@@ -89,7 +89,7 @@ int user_thread_start(struct user_thread *user)
 	struct thread *thread;
 
 	mutex_lock(&process.threads_lock);
-	thread = start_when_there_is_room(user);
+	thread = start_thread_retrying(user);
 	if (thread) {
 		user->thread = thread;
 		list_add_tail(&user->node, &process.threads);

@@ -7,7 +7,7 @@
 
 #define RLIMIT_STACK 3
 #define RLIMIT_NOFILE 7
-#define NR_LIMITS 16
+#define RLIM_NLIMITS 16
 #define PR_SET_NAME 15
 #define PR_GET_NAME 16
 #define NAME_SIZE 16
@@ -66,11 +66,11 @@ SYSCALL(106, setgid, int id)
 SYSCALL(97, getrlimit, unsigned int resource, unsigned long limits_at)
 {
 	u64 limit = resource == RLIMIT_STACK  ? USER_STACK_SIZE :
-		    resource == RLIMIT_NOFILE ? MAX_FILES :
+		    resource == RLIMIT_NOFILE ? NR_OPEN :
 						U64_MAX;
 	u64 limits[2] = { limit, limit };
 
-	return resource < NR_LIMITS ? put_user(limits, limits_at) : -EINVAL;
+	return resource < RLIM_NLIMITS ? put_user(limits, limits_at) : -EINVAL;
 }
 
 SYSCALL(302, prlimit64, int process_id, unsigned int resource, unsigned long new_at,
@@ -90,7 +90,7 @@ SYSCALL(157, prctl, int command, unsigned long name_at)
 	}
 	if (command != PR_SET_NAME)
 		return -ENOSYS;
-	if (string_from_user(name, name_at, sizeof(name) - 1) == -EFAULT)
+	if (copy_string_from_user(name, name_at, sizeof(name) - 1) == -EFAULT)
 		return -EFAULT;
 	memcpy(this_user_thread()->name, name, sizeof(name));
 	make_printable(name);

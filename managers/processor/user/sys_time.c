@@ -1,10 +1,10 @@
 /* Clocks and sleeps. */
 #include "syscall.h"
 
-#define TIMER_ABSOLUTE 1
+#define TIMER_ABSTIME 1
 #define CLOCK_REALTIME_COARSE 5
 #define CLOCK_BOOTTIME 7
-#define LONGEST_SECONDS (1L << 32)
+#define MAX_SECONDS (1L << 32)
 
 static u64 boot_time_ns; /* since 1970 */
 
@@ -17,9 +17,9 @@ static int read_clock(int clock, u64 *ns)
 {
 	if (clock < 0 || clock > CLOCK_BOOTTIME)
 		return -EINVAL;
-	if (clock == CLOCK_PROCESS_CPUTIME)
+	if (clock == CLOCK_PROCESS_CPUTIME_ID)
 		*ns = ticks_to_ns(process_cpu_ticks());
-	else if (clock == CLOCK_THREAD_CPUTIME)
+	else if (clock == CLOCK_THREAD_CPUTIME_ID)
 		*ns = ticks_to_ns(user_thread_cpu_ticks());
 	else
 		*ns = uptime_ns() + (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE ?
@@ -42,11 +42,11 @@ int deadline_from_user(unsigned long timespec_at, int clock, bool absolute, u64 
 
 	if (get_user(time, timespec_at))
 		return -EFAULT;
-	if (time.seconds < 0 || (u64)time.nanoseconds >= NSEC_PER_SEC ||
-	    clock == CLOCK_PROCESS_CPUTIME || clock == CLOCK_THREAD_CPUTIME ||
+	if (time.tv_sec < 0 || (u64)time.tv_nsec >= NSEC_PER_SEC ||
+	    clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID ||
 	    read_clock(clock, &now))
 		return -EINVAL;
-	ns = min(time.seconds, LONGEST_SECONDS) * NSEC_PER_SEC + time.nanoseconds;
+	ns = min(time.tv_sec, MAX_SECONDS) * NSEC_PER_SEC + time.tv_nsec;
 	if (absolute)
 		ns -= min(ns, now);
 	/* One more, since both conversions round. */
@@ -83,7 +83,7 @@ SYSCALL(201, time, unsigned long seconds_at)
 SYSCALL(230, clock_nanosleep, int clock, int flags, unsigned long time_at)
 {
 	u64 deadline;
-	int error = deadline_from_user(time_at, clock, flags & TIMER_ABSOLUTE, &deadline);
+	int error = deadline_from_user(time_at, clock, flags & TIMER_ABSTIME, &deadline);
 
 	while (!error && !clock_passed(deadline) && !READ_ONCE(process.ending)) {
 		prepare_to_sleep();

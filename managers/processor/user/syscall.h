@@ -19,7 +19,7 @@ struct syscall {
 	static long sys_##name(__VA_ARGS__)
 
 struct timespec {
-	long seconds, nanoseconds;
+	long tv_sec, tv_nsec;
 };
 
 void syscall_init(void);
@@ -38,8 +38,8 @@ int deadline_from_user(unsigned long timespec_at, int clock, bool absolute, u64 
 enum {
 	CLOCK_REALTIME,
 	CLOCK_MONOTONIC,
-	CLOCK_PROCESS_CPUTIME,
-	CLOCK_THREAD_CPUTIME
+	CLOCK_PROCESS_CPUTIME_ID,
+	CLOCK_THREAD_CPUTIME_ID
 };
 
 #ifdef CONFIG_PROFILING_SYSCALLS

@@ -63,7 +63,8 @@ static int by_falling_time(const void *left, const void *right)
 {
 	const struct syscall_row *a = left, *b = right;
 
-	return COMPARE(b->counts.ticks.total, a->counts.ticks.total) ?: COMPARE(a->number, b->number);
+	return COMPARE(b->counts.ticks.total, a->counts.ticks.total) ?:
+								       COMPARE(a->number, b->number);
 }
 
 static int show_syscalls(struct output *out, const char *unused)
@@ -112,5 +113,5 @@ static bool a_program_has_run(void)
 {
 	return process.program;
 }
-DEFINE_PROFILE_REPORT(syscalls, "/prof/syscalls", "the programs' system calls",
-	    show_syscalls, .closing_rank = 40, .has_news = a_program_has_run);
+DEFINE_PROFILE_REPORT(syscalls, "/prof/syscalls", "the programs' system calls", show_syscalls,
+		      .closing_rank = 40, .has_news = a_program_has_run);

@@ -2,17 +2,17 @@
 #include <lib/big_endian.h>
 #include <lib/string.h>
 
-#define TYPE_IP 0x0800
-#define TYPE_ARP 0x0806
-#define MIN_FRAME 60
+#define ETH_P_IP 0x0800
+#define ETH_P_ARP 0x0806
+#define ETH_ZLEN 60
 
 #define ARP_SIZE 28
 #define ARP_ETHERNET_IP 0x0001080006040000ULL /* its first six bytes; the operation follows */
-#define ARP_REQUEST 1
-#define ARP_REPLY 2
+#define ARPOP_REQUEST 1
+#define ARPOP_REPLY 2
 
 #define IP_VERSION_AND_SIZE 0x45
-#define IP_DONT_FRAGMENT 0x4000
+#define IP_DF 0x4000
 #define IP_FRAGMENT_BITS 0x3fff
 #define IP_TTL 64
 #define PROTOCOL_UDP 17
@@ -43,12 +43,12 @@ static enum frame_kind parse_arp(const struct station *self, const u8 *arp, u32 
 {
 	u64 operation = size < ARP_SIZE ? 0 : get_be64(arp) ^ ARP_ETHERNET_IP;
 
-	if (operation != ARP_REQUEST && operation != ARP_REPLY)
+	if (operation != ARPOP_REQUEST && operation != ARPOP_REPLY)
 		return FRAME_DAMAGED;
 	if (get_be32(arp + 24) != self->ip)
 		return FRAME_FOREIGN;
 	*from = (struct station){ *(const struct mac *)(arp + 8), 0, get_be32(arp + 14) };
-	return operation == ARP_REQUEST ? FRAME_ARP_REQUEST : FRAME_ARP_REPLY;
+	return operation == ARPOP_REQUEST ? FRAME_ARP_REQUEST : FRAME_ARP_REPLY;
 }
 
 static enum frame_kind parse_ip_packet(const struct station *self, const u8 *ip, u32 size,
@@ -84,9 +84,9 @@ enum frame_kind ether_parse(const struct station *self, const u8 *frame, u32 siz
 	if (size < ETHER_HEADER)
 		return FRAME_DAMAGED;
 	size -= ETHER_HEADER;
-	if (get_be16(frame + ETHER_TYPE_AT) == TYPE_ARP)
+	if (get_be16(frame + ETHER_TYPE_AT) == ETH_P_ARP)
 		return parse_arp(self, frame + ETHER_HEADER, size, &datagram->from);
-	if (get_be16(frame + ETHER_TYPE_AT) != TYPE_IP ||
+	if (get_be16(frame + ETHER_TYPE_AT) != ETH_P_IP ||
 	    memcmp(frame, &self->mac, sizeof(self->mac)))
 		return FRAME_FOREIGN;
 	datagram->from.mac = *(const struct mac *)(frame + sizeof(struct mac));
@@ -111,24 +111,24 @@ u32 ether_build_arp(u8 *frame, const struct station *from, const struct station 
 {
 	u8 *arp = frame + ETHER_HEADER;
 
-	memset(frame, 0, MIN_FRAME);
-	ether_build_header(frame, &from->mac, reply ? &to->mac : &everyone, TYPE_ARP);
-	put_be64(arp, ARP_ETHERNET_IP | (reply ? ARP_REPLY : ARP_REQUEST));
+	memset(frame, 0, ETH_ZLEN);
+	ether_build_header(frame, &from->mac, reply ? &to->mac : &everyone, ETH_P_ARP);
+	put_be64(arp, ARP_ETHERNET_IP | (reply ? ARPOP_REPLY : ARPOP_REQUEST));
 	*(struct mac *)(arp + 8) = from->mac;
 	put_be32(arp + 14, from->ip);
 	if (reply)
 		*(struct mac *)(arp + 18) = to->mac;
 	put_be32(arp + 24, to->ip);
-	return MIN_FRAME;
+	return ETH_ZLEN;
 }
 
 u32 ether_build_udp(u8 *frame, const struct station *from, const struct station *to, u32 length)
 {
 	u8 *ip = frame + ETHER_HEADER, *udp = ip + IP_HEADER;
 
-	ether_build_header(frame, &from->mac, &to->mac, TYPE_IP);
+	ether_build_header(frame, &from->mac, &to->mac, ETH_P_IP);
 	put_be32(ip, IP_VERSION_AND_SIZE << 24 | (IP_HEADER + UDP_HEADER + length));
-	put_be32(ip + 4, IP_DONT_FRAGMENT);
+	put_be32(ip + 4, IP_DF);
 	put_be32(ip + 8, IP_TTL << 24 | PROTOCOL_UDP << 16);
 	put_be32(ip + 12, from->ip);
 	put_be32(ip + 16, to->ip);

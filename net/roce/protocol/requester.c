@@ -9,8 +9,8 @@
 
 #define PROBE_AFTER_MS 2
 #define FIRST_TIMEOUT_MS 4
-#define MOST_DOUBLINGS 4
-#define LEAST_RETRIES 7 /* so that a stall of our own machine is not taken for the peer's */
+#define MAX_BACKOFF_SHIFT 4
+#define MIN_RETRIES 7 /* so that a stall of our own machine is not taken for the peer's */
 #define OWN_STALL_MS 100
 
 static struct roce_work *work_at(struct roce_requester *self, u32 place)
@@ -44,8 +44,9 @@ bool roce_post(struct roce_qp *qp, const struct roce_work *work)
 u64 roce_deadline(const struct roce_qp *qp)
 {
 	const struct roce_requester *self = &qp->requester;
-	u64 ms = awaits_ack(self) ? FIRST_TIMEOUT_MS << min(self->timeouts, (u32)MOST_DOUBLINGS) :
-				    PROBE_AFTER_MS;
+	u64 ms = awaits_ack(self) ?
+			 FIRST_TIMEOUT_MS << min(self->timeouts, (u32)MAX_BACKOFF_SHIFT) :
+			 PROBE_AFTER_MS;
 
 	if (qp->failure || roce_all_acknowledged(qp))
 		return ROCE_NEVER;
@@ -59,11 +60,11 @@ static void go_back(struct roce_requester *self)
 	self->went_back = true;
 }
 
-static bool out_of_patience(const struct roce_qp *qp, u64 now)
+static bool peer_timed_out(const struct roce_qp *qp, u64 now)
 {
 	u64 since = qp->requester.stuck_since;
 
-	return now > since && now - since > qp->patience_ms * qp->ticks_per_ms;
+	return now > since && now - since > qp->peer_timeout_ms * qp->ticks_per_ms;
 }
 
 static void handle_deadline(struct roce_qp *qp, u64 now)
@@ -78,7 +79,7 @@ static void handle_deadline(struct roce_qp *qp, u64 now)
 		self->resume_at = 0;
 	} else if (awaits_ack(self)) {
 		qp->counters.timeouts++;
-		if (++self->timeouts > LEAST_RETRIES && out_of_patience(qp, now))
+		if (++self->timeouts > MIN_RETRIES && peer_timed_out(qp, now))
 			qp->failure = ROCE_PEER_SILENT;
 		go_back(self);
 	} else if (self->next == self->posted_end) {
@@ -211,7 +212,7 @@ static void take_nak(struct roce_qp *qp, u8 syndrome, u64 now)
 
 	if ((syndrome & ROCE_SYNDROME_KIND) == ROCE_RNR) {
 		qp->counters.rnr_received++;
-		if (out_of_patience(qp, now))
+		if (peer_timed_out(qp, now))
 			qp->failure = ROCE_PEER_NOT_READY;
 		self->resume_at = now + rnr_delay_10us(syndrome & 31) * qp->ticks_per_ms / 100 + 1;
 		self->timeouts = 0;

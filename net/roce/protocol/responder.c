@@ -40,7 +40,7 @@ void roce_send_due_ack(struct roce_qp *qp)
 }
 
 /* NULL unless one region has this key, this right and the whole range. */
-static u8 *reach(struct roce_qp *qp, u32 key, u64 address, u32 length, u32 right)
+static u8 *lookup_region(struct roce_qp *qp, u32 key, u64 address, u32 length, u32 right)
 {
 	for (struct roce_region *region = qp->regions; region < qp->regions + ROCE_REGIONS;
 	     region++)
@@ -53,7 +53,8 @@ static u8 *reach(struct roce_qp *qp, u32 key, u64 address, u32 length, u32 right
 /* What the link has no room for is lost, and the requester asks for it again. */
 static u8 serve_read(struct roce_qp *qp, const struct roce_packet *request, u32 msn)
 {
-	const u8 *data = reach(qp, request->key, request->address, request->total, ROCE_MAY_READ);
+	const u8 *data =
+		lookup_region(qp, request->key, request->address, request->total, ROCE_MAY_READ);
 	u32 packets = packets_for(qp, request->total);
 
 	if (request->length || request->total > ROCE_MAX_MESSAGE)
@@ -105,7 +106,7 @@ static u8 find_destination(struct roce_qp *qp, const struct roce_packet *packet,
 	if (packet->flags & ROCE_LAST ? packet->length != left : packet->length >= left)
 		return ROCE_NAK_INVALID;
 	/* All the rest is checked, so that a bad WRITE leaves not even its first packet. */
-	*to = reach(qp, self->key, self->address + self->done, left, ROCE_MAY_WRITE);
+	*to = lookup_region(qp, self->key, self->address + self->done, left, ROCE_MAY_WRITE);
 	return *to || !left ? ROCE_ACK : ROCE_NAK_ACCESS;
 }
 

@@ -6,7 +6,7 @@
 #include <asm/sim.h>
 #include <lib/types.h>
 
-#define FLAGS_IF 0x200
+#define X86_EFLAGS_IF 0x200
 
 #define DEFINE_PORT_IO(suffix, type)                                                         \
 	static inline type in##suffix(u16 port)                                              \
@@ -117,7 +117,7 @@ static __always_inline bool irqs_enabled(void)
 	unsigned long flags;
 
 	asm volatile("pushfq; popq %0" : "=r"(flags) : : "memory");
-	return flags & FLAGS_IF;
+	return flags & X86_EFLAGS_IF;
 }
 
 /* As in Linux, these take a variable and assign to it. */
