@@ -129,6 +129,19 @@ static int poweroff_command(struct output *out, int argc, const char **argv)
 DEFINE_COMMAND(poweroff, poweroff_command, 0, 0, "",
 	       "print the closing reports and end the cluster");
 
+static int show_uptime(struct output *out, const char *unused)
+{
+	static const struct column columns[] = { { "time(ns)", 0 } };
+	struct report report;
+
+	table_begin(&report, out, "uptime", "this node's clock", 16, columns);
+	table_row(&report, "uptime", uptime_ns());
+	table_rule(&report);
+	report_end(&report);
+	return 0;
+}
+DEFINE_FILE(uptime, "/sys/uptime", "the time since the boot", .show = show_uptime);
+
 static int show_resources(struct output *out, const char *unused)
 {
 	static const struct column columns[] = { { "n", 0 } };

@@ -44,11 +44,11 @@ static int spans_command(struct output *out, int argc, const char **argv)
 DEFINE_COMMAND(spans, spans_command, 1, 1, "N", "N spans of 80 us, each around three of 20 us");
 
 /* Aligned, so that each loop lies in the caches, and in an emulator's pages, like the others. */
-#define DEFINE_SHARE(name, percent)                                                   \
-	static noinline __aligned(128) void name(void)                                \
-	{                                                                             \
+#define DEFINE_SHARE(name, percent)                                                     \
+	static noinline __aligned(128) void name(void)                                  \
+	{                                                                               \
 		for (volatile int turn = 0; turn < (percent)*TURNS_PER_PERCENT; turn++) \
-			;                                                             \
+			;                                                               \
 	}
 
 DEFINE_SHARE(example_sixty, 60)

@@ -35,17 +35,7 @@ DEFINE_BOOT_PARAM(rpc_workers, "rpc.workers", &nr_workers, 2, 64,
 DEFINE_BOOT_PARAM(rpc_pollers, "rpc.pollers", &max_pollers, 0, 64,
 		  "workers that may poll at once; 0 for half the host's cores");
 
-static const char *opcode_name(u64 opcode)
-{
-	static const char *const names[] = { [RPC_ECHO] = "echo",
-					     [RPC_PAGE_READ] = "page_read",
-					     [RPC_PAGE_WRITE] = "page_write",
-					     [RPC_CLOCK] = "clock" };
-
-	return opcode < ARRAY_SIZE(names) ? names[opcode] : NULL;
-}
-
-DEFINE_KEYED_PROFILE_POINT(rpc_handler, opcode_name);
+DEFINE_KEYED_PROFILE_POINT(rpc_handler, rpc_opcode_name);
 DEFINE_PROFILE_POINT(rpc_queue_wait);
 DEFINE_TRACE_EVENT(rpc_receive, "id:u opcode:u node:u", "a worker sees a request");
 DEFINE_TRACE_EVENT(rpc_handle, "id:u opcode:u node:u", "its handler starts");
@@ -146,6 +136,12 @@ static __always_inline void serve_slot(struct server *server, int slot, struct p
 	trace_event(rpc_reply, id, reply->length, server->link.memory_node);
 	rpc_link_send(&server->link, slot, reply, id);
 	/* Only now, when the caller no longer waits for it. */
+	if (ended.ticks && service->record) {
+		u64 self = service->record(began, ended);
+
+		ended.covered += self;
+		profile_cover(self);
+	}
 	profile_cover(profile_point_between(rpc_queue_wait, seen, began) +
 		      profile_point_between_key(rpc_handler, began, ended, opcode));
 }

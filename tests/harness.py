@@ -72,8 +72,8 @@ def build_image(folder, settings, variables=()):
 
 def clone(tree):
     """Make `tree` a git repository whose one commit has the source as it is now."""
-    for name in ("arch", "drivers", "include", "init", "kernel", "lib", "managers", "mm", "net",
-                 "scripts", "tests", "tools", "usr"):
+    for name in ("arch", "drivers", "include", "init", "kernel", "kit", "lib", "managers", "mm",
+                 "net", "scripts", "tests", "tools", "usr"):
         shutil.copytree(ROOT / name, tree / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("Kconfig", "Makefile", ".gitignore"):
         shutil.copy(ROOT / name, tree)

@@ -57,7 +57,7 @@ DECLARE_TRACE_EVENT(point);
 extern bool profile_points_open; /* at least one is */
 
 void profile_key_row_merge(void *into, const void *from);
-void profile_point_record_rare(struct profile_point *point, u64 start, u64 ticks);
+void profile_point_record_rare(struct profile_point *point, u64 start, u64 ticks, u64 self);
 void profile_point_record_key(struct profile_point *point, u64 start, u64 ticks, u64 self, u64 key);
 
 /* An interrupt's spans are nested in ours only if they lie wholly between our clock reads. */
@@ -83,16 +83,27 @@ static __always_inline struct profile_mark profile_span_start(const struct profi
 
 static __always_inline void profile_point_record(struct profile_point *point,
 						 struct profile_counts *counts, u64 start,
-						 u64 ticks)
+						 u64 ticks, u64 self)
 {
-	if (unlikely(trace_enabled(point) || start < port_peek(point->since) ||
+	if (unlikely(trace_peek(point) || start < port_peek(point->since) ||
 		     ticks >= port_this_cpu_peek(counts->limit) ||
 		     ticks < port_this_cpu_peek(counts->low))) {
-		profile_point_record_rare(point, start, ticks);
+		profile_point_record_rare(point, start, ticks, self);
 		return;
 	}
+	if (!__builtin_constant_p(self)) /* else 0, in a span that has no part in self time */
+		port_this_cpu_add(counts->self, self);
 	port_this_cpu_add(counts->ticks.total, ticks);
 	port_this_cpu_inc(counts->ticks.buckets[histogram_bucket(ticks)]);
+}
+
+static __always_inline u64 profile_span_from(const struct profile_point *point,
+					     struct profile_counts *counts, u64 start)
+{
+	if (likely(!start || start < port_peek(point->since)))
+		return 0;
+	port_this_cpu_inc(counts->begun);
+	return start;
 }
 
 static __always_inline void profile_span_close(const struct profile_span *span, bool keyed)
@@ -105,9 +116,7 @@ static __always_inline void profile_span_close(const struct profile_span *span, 
 	ticks = port_ticks() - span->start.ticks;
 	self += ticks;
 	port_cover_ticks(self);
-	if (likely(span->start.ticks >= port_peek(span->point->since)))
-		port_this_cpu_add(span->counts->self, self);
-	profile_point_record(span->point, span->counts, span->start.ticks, ticks);
+	profile_point_record(span->point, span->counts, span->start.ticks, ticks, self);
 	if (keyed)
 		profile_point_record_key(span->point, span->start.ticks, ticks, self, span->key);
 }
@@ -128,11 +137,9 @@ static __always_inline u64 profile_span_add(const struct profile_span *span,
 	u64 ticks = end.ticks - span->start.ticks;
 	u64 self = ticks - (end.covered - span->start.covered);
 
-	if (!span->start.ticks || !end.ticks || span->start.ticks < port_peek(span->point->since))
+	if (!end.ticks || !profile_span_from(span->point, span->counts, span->start.ticks))
 		return 0;
-	port_this_cpu_inc(span->counts->begun);
-	port_this_cpu_add(span->counts->self, self);
-	profile_point_record(span->point, span->counts, span->start.ticks, ticks);
+	profile_point_record(span->point, span->counts, span->start.ticks, ticks, self);
 	if (keyed)
 		profile_point_record_key(span->point, span->start.ticks, ticks, self, span->key);
 	return self;
@@ -177,13 +184,18 @@ static __always_inline u64 profile_span_add(const struct profile_span *span,
 
 /* For one that may overlap others, or end in another task. It has no part in self time. */
 #define profile_point_now(id) profile_point_begin(id).ticks
-#define profile_point_since(id, start)                                                           \
+#define profile_point_since(id, start) profile_point_until(id, start, port_ticks())
+
+/* The same from clock reads that were taken already, such as a mark's `ticks`. */
+#define profile_point_from(id, ticks) \
+	profile_span_from(&profile_point_##id, &profile_counts_##id, ticks)
+#define profile_point_until(id, start, end)                                                      \
 	do {                                                                                     \
 		u64 start__ = (start);                                                           \
                                                                                                  \
 		if (start__)                                                                     \
 			profile_point_record(&profile_point_##id, &profile_counts_##id, start__, \
-					     port_ticks() - start__);                            \
+					     (end)-start__, 0);                                  \
 	} while (0)
 
 /*
@@ -220,6 +232,8 @@ static inline u64 profile_no_span(struct profile_mark start, struct profile_mark
 #define profile_point_end(id, start) ((void)(start))
 #define profile_point_now(id) 0ULL
 #define profile_point_since(id, start) ((void)(start))
+#define profile_point_from(id, ticks) ((void)(ticks), 0ULL)
+#define profile_point_until(id, start, end) ((void)(start))
 #define profile_point_between(id, start, end) profile_no_span(start, end)
 #define profile_point_between_key(id, start, end, key) profile_no_span(start, end)
 #define profile_cover(self) ((void)(self))

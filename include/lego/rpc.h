@@ -4,6 +4,7 @@
 
 #include <lego/clock.h>
 #include <lego/output.h>
+#include <lego/profile_point.h>
 #include <lego/registry.h>
 #include <lego/rpc/wire.h>
 
@@ -21,7 +22,8 @@ struct rpc_call {
 	const void *reply; /* valid from a good rpc_wait until rpc_end */
 	struct rpc_link *link;
 	int slot;
-	u64 sent_at; /* for the profile point */
+	u64 sent_at, answered_at; /* ticks, for profile points to share; 0 while all are off */
+	u64 span;
 };
 
 int rpc_begin(struct rpc_call *call, int node, u64 deadline);
@@ -49,10 +51,22 @@ struct rpc_service {
 	u16 opcode;
 	rpc_handler_t *handle;
 	bool slow; /* may sleep or take long, so another worker takes over the polling */
+	u64 (*record)(struct profile_mark began, struct profile_mark ended);
 };
 
 #define DEFINE_RPC_HANDLER(opcode, function, slow)                                       \
-	static const struct rpc_service function##_service = { opcode, function, slow }; \
+	static const struct rpc_service function##_service = { opcode, function, slow, NULL }; \
+	REGISTER(rpc_service, function, function##_service)
+
+/* A short handler with a profile point. That is recorded after the reply, so costs the caller nothing. */
+#define DEFINE_TIMED_RPC_HANDLER(opcode, function, point)                                  \
+	DEFINE_PROFILE_POINT(point)                                                        \
+	static u64 function##_record(struct profile_mark began, struct profile_mark ended) \
+	{                                                                                  \
+		return profile_point_between(point, began, ended);                         \
+	}                                                                                  \
+	static const struct rpc_service function##_service = { opcode, function, false,    \
+							       function##_record };        \
 	REGISTER(rpc_service, function, function##_service)
 
 /* Called in a thread, with no handler running, when a transport sees that its client has gone. */

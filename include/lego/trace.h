@@ -65,6 +65,7 @@ static __always_inline void trace_record(const u8 *id_if_on, u64 first, u64 seco
 	REGISTER(trace_event, event, trace_##event##_event)
 
 #define trace_enabled(event) unlikely(READ_ONCE(trace_##event##_event.id_if_on))
+#define trace_peek(event) port_peek(trace_##event##_event.id_if_on)
 #define trace_write(event, first, second, third, ...) \
 	trace_record(&trace_##event##_event.id_if_on, (u64)(first), (u64)(second), third)
 
@@ -76,6 +77,7 @@ void trace_marker(const char *text);
 #define DECLARE_TRACE_EVENT(event) _Static_assert(1, #event)
 #define DEFINE_TRACE_EVENT(event, fields, help) _Static_assert(1, #event)
 #define trace_enabled(event) false
+#define trace_peek(event) false
 #define trace_write(event, first, second, third, ...) ((void)(first), (void)(second), (void)(third))
 
 static inline void trace_marker(const char *text)

@@ -19,8 +19,7 @@ struct histogram {
 
 static __always_inline unsigned long histogram_bucket(u64 value)
 {
-	unsigned long shift =
-		(63 ^ __builtin_clzll(value | 1 << HISTOGRAM_SUB_BITS)) - HISTOGRAM_SUB_BITS;
+	unsigned long shift = 63 ^ __builtin_clzll(value >> HISTOGRAM_SUB_BITS | 1);
 
 	return (shift << HISTOGRAM_SUB_BITS) + (value >> shift);
 }

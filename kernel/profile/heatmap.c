@@ -139,6 +139,7 @@ static int show_top(struct output *out, u64 top)
 	sampler_settle();
 	if (rank(out, &ranking, ALL_CPUS, NULL))
 		return -1;
+	top = top == U32_MAX ? ranking.nr_rows : top;
 	report_begin(&report, out, "heatmap");
 	report_line(&report, "Kernel Heatmap (top #%llu)", top);
 	report_line(&report, "%16s  %20s  %10s  %9s", "Address", "Function", "NR", "%");
@@ -174,6 +175,13 @@ static int show_heatmap(struct output *out, const char *unused)
 DEFINE_PROFILE_REPORT(heatmap, "/prof/heatmap", "the functions with the most samples", show_heatmap,
 		      .closing_rank = 20);
 
+static int show_whole_heatmap(struct output *out, const char *unused)
+{
+	return show_top(out, U32_MAX);
+}
+DEFINE_PROFILE_REPORT(heatmap_all, "/prof/heatmap_all", "every function that has a sample",
+		      show_whole_heatmap);
+
 static const struct column share_columns[] = { { "nr", 0 }, { "share(%)", 2 } };
 
 static int show_heatmap_per_cpu(struct output *out, const char *unused)
@@ -186,8 +194,7 @@ static int show_heatmap_per_cpu(struct output *out, const char *unused)
 	sampler_settle();
 	table_begin(&report, out, "heatmap_percpu", "each CPU's samples, idle ones included", 36,
 		    share_columns);
-	port_for_each_cpu(cpu)
-	{
+	port_for_each_cpu(cpu) {
 		struct sample_counts counts = sampler_counts(&heatmap_consumer, cpuset_of(cpu));
 		u64 all;
 

@@ -13,7 +13,7 @@ bool profile_points_open = true;
 bool profile_points_saw_benchmark;
 static bool in_untimed_pass, keep_switches;
 
-void profile_point_record_rare(struct profile_point *point, u64 start, u64 ticks)
+void profile_point_record_rare(struct profile_point *point, u64 start, u64 ticks, u64 self)
 {
 	struct profile_counts *counts;
 	unsigned long flags;
@@ -28,6 +28,7 @@ void profile_point_record_rare(struct profile_point *point, u64 start, u64 ticks
 	} else if ((s64)ticks < 0) {
 		counts->backwards++;
 	} else {
+		counts->self += self;
 		histogram_add(&counts->ticks, ticks);
 		counts->low = ~counts->ticks.inverted_min;
 		counts->limit = counts->ticks.max + 1;
@@ -110,8 +111,7 @@ static void clear_matching(const char *pattern)
 		if (!glob_match(pattern, point->name))
 			continue;
 		point->reset_at = port_ticks();
-		port_for_each_cpu(cpu)
-		{
+		port_for_each_cpu(cpu) {
 			memset(port_per_cpu_ptr(point->counts, cpu), 0, sizeof(*point->counts));
 			if (point->keys)
 				profile_map_clear(point->keys, cpu);

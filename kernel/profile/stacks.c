@@ -223,7 +223,8 @@ static u64 drain_samples(void)
 {
 	int cpu;
 
-	port_for_each_cpu(cpu) stream_read(&stack_stream, cpu, read_samples);
+	port_for_each_cpu(cpu)
+		stream_read(&stack_stream, cpu, read_samples);
 	stream_flush(&stack_stream);
 	return drain_period_ns();
 }
@@ -249,8 +250,7 @@ void stacks_sync(void)
 	int cpu;
 
 	drain_samples();
-	port_for_each_cpu(cpu)
-	{
+	port_for_each_cpu(cpu) {
 		struct cpu_counts *counts = &port_per_cpu(stack_counts, cpu);
 
 		for (int source = 0; source < NR_STACK_SOURCES; source++)
@@ -306,7 +306,8 @@ static void reset_stacks(void)
 	int cpu;
 
 	mutex_lock(&stack_stream.mutex);
-	port_for_each_cpu(cpu) port_per_cpu(stack_tap, cpu).counts = (struct sample_counts){ 0 };
+	port_for_each_cpu(cpu)
+		port_per_cpu(stack_tap, cpu).counts = (struct sample_counts){ 0 };
 	pool_used = profile_stacks.sampled_cpus = profile_stacks.nr_markers = 0;
 	stacks_save_reset();
 	stacks_sync();

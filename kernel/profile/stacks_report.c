@@ -171,8 +171,7 @@ static int show_timers(struct output *out, const char *unused)
 	mutex_lock(&stack_stream.mutex);
 	stacks_sync();
 	table_begin(&report, out, "optimer", "each CPU's sampling timer", 6, columns);
-	port_for_each_cpu(cpu)
-	{
+	port_for_each_cpu(cpu) {
 		struct sample_counts counts =
 			sampler_counts(&profile_stack_consumer, cpuset_of(cpu));
 		struct stack_counts stacks = stacks_counts(cpuset_of(cpu), SOURCE_TIMER);

@@ -320,8 +320,7 @@ static int show_accounts(struct output *out, const char *unused)
 	int cpu;
 
 	table_begin(&report, out, "trace", "each CPU's events", 8, columns);
-	port_for_each_cpu(cpu)
-	{
+	port_for_each_cpu(cpu) {
 		struct trace_account now, before = port_per_cpu(trace_at_reset, cpu);
 		u64 emitted, lost, overwritten;
 		char name[16];
@@ -356,7 +355,8 @@ static bool has_traced(void)
 	u64 emitted = 0;
 	int cpu;
 
-	port_for_each_cpu(cpu) emitted += READ_ONCE(stream_ring(&trace_stream, cpu)->emitted);
+	port_for_each_cpu(cpu)
+		emitted += READ_ONCE(stream_ring(&trace_stream, cpu)->emitted);
 	return emitted;
 }
 DEFINE_PROFILE_REPORT(trace, "/prof/trace", "trace events emitted, kept and lost on each CPU",

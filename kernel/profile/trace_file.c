@@ -134,8 +134,7 @@ static u64 drain_events(void)
 
 	if (!at_edge && (warn_if_full() || !stream_reaches_host(&trace_stream)))
 		return U64_MAX;
-	port_for_each_cpu(cpu)
-	{
+	port_for_each_cpu(cpu) {
 		struct ring *ring = stream_ring(&trace_stream, cpu);
 		u64 now = port_ticks();
 		/* With no writer at work, every event from before `now` is below the head. */
@@ -185,7 +184,8 @@ void trace_file_end(void)
 	at_edge = true;
 	stream_stop(&trace_stream);
 	accounts = begin_chunk(size);
-	port_for_each_cpu(cpu) ring_account(stream_ring(&trace_stream, cpu), &accounts[cpu]);
+	port_for_each_cpu(cpu)
+		ring_account(stream_ring(&trace_stream, cpu), &accounts[cpu]);
 	end_chunk(TRACE_CHUNK_END, size, 0, 0);
 	stream_flush(&trace_stream);
 	trace_stream.closed |= warn_if_full();
@@ -205,6 +205,7 @@ int trace_file_allocate(struct output *out)
 	if (room_to_finish() > limit_mb << 20)
 		return fail(out, "trace.limit_mb must be at least %llu, for rings of this size",
 			    DIV_ROUND_UP(room_to_finish(), 1 << 20));
-	port_for_each_cpu(cpu) port_per_cpu(trace_this_ring, cpu) = stream_ring(&trace_stream, cpu);
+	port_for_each_cpu(cpu)
+		port_per_cpu(trace_this_ring, cpu) = stream_ring(&trace_stream, cpu);
 	return 0;
 }

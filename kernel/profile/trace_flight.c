@@ -63,14 +63,16 @@ static int copy_latest(void)
 {
 	int count = 0, cpu;
 
-	port_for_each_cpu(cpu) start_cursor(&cursors[cpu], cpu);
+	port_for_each_cpu(cpu)
+		start_cursor(&cursors[cpu], cpu);
 	while ((u64)count < nr_shown) {
 		int newest = -1;
 
-		port_for_each_cpu(cpu) if (cursors[cpu].has_record &&
-					   (newest < 0 || cursors[cpu].record.ticks >=
-								  cursors[newest].record.ticks))
-			newest = cpu;
+		port_for_each_cpu(cpu)
+			if (cursors[cpu].has_record &&
+			    (newest < 0 ||
+			     cursors[cpu].record.ticks >= cursors[newest].record.ticks))
+				newest = cpu;
 		if (newest < 0 || cursors[newest].record.ticks < trace_reset_ticks)
 			break;
 		copies[count++] = (struct copy){ cursors[newest].record, newest };

@@ -36,8 +36,8 @@ static void use_copy(void *copies)
 	int cpu = port_cpu_id();
 
 	if (cpu)
-		profile_cpu_offsets[cpu] = (unsigned long)((void **)copies)[cpu] -
-					   (unsigned long)profile_percpu_start;
+		profile_cpu_offsets[cpu] =
+			(unsigned long)((void **)copies)[cpu] - (unsigned long)profile_percpu_start;
 }
 
 static int copy_per_cpu_data(struct output *out)

@@ -2,7 +2,6 @@
 #include <lego/cut_short.h>
 #include <lego/files.h>
 #include <lego/node.h>
-#include <lego/report.h>
 #include <lego/rpc.h>
 #include <lego/rpc/echo.h>
 #include <lego/sched.h>
@@ -16,8 +15,8 @@
 u64 store_pages_held[STORE_CLIENTS];
 
 DEFINE_RPC_HANDLER(RPC_ECHO, echo_handle, false);
-DEFINE_RPC_HANDLER(RPC_PAGE_READ, store_read_page, false);
-DEFINE_RPC_HANDLER(RPC_PAGE_WRITE, store_write_page, false);
+DEFINE_TIMED_RPC_HANDLER(RPC_PAGE_READ, store_read_page, memory_read_page);
+DEFINE_TIMED_RPC_HANDLER(RPC_PAGE_WRITE, store_write_page, memory_write_page);
 DEFINE_RPC_HANDLER(RPC_RANGE_DISCARD, store_discard_range, false);
 DEFINE_RPC_HANDLER(RPC_RANGE_MOVE, store_move_range, false);
 DEFINE_RPC_HANDLER(RPC_SPACE_CREATE, store_create_space, true);
@@ -87,22 +86,8 @@ static int handle_power_off(const struct rpc_request *request)
 }
 DEFINE_RPC_HANDLER(RPC_POWER_OFF, handle_power_off, true);
 
-static int show_store(struct output *out, const char *unused)
-{
-	static const struct column columns[] = { { "n", 0 } };
-	struct store_usage usage = store_usage();
-	struct report report;
-
-	table_begin(&report, out, "store", "what this memory node holds", 16, columns);
-	table_row(&report, "spaces", usage.spaces);
-	table_row(&report, "pages", usage.pages);
-	table_row(&report, "peak_pages", usage.peak_pages);
-	table_rule(&report);
-	report_end(&report);
-	return 0;
-}
 DEFINE_FILE(store, "/sys/store", "address spaces and pages kept for the processor",
-	    .show = show_store);
+	    .show = store_show);
 
 static int start_memory_manager(struct output *out)
 {

@@ -1,4 +1,5 @@
 /* An address space is a four-level radix tree, so a page costs the same to find at any size. */
+#include <lego/report.h>
 #include <lib/string.h>
 
 #include "store.h"
@@ -196,7 +197,6 @@ int store_destroy_space(const struct rpc_request *request)
 
 int store_read_page(const struct rpc_request *request)
 {
-	PROFILE_POINT(memory_read_page);
 	struct space_message message;
 	struct space *space;
 	int result = open_space(request, 0, &message, &space);
@@ -214,7 +214,6 @@ int store_read_page(const struct rpc_request *request)
 
 int store_write_page(const struct rpc_request *request)
 {
-	PROFILE_POINT(memory_write_page);
 	struct space_message message;
 	struct space *space;
 	int result = open_space(request, RPC_PAGE_SIZE, &message, &space);
@@ -276,4 +275,19 @@ int store_move_range(const struct rpc_request *request)
 			-EINVAL;
 	store_unlock(&space->lock);
 	return error;
+}
+
+int store_show(struct output *out, const char *unused)
+{
+	static const struct column columns[] = { { "n", 0 } };
+	struct store_usage usage = store_usage();
+	struct report report;
+
+	table_begin(&report, out, "store", "what this memory node holds", 16, columns);
+	table_row(&report, "spaces", usage.spaces);
+	table_row(&report, "pages", usage.pages);
+	table_row(&report, "peak_pages", usage.peak_pages);
+	table_rule(&report);
+	report_end(&report);
+	return 0;
 }

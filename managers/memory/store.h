@@ -23,4 +23,8 @@ struct store_usage {
 
 struct store_usage store_usage(void);
 
+/* The table /sys/store. */
+struct output;
+int store_show(struct output *out, const char *unused);
+
 #endif

@@ -22,7 +22,7 @@ PROBES = "profile.h profile_point.h profile/* trace.h lock_probe.h cpu_time.h st
 LAYERS = (
     # Portable code, which the host compiles too.
     (0, ("lib/*", "include/lib/*", *_public("rpc/* registry.h kconfig.h"), "net/rpc_echo.c",
-         "net/roce/protocol/*", "managers/processor/pcache/model/*", "arch/x86/lib/*",
+         "net/roce/protocol/*", "arch/x86/lib/*",
          *(f"arch/x86/include/asm/{name}.h" for name in ("acpi_tables", "calibrate", "layout")))),
     (1, ("arch/*", *_public("backtrace.h"))),
     (4, ("managers/*", "kernel/load/*", *_public("user.h load.h"))),
@@ -30,7 +30,7 @@ LAYERS = (
          *_public(f"{PROBES} drivers/* rpc.h rpc_transport.h bench*.h kpctl.h trace_cluster.h"))),
     (2, ("kernel/*", "mm/*", "include/lego/*")),
     (5, ("init/*",)),
-    (6, ("tests/*", "tools/*", "usr/*")),
+    (6, ("kit/*", "tests/*", "tools/*", "usr/*")),
 )
 
 # Every include that may point up: these public headers, from these files.
@@ -53,7 +53,7 @@ UPCALLS = (
 )
 # A Linux program has layer 0 and its own folder, and what it shares with the kernel on purpose.
 PROGRAMS = ("tools/*", "usr/*")
-SHARED_WITH_PROGRAMS = ("managers/memory/store.h",)
+SHARED_WITH_PROGRAMS = ("managers/memory/store.h", *_public("files.h profile.h report.h"))
 
 SEARCH_PATH = (Path("include"), Path("arch/x86/include"))
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-FOLDERS = (".ci", "arch", "drivers", "include", "init", "kernel", "lib", "managers", "mm", "net",
-           "scripts", "tests", "tools", "usr")
+FOLDERS = (".ci", "arch", "drivers", "include", "init", "kernel", "kit", "lib", "managers", "mm",
+           "net", "scripts", "tests", "tools", "usr")
 
 
 def all_files() -> list[Path]:

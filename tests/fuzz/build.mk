@@ -1,5 +1,7 @@
 # The libFuzzer targets, under ASan and UBSan. Only clang has libFuzzer.
 
+include $(srctree)/scripts/kbuild/host_kit.mk
+
 fuzz-cflags := -std=gnu11 -O1 -g -Wall -Wextra -Wno-unused-parameter -fno-strict-aliasing \
 	-fsanitize=fuzzer,address,undefined,float-cast-overflow -fno-sanitize-recover=all \
 	-D_GNU_SOURCE -I$(srctree)/include -I$(srctree)/tools/rdma
@@ -7,6 +9,9 @@ fuzz-cflags := -std=gnu11 -O1 -g -Wall -Wextra -Wno-unused-parameter -fno-strict
 # The kernel's own files, with its headers. The linker script gathers what they register.
 fuzz-kernel-cflags := $(fuzz-cflags) -I$(srctree)/arch/x86/include -fno-pie \
 	-include $(srctree)/include/lego/kconfig.h -DCONFIG_NR_CPUS=1 -DCONFIG_COMP_PROCESSOR=1 \
+	-fsanitize-ignorelist=$(srctree)/tests/fuzz/registry.ignore \
+	-fsanitize-coverage-ignorelist=$(srctree)/tests/fuzz/coverage.ignore
+fuzz-kit-cflags := $(host-kit-points) $(fuzz-cflags) \
 	-fsanitize-ignorelist=$(srctree)/tests/fuzz/registry.ignore \
 	-fsanitize-coverage-ignorelist=$(srctree)/tests/fuzz/coverage.ignore
 fuzz-kernel-libs := -no-pie -T $(srctree)/tests/fuzz/registry.lds
@@ -19,8 +24,7 @@ $(call fuzzer,packets,lib/crc32.c $(addprefix net/roce/protocol/,ether.c link_fa
 	qp.c requester.c responder.c rpc.c),$(fuzz-cflags),,fuzz)
 $(call fuzzer,requests,managers/memory/store.c tools/rdma/serve.c tools/rdma/tool.c \
 	net/rpc_echo.c net/roce/protocol/ether.c net/roce/protocol/rpc.c \
-	$(addprefix lib/,format.c histogram.c math.c text.c),\
-	$(fuzz-cflags),,fuzz)
+	$(call host-kit-sources,POINTS),$(fuzz-kit-cflags),$(host-kit-libs),fuzz-kit)
 $(call fuzzer,loader,tests/fuzz/kernel_stubs.c kernel/output.c kernel/output_sinks.c \
 	lib/elf.c lib/format.c lib/sort.c \
 	lib/function_names.c lib/range_map.c lib/text.c \

@@ -1,4 +1,5 @@
 /* Fuzzes the request handlers that the kernel and lego-memd share, on a node that soon fills up. */
+#include <lego/kit.h>
 #include <lego/rpc/roce_rpc.h>
 #include <serve.h>
 
@@ -7,7 +8,7 @@
 #define PAGES 24
 #define CLIENTS 2
 
-static void ignore(const char *line)
+void port_write_line(const char *line)
 {
 }
 
@@ -31,12 +32,16 @@ static void fill_request(struct input *input, struct rpc_frame *frame)
 	message->destination = take(input, 1) << (12 + 9 * (shape % 4));
 }
 
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+	return profile_kit_init();
+}
+
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
 {
 	static struct rpc_frame request, reply;
 	struct input input = { bytes, size };
 
-	serve_log = ignore;
 	serve_free_pages = PAGES;
 	while (input.left) {
 		int client = take(&input, 1) % CLIENTS;

@@ -61,6 +61,9 @@ def test_our_processor_runs_the_benchmark_and_a_program_on_lego_memd(linux, lego
     memd = parse(linux.stop_memd(), tmp_path / "memd.log")
     assert memd.value("handlers", "page_read", "n") > 100
     assert memd.value("handlers", "echo", "p50") > 0
+    # The benchmark's calls are not in the points, but for its short pass apart.
+    assert 100 < memd.value("points", "rpc_handler/page_read", "nr") \
+        < memd.value("handlers", "page_read", "n")
 
 
 def test_a_bad_link_and_a_slow_receiver_change_no_output(linux, lego, tmp_path):
@@ -79,9 +82,9 @@ def test_a_bad_link_and_a_slow_receiver_change_no_output(linux, lego, tmp_path):
 
 def test_lego_memd_frees_what_a_vanished_processor_held(linux, lego, tmp_path):
     linux.start_memd("--timeout 4")
-    processor = lego(0, "--no-bench", "--pcache", "256K", "-c", "on 1 help", "--", BUSYBOX, "sort")
+    processor = lego(0, "--no-bench", "--pcache", "256K", "-c", "on 1 load", "--", BUSYBOX, "sort")
     processor.type("a line to remember\n" * 3000)
-    processor.wait_for("error: on node 1: this is lego-memd")
+    processor.wait_for("error: on node 1: unknown command 'load'")
     harness.wait_until(lambda: re.search(r"(?m)^pages +[1-9]", processor.ctl(
         "on 1 cat /sys/store").stdout), "pages on lego-memd")
     processor.kill()

@@ -10,6 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include <lego/files.h>
+#include <lego/kit.h>
 #include <lego/rpc/echo.h>
 
 #include "serve.h"
@@ -67,12 +69,13 @@ static void drop(struct client *client, const char *why)
 	if (once)
 		stopping = true;
 	else
-		serve_report();
+		show_closing_reports(&log_output);
 }
 
 /* Returns NULL, or why the client is to be dropped. */
 static const char *take_completion(struct client *client, const struct ibv_wc *done)
 {
+	PROFILE_POINT(memd_completion);
 	u32 id = ntohl(done->imm_data);
 	struct rpc_frame *request = frame_in(client->end.incoming, roce_rpc_slot(id));
 	struct rpc_frame *reply = frame_in(client->end.outgoing, roce_rpc_slot(id));
@@ -102,8 +105,7 @@ static bool serve_clients(u64 now)
 {
 	bool busy = false;
 
-	for_each_client(client)
-	{
+	for_each_client(client) {
 		struct ibv_wc done[BATCH];
 		int count = ibv_poll_cq(client->end.completions, BATCH, done);
 		const char *why = count < 0 ? "has a broken completion queue" : NULL;
@@ -156,8 +158,7 @@ static void take_setup(const struct sockaddr_in *from, const struct roce_setup *
 				   roce_setup_message(ROCE_SETUP_INCOMPATIBLE, setup->session));
 		return;
 	}
-	for_each_client(client)
-	{
+	for_each_client(client) {
 		if (client->address.sin_addr.s_addr != from->sin_addr.s_addr ||
 		    client->address.sin_port != from->sin_port)
 			continue;
@@ -193,8 +194,7 @@ static void housekeeping(void)
 		if (roce_setup_parse(bytes, size, &setup))
 			take_setup(&from, &setup);
 	}
-	for_each_client(client)
-	{
+	for_each_client(client) {
 		if (client->probed || now_ns() - client->last_heard < PROBE_AFTER_NS)
 			continue;
 		client->probed = true;
@@ -213,7 +213,8 @@ static bool sleep_until_needed(void)
 	struct ibv_cq *queue;
 	void *unused;
 
-	for_each_client(client) ibv_req_notify_cq(client->end.completions, 0);
+	for_each_client(client)
+		ibv_req_notify_cq(client->end.completions, 0);
 	if (serve_clients(now_ns()))
 		return true;
 	poll(sources, ARRAY_SIZE(sources), LONGEST_SLEEP_MS);
@@ -278,7 +279,7 @@ static void stop(int signal_number)
 	stopping = true;
 }
 
-static void log_report_line(const char *line)
+void port_write_line(const char *line)
 {
 	log_line("%s", line);
 }
@@ -299,13 +300,15 @@ int main(int argc, char **argv)
 	signal(SIGINT, stop);
 	signal(SIGTERM, stop);
 	echo_init();
-	serve_log = log_report_line;
+	if (profile_kit_init())
+		return EXIT_FAILED;
 	log_header("1 memory", device.name, argc, argv);
 	log_line("lego-memd: serving %llu MiB at " IP_FORMAT,
 		 serve_free_pages * RPC_PAGE_SIZE >> 20, IP_ARGS(device.ip));
 	serve();
-	for_each_client(client) send_setup(
-		&client->address, roce_setup_message(ROCE_SETUP_CLOSED, client->end.own.session));
-	serve_report();
+	for_each_client(client)
+		send_setup(&client->address,
+			   roce_setup_message(ROCE_SETUP_CLOSED, client->end.own.session));
+	show_closing_reports(&log_output);
 	return 0;
 }

@@ -1,8 +1,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <lego/files.h>
+#include <lego/kit.h>
+#include <lego/report.h>
 #include <lego/rpc/echo.h>
-#include <lib/format.h>
 #include <lib/histogram.h>
 #include <lib/math.h>
 
@@ -10,20 +12,18 @@
 #include "serve.h"
 #include "tool.h"
 
-#define COMMAND_MAX 4096
-#define RULE "----------------"
+#define TEXT_ROOM (RPC_MAX_PAYLOAD - sizeof(struct command_reply))
 
 u64 serve_free_pages;
-void (*serve_log)(const char *line);
 
 static u64 refused; /* frames that no handler saw */
 static u32 asked_node;
 
-/* While a command's output goes back to its client: */
-static char *captured;
+DEFINE_KEYED_PROFILE_POINT(rpc_handler, rpc_opcode_name)
 
 void *store_alloc_page(void)
 {
+	PROFILE_POINT(alloc_pages);
 	void *page = serve_free_pages ? malloc(RPC_PAGE_SIZE) : NULL;
 
 	serve_free_pages -= !!page;
@@ -44,37 +44,6 @@ u64 serve_forget(int client)
 	return before - store_usage().pages;
 }
 
-static __printf(1, 2) void say(const char *fmt, ...)
-{
-	char line[256];
-	va_list args;
-
-	va_start(args, fmt);
-	format_va(line, sizeof(line), fmt, args);
-	va_end(args);
-	if (captured)
-		format_append(captured, RPC_MAX_PAYLOAD - sizeof(struct command_reply), "%s\n",
-			      line);
-	else
-		serve_log(line);
-}
-
-static void report_handlers(void);
-
-static void report_store(void)
-{
-	struct store_usage usage = store_usage();
-
-	say("Report store: what this memory node holds");
-	say("%-16s  %16s", "case", "n");
-	say(RULE "  " RULE);
-	say("%-16s  %16llu", "spaces", usage.spaces);
-	say("%-16s  %16llu", "pages", usage.pages);
-	say("%-16s  %16llu", "peak_pages", usage.peak_pages);
-	say(RULE "  " RULE);
-	say("End of store: rows=3 lost=0 unit=ns");
-}
-
 static int handle_hello(const struct rpc_request *request)
 {
 	if (request->length != sizeof(struct hello_message))
@@ -84,42 +53,43 @@ static int handle_hello(const struct rpc_request *request)
 	return sizeof(struct hello_message);
 }
 
-/* There are no profilers here to pause, and no benchmarks of a kernel to run. */
-static const struct {
-	const char *line;
-	void (*run)(void);
-} commands[] = {
-	{ "cat /prof/handlers", report_handlers },
-	{ "cat /sys/store", report_store },
-	{ "echo pause > /prof/kpctl", NULL },
-	{ "echo resume > /prof/kpctl", NULL },
-	{ "bench boot", NULL },
+struct remote_output {
+	struct output output;
+	bool capture;
+	char *text;
 };
+
+/* Errors always go back to the caller; the rest goes to the log unless it is captured. */
+static void write_remote_line(struct output *out, const char *line)
+{
+	struct remote_output *remote = container_of(out, struct remote_output, output);
+
+	if (remote->capture || !strncmp(line, ERROR_PREFIX, strlen(ERROR_PREFIX)))
+		format_append(remote->text, TEXT_ROOM, "%s\n", line);
+	else
+		port_write_line(line);
+}
 
 static int handle_command(const struct rpc_request *request)
 {
 	const struct command_message *message = request->data;
 	struct command_reply *reply = request->reply;
+	struct remote_output remote = { .output.write_line = write_remote_line,
+					.text = reply->text };
 	size_t length = request->length - sizeof(*message);
+	char line[COMMAND_MAX];
+	bool passed_on;
 
-	if (request->length < sizeof(*message) || length >= COMMAND_MAX)
+	if (request->length < sizeof(*message) || length >= sizeof(line))
 		return -EINVAL;
-	reply->failed = true;
+	remote.capture = message->capture;
+	format(line, sizeof(line), "%.*s", (int)length, message->line);
+	/* The processor sends these unasked, for profilers and benchmarks that may not be here. */
+	passed_on =
+		!strncmp(line, "echo local ", strlen("echo local ")) || !strcmp(line, "bench boot");
 	reply->text[0] = 0;
-	captured = message->capture ? reply->text : NULL;
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		if (length != strlen(commands[i].line) ||
-		    memcmp(message->line, commands[i].line, length))
-			continue;
-		reply->failed = false;
-		if (commands[i].run)
-			commands[i].run();
-	}
-	captured = reply->text;
-	if (reply->failed)
-		say("error: this is lego-memd, which has only `cat /prof/handlers` and `cat /sys/store`");
-	captured = NULL;
-	return sizeof(*reply) + strlen(reply->text);
+	reply->failed = run_command(&remote.output, line) && !passed_on;
+	return sizeof(*reply) + (passed_on ? 0 : strlen(reply->text));
 }
 
 /* The reports come when the client leaves, which it does next. */
@@ -129,54 +99,52 @@ static int handle_shutdown(const struct rpc_request *request)
 }
 
 static struct {
-	const char *name;
 	rpc_handler_t *handle;
 	u64 errors;
 	struct histogram ns;
 } services[] = {
-	[RPC_HELLO] = { .name = "hello", handle_hello },
-	[RPC_COMMAND] = { .name = "command", handle_command },
-	[RPC_SHUTDOWN] = { .name = "wind_up", handle_shutdown },
-	[RPC_POWER_OFF] = { .name = "power_off", handle_shutdown },
-	[RPC_ECHO] = { .name = "echo", echo_handle },
-	[RPC_SPACE_CREATE] = { .name = "space_create", store_create_space },
-	[RPC_SPACE_DESTROY] = { .name = "space_destroy", store_destroy_space },
-	[RPC_PAGE_READ] = { .name = "page_read", store_read_page },
-	[RPC_PAGE_WRITE] = { .name = "page_write", store_write_page },
-	[RPC_RANGE_DISCARD] = { .name = "range_discard", store_discard_range },
-	[RPC_RANGE_MOVE] = { .name = "range_move", store_move_range },
+	[RPC_HELLO] = { .handle = handle_hello },
+	[RPC_COMMAND] = { .handle = handle_command },
+	[RPC_SHUTDOWN] = { .handle = handle_shutdown },
+	[RPC_POWER_OFF] = { .handle = handle_shutdown },
+	[RPC_ECHO] = { .handle = echo_handle },
+	[RPC_SPACE_CREATE] = { .handle = store_create_space },
+	[RPC_SPACE_DESTROY] = { .handle = store_destroy_space },
+	[RPC_PAGE_READ] = { .handle = store_read_page },
+	[RPC_PAGE_WRITE] = { .handle = store_write_page },
+	[RPC_RANGE_DISCARD] = { .handle = store_discard_range },
+	[RPC_RANGE_MOVE] = { .handle = store_move_range },
 };
 
-static void report_handlers(void)
+static int show_handlers(struct output *out, const char *unused)
 {
-	static const char rule[] = RULE "  " RULE "  " RULE "  " RULE "  " RULE "  " RULE "  " RULE;
-	int rows = 0;
+	static const struct column columns[] = { { "n", 0 },	   { "errors", 0 },
+						 { "avg(ns)", 0 }, { "p50(ns)", 0 },
+						 { "p99(ns)", 0 }, { "max(ns)", 0 } };
+	struct report report;
 
-	say("Report handlers: time in each request handler");
-	say("%-16s  %16s  %16s  %16s  %16s  %16s  %16s", "case", "n", "errors", "avg(ns)",
-	    "p50(ns)", "p99(ns)", "max(ns)");
-	say(rule);
+	table_begin(&report, out, "handlers", "time in each request handler", 16, columns);
 	for (size_t i = 0; i < ARRAY_SIZE(services); i++) {
 		const struct histogram *ns = &services[i].ns;
 		u64 count = histogram_count(ns);
 
-		if (!count)
-			continue;
-		rows++;
-		say("%-16s  %16llu  %16llu  %16llu  %16llu  %16llu  %16llu", services[i].name,
-		    count, services[i].errors, scale(ns->total, 1, count),
-		    histogram_quantile(ns, 500), histogram_quantile(ns, 990), ns->max);
+		if (count)
+			table_row(&report, rpc_opcode_name(i), count, services[i].errors,
+				  scale(ns->total, 1, count), histogram_quantile(ns, 500),
+				  histogram_quantile(ns, 990), ns->max);
 	}
-	say(rule);
-	say("# All clients since the start. Each time includes one reading of the clock.");
-	say("End of handlers: rows=%d lost=0 unit=ns refused=%llu", rows, refused);
+	table_rule(&report);
+	report_note(&report,
+		    "All clients since the start. Each time includes one reading of the clock.");
+	format(report.end_fields, sizeof(report.end_fields), " refused=%llu", refused);
+	report_end(&report);
+	return 0;
 }
+DEFINE_FILE(handlers, "/prof/handlers", "time in each request handler", .show = show_handlers,
+	    .closing_rank = 50);
 
-void serve_report(void)
-{
-	report_handlers();
-	report_store();
-}
+DEFINE_FILE(store, "/sys/store", "address spaces and pages kept for the clients",
+	    .show = store_show, .closing_rank = 60);
 
 void serve_request(int client, u32 node, const struct rpc_frame *request, struct rpc_frame *reply)
 {
@@ -188,6 +156,7 @@ void serve_request(int client, u32 node, const struct rpc_frame *request, struct
 	int result = known ? -EMSGSIZE : -ENOSYS;
 
 	if (known && asked.request.length <= RPC_MAX_PAYLOAD) {
+		PROFILE_SCOPE_KEY(rpc_handler, opcode);
 		u64 start = now_ns();
 
 		asked_node = node;

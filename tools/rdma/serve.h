@@ -7,15 +7,10 @@
 /* The pages that may still be taken, the store's own tables included. */
 extern u64 serve_free_pages;
 
-/* Where reports go, unless a client asks for them. */
-extern void (*serve_log)(const char *line);
-
 /* Takes any frame, and fills in all of the reply but its id. */
 void serve_request(int client, u32 node, const struct rpc_frame *request, struct rpc_frame *reply);
 
 /* Frees all that the client holds, and returns how many pages that was. */
 u64 serve_forget(int client);
-
-void serve_report(void);
 
 #endif

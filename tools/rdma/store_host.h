@@ -2,6 +2,7 @@
 #ifndef TOOLS_RDMA_STORE_HOST_H
 #define TOOLS_RDMA_STORE_HOST_H
 
+#include <lego/profile.h>
 #include <lego/rpc/wire.h>
 
 #define STORE_CLIENTS 16
@@ -17,9 +18,6 @@ typedef char store_lock_t;
 
 #define store_lock(lock) ((void)(lock))
 #define store_unlock(lock) ((void)(lock))
-
-/* Whole handlers are timed instead. */
-#define PROFILE_POINT(name) _Static_assert(1, #name)
 
 void *store_alloc_page(void);
 void store_free_page(void *page);

@@ -187,7 +187,8 @@ void locks_print(FILE *out)
 
 	fputs("[", out);
 	for (int node = 0; node < MAX_NODES; node++) {
-		map_for_each(slot, &locks[node]) {
+		map_for_each(slot, &locks[node])
+		{
 			const struct lock *lock = slot->value;
 
 			fprintf(out, "%s{\"node\": %d, \"address\": %llu, \"name\": ", separator,

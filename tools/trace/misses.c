@@ -198,8 +198,7 @@ void misses_print(FILE *out)
 {
 	const struct miss_stats *shown = split ?: unsplit;
 
-	map_for_each(slot, &threads)
-		nr_incomplete += ((struct thread *)slot->value)->in_miss;
+	map_for_each(slot, &threads) nr_incomplete += ((struct thread *)slot->value)->in_miss;
 	fprintf(out,
 		"{\"remote\": %llu, \"local\": %llu, \"local_total\": %lld, \"incomplete\": %llu, "
 		"\"without_memory_node\": %llu",

@@ -53,8 +53,7 @@ static void grow(struct map *map)
 
 	map->capacity = max(2 * old.capacity, (size_t)64);
 	map->slots = zeroed(map->capacity * sizeof(*map->slots));
-	map_for_each(slot, &old)
-		*find_slot(map, slot->key) = *slot;
+	map_for_each(slot, &old) * find_slot(map, slot->key) = *slot;
 	free(old.slots);
 }
 

@@ -138,7 +138,9 @@ static __always_inline unsigned long port_write_begin(unsigned int *context)
 #define port_is_writing(cpu) false
 
 #define ALL_CPUS cpuset_below(port_nr_cpus())
-#define for_each_cpu_in(cpu, set) port_for_each_cpu(cpu) if ((set) >> (cpu)&1)
+#define for_each_cpu_in(cpu, set) \
+	port_for_each_cpu(cpu)    \
+		if ((set) >> (cpu)&1)
 
 #ifndef NSEC_PER_SEC
 #define NSEC_PER_USEC 1000ULL

@@ -42,6 +42,29 @@ enum rpc_opcode {
 	RPC_OPCODES = 64,
 };
 
+/* NULL if it has none. */
+static inline const char *rpc_opcode_name(u64 opcode)
+{
+	static const char *const names[] = {
+		[RPC_HELLO] = "hello",
+		[RPC_COMMAND] = "command",
+		[RPC_SHUTDOWN] = "wind_up",
+		[RPC_POWER_OFF] = "power_off",
+		[RPC_ECHO] = "echo",
+		[RPC_FLOOR] = "floor",
+		[RPC_SPACE_CREATE] = "space_create",
+		[RPC_SPACE_DESTROY] = "space_destroy",
+		[RPC_PAGE_READ] = "page_read",
+		[RPC_PAGE_WRITE] = "page_write",
+		[RPC_RANGE_DISCARD] = "range_discard",
+		[RPC_RANGE_MOVE] = "range_move",
+		[RPC_TRACE] = "trace",
+		[RPC_CLOCK] = "clock",
+	};
+
+	return opcode < ARRAY_SIZE(names) ? names[opcode] : NULL;
+}
+
 /* What a handler gets. It returns the reply's length, or a negative error number. */
 struct rpc_request {
 	const void *data;

@@ -81,8 +81,7 @@ int profile_maps_allocate(struct output *out, const struct profiler *profiler)
 	int cpu;
 
 	for_each_registered(profile_map, map) {
-		port_for_each_cpu(cpu)
-		{
+		port_for_each_cpu(cpu) {
 			if (map->profiler != profiler || map->rows[cpu] || (map->shared && cpu))
 				continue;
 			map->rows[cpu] = port_alloc(table_size(map));
@@ -106,7 +105,9 @@ void profile_maps_clear(const struct profiler *profiler)
 	int cpu;
 
 	for_each_registered(profile_map, map)
-		port_for_each_cpu(cpu) if (map->profiler == profiler) profile_map_clear(map, cpu);
+		port_for_each_cpu(cpu)
+			if (map->profiler == profiler)
+				profile_map_clear(map, cpu);
 }
 
 static int by_key(const void *left, const void *right)

@@ -32,7 +32,9 @@ void profile_quiesce(void)
 
 	/* Outlasts the writers that have interrupts off, and is the fence that the others omit. */
 	port_on_each_cpu(do_nothing, NULL);
-	port_for_each_cpu(cpu) while (port_is_writing(cpu) && !port_panicking()) port_relax();
+	port_for_each_cpu(cpu)
+		while (port_is_writing(cpu) && !port_panicking())
+			port_relax();
 }
 
 static bool should_record(const struct profiler *profiler)
@@ -86,8 +88,9 @@ static void reset_profiler(struct profiler *profiler)
 	int cpu;
 
 	profile_maps_clear(profiler);
-	port_for_each_cpu(cpu) if (profiler->counts)
-		memset(port_per_cpu_ptr(profiler->counts, cpu), 0, profiler->counts_size);
+	port_for_each_cpu(cpu)
+		if (profiler->counts)
+			memset(port_per_cpu_ptr(profiler->counts, cpu), 0, profiler->counts_size);
 	if (profiler->reset)
 		profiler->reset();
 	profiler->resetting = false;

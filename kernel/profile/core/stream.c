@@ -65,8 +65,7 @@ bool stream_allocate(struct stream *stream, u64 ring_bytes)
 
 	while (2 * slots * sizeof(struct trace_record) <= ring_bytes)
 		slots *= 2;
-	port_for_each_cpu(cpu)
-	{
+	port_for_each_cpu(cpu) {
 		struct ring *ring = stream_ring(stream, cpu);
 
 		ring->mask = slots - 1;
@@ -78,8 +77,7 @@ bool stream_allocate(struct stream *stream, u64 ring_bytes)
 	if (stream->buffer)
 		return true;
 no_memory:
-	port_for_each_cpu(cpu)
-	{
+	port_for_each_cpu(cpu) {
 		port_free(stream_ring(stream, cpu)->slots);
 		stream_ring(stream, cpu)->slots = NULL;
 	}
@@ -95,8 +93,7 @@ void stream_start(struct stream *stream, bool overwrite, u64 first_round_ns)
 {
 	int cpu;
 
-	port_for_each_cpu(cpu)
-	{
+	port_for_each_cpu(cpu) {
 		struct ring *ring = stream_ring(stream, cpu);
 
 		ring->lost_reported = ring->lost;
@@ -113,8 +110,7 @@ void stream_stop(struct stream *stream)
 	struct trace_account account;
 	int cpu;
 
-	port_for_each_cpu(cpu)
-	{
+	port_for_each_cpu(cpu) {
 		struct ring *ring = stream_ring(stream, cpu);
 
 		ring_account(ring, &account);

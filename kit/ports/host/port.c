@@ -14,9 +14,8 @@ __thread int host_cpu;
 
 static struct {
 	pthread_mutex_t lock;
-} __aligned(PORT_CACHE_LINE) cpus[PORT_MAX_CPUS] = {
-	[0 ... PORT_MAX_CPUS - 1] = { PTHREAD_MUTEX_INITIALIZER }
-};
+} __aligned(PORT_CACHE_LINE) cpus[PORT_MAX_CPUS] = { [0 ... PORT_MAX_CPUS -
+						      1] = { PTHREAD_MUTEX_INITIALIZER } };
 static __thread bool irqs_off;
 
 int port_nr_cpus(void)

@@ -130,8 +130,7 @@ static void stop(void)
 	profile_kit_finish();
 	cancel_delayed_work_sync(&drain_work);
 	cpu_hotplug_enable();
-	xa_for_each(&names, address, name)
-		kfree(name);
+	xa_for_each(&names, address, name) kfree(name);
 	xa_destroy(&names);
 }
 

@@ -75,15 +75,16 @@ static __always_inline bool start(struct backing_call *call, int node, unsigned 
 
 static __always_inline void submit(struct backing_call *call, u16 opcode, u32 length)
 {
-	call->submitted_at = profile_point_now(pcache_rpc);
 	rpc_submit(&call->rpc, opcode, length);
+	call->submitted_at = profile_point_from(pcache_rpc, call->rpc.sent_at);
 }
 
 static __always_inline int wait(struct backing_call *call)
 {
 	int result = rpc_wait(&call->rpc, RPC_DEFAULT_DEADLINE);
 
-	profile_point_since(pcache_rpc, call->submitted_at);
+	if (likely(result >= 0))
+		profile_point_until(pcache_rpc, call->submitted_at, call->rpc.answered_at);
 	return result;
 }
 

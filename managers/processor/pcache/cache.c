@@ -17,6 +17,7 @@
 #define SPARE_PAGES 4096 /* for page tables, threads and reports */
 
 struct pcache pcache = { .ways = CONFIG_PCACHE_WAYS };
+struct mm pcache_user_mm;
 
 static u64 size = (u64)CONFIG_PCACHE_SIZE_KB << 10, prefetch;
 static char policy_name[PARAM_TEXT_MAX] = "lru";
@@ -33,7 +34,7 @@ DEFINE_PARAM_OF(pcache_policy, "pcache.policy", "the replacement policy, from th
 
 struct mm *pcache_mm(void)
 {
-	return &pcache.mm;
+	return &pcache_user_mm;
 }
 
 const char *pcache_failure(void)
@@ -129,7 +130,7 @@ int pcache_open(struct output *out)
 	pcache.failed = false;
 	pcache.space = new_space_number();
 	pcache_profile_open();
-	if (!mm_init(&pcache.mm))
+	if (!mm_init(&pcache_user_mm))
 		return fail(out, "the processor is out of memory");
 	if (backing_create())
 		return 0;
@@ -145,6 +146,6 @@ bool pcache_close(void)
 		set->used = set->claimed = set->mapped = set->fills = set->hand = 0;
 		spin_unlock(&set->lock);
 	}
-	mm_destroy(&pcache.mm);
+	mm_destroy(&pcache_user_mm);
 	return backing_destroy();
 }

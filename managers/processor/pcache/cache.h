@@ -1,10 +1,11 @@
-/* The pcache's insides: sets, lines, the states of a page, and the replacement policies. */
+/* The pcache's insides beyond its model: the states of a page, eviction and the backing store. */
 #ifndef MANAGERS_PROCESSOR_PCACHE_CACHE_H
 #define MANAGERS_PROCESSOR_PCACHE_CACHE_H
 
 #include <lego/rpc.h>
 #include <lego/wait.h>
 
+#include "model.h"
 #include "pcache.h"
 
 /*
@@ -17,66 +18,10 @@
 #define PTE_NODE_SHIFT 52
 #define PTE_NODE (0xfULL << PTE_NODE_SHIFT) /* the memory node that has a copy, or 0 */
 
-#define PCACHE_MAX_WAYS 64
 #define PCACHE_MAX_PREFETCH 8
 
-struct pcache_line {
-	void *data;
-	unsigned long address;
-	pte_t *entry;
-	u64 filled_at;	 /* by the set's count of fills */
-	bool prefetched; /* and not yet seen to be used */
-};
-
-struct pcache_set {
-	spinlock_t lock; /* guards the rest, and the lines that are not busy */
-	u32 hand;	 /* for the policy */
-	u64 used;	 /* a mask of ways */
-	u64 claimed;	 /* a way's bit flips when a fill begins */
-	u64 mapped;	 /* and here, atomically and with no lock, when it ends */
-	u64 fills;
-	u64 evictions;
-	struct pcache_line *lines;
-	struct list_head waiters; /* misses that wait, in turn, for a line or a page in transit */
-} __aligned(CACHE_LINE);
-
-struct pcache_policy {
-	const char *name;
-
-	/* Picks the victim among a mask of ways, which is not empty. The set is locked. */
-	int (*choose)(struct pcache_set *set, u64 candidates);
-};
-
-#define DEFINE_PCACHE_POLICY(name, choose)                                   \
-	static const struct pcache_policy name##_policy = { #name, choose }; \
-	REGISTER(pcache_policy, name, name##_policy)
-
-struct pcache {
-	/* Fixed at boot: */
-	struct pcache_set *sets;
-	u64 nr_sets, ways, all_ways;
-
-	/* Fixed while a program runs: */
-	const struct pcache_policy *policy;
-	u64 prefetch;
-	u64 space;
-	struct mm mm;
-
-	bool failed;
-};
-
-extern struct pcache pcache;
-
-static inline struct pcache_set *pcache_set_of(unsigned long address)
-{
-	return &pcache.sets[address / PAGE_SIZE % pcache.nr_sets];
-}
-
-/* A busy line belongs to the thread that is filling it. The set is locked. */
-static inline u64 pcache_busy_ways(const struct pcache_set *set)
-{
-	return set->claimed ^ __atomic_load_n(&set->mapped, __ATOMIC_ACQUIRE);
-}
+/* The address space that it serves. */
+extern struct mm pcache_user_mm;
 
 static inline int pte_node(pte_t entry)
 {
@@ -87,9 +32,6 @@ void pcache_serve_waiters(struct pcache_set *set);
 
 /* Records the first failure, wakes all who wait for a page, and returns false. */
 __printf(1, 2) bool pcache_fail(const char *fmt, ...);
-
-/* Tests and clears the accessed bit of a line that is in use. The set is locked. */
-bool pcache_line_was_used(struct pcache_line *line);
 
 struct backing_call {
 	struct rpc_call rpc;

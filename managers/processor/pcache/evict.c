@@ -33,7 +33,7 @@ void evict_unmap(struct eviction *eviction, struct pcache_line *line)
 
 void evict_shoot_down(const struct eviction *eviction)
 {
-	flush_tlb_range(&pcache.mm, eviction->address, 1);
+	flush_tlb_range(&pcache_user_mm, eviction->address, 1);
 }
 
 bool evict_start_write_back(struct eviction *eviction, const void *data)

@@ -1,5 +1,5 @@
 /* Evicts the line that was filled longest ago. */
-#include "cache.h"
+#include "model.h"
 
 static int choose_oldest(struct pcache_set *set, u64 candidates)
 {

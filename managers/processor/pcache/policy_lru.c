@@ -1,5 +1,5 @@
 /* Approximates LRU with a clock: a line that was used since the hand last passed is spared. */
-#include "cache.h"
+#include "model.h"
 
 static int choose_unused(struct pcache_set *set, u64 candidates)
 {

@@ -1,5 +1,5 @@
 /* Evicts any line. The draw depends only on the set and its history, so runs repeat. */
-#include "cache.h"
+#include "model.h"
 
 static int choose_any(struct pcache_set *set, u64 candidates)
 {

@@ -5,8 +5,8 @@
 #include "cache.h"
 #include "pcache_profile.h"
 
-#define for_each_used_entry(entry, address, start, end)                             \
-	for (address = (start); (entry = pte_find_next(&pcache.mm, &address, end)); \
+#define for_each_used_entry(entry, address, start, end)                                  \
+	for (address = (start); (entry = pte_find_next(&pcache_user_mm, &address, end)); \
 	     address += PAGE_SIZE)
 
 static int way_of(const struct pcache_set *set, const pte_t *entry)
@@ -21,7 +21,7 @@ static int way_of(const struct pcache_set *set, const pte_t *entry)
 
 bool pcache_preload(unsigned long address, const void *content)
 {
-	pte_t *entry = pte_lookup(&pcache.mm, address, true);
+	pte_t *entry = pte_lookup(&pcache_user_mm, address, true);
 	int node = backing_home(address, 0);
 	struct backing_call call = { 0 };
 
@@ -59,7 +59,7 @@ bool pcache_discard(unsigned long start, unsigned long end)
 		spin_unlock(&set->lock);
 		nodes |= 1U << pte_node(old);
 	}
-	free_page_tables(&pcache.mm, start, end, was_cached);
+	free_page_tables(&pcache_user_mm, start, end, was_cached);
 	return backing_discard(nodes, start, end);
 }
 
@@ -114,7 +114,7 @@ void pcache_protect(unsigned long start, unsigned long end, pte_t protection)
 			continue;
 	}
 	if (was_cached)
-		flush_tlb_range(&pcache.mm, start, (end - start) / PAGE_SIZE);
+		flush_tlb_range(&pcache_user_mm, start, (end - start) / PAGE_SIZE);
 }
 
 /* A page's set follows from its address, so lines cannot move; the memory nodes' copies can. */
@@ -127,7 +127,7 @@ bool pcache_move(unsigned long start, unsigned long end, unsigned long destinati
 	if (!pcache_page_out(start, end))
 		return false;
 	for_each_used_entry(entry, address, start, end) {
-		pte_t *moved = pte_lookup(&pcache.mm, address - start + destination, true);
+		pte_t *moved = pte_lookup(&pcache_user_mm, address - start + destination, true);
 
 		if (!moved)
 			return pcache_fail("the processor has no memory left for page tables");
@@ -135,6 +135,6 @@ bool pcache_move(unsigned long start, unsigned long end, unsigned long destinati
 		*moved = *entry;
 		*entry = 0;
 	}
-	free_page_tables(&pcache.mm, start, end, false);
+	free_page_tables(&pcache_user_mm, start, end, false);
 	return backing_move(nodes, start, end, destination);
 }

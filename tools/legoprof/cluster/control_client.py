@@ -23,6 +23,10 @@ DEFAULT_TIMEOUT = 120.0
 _GREETING_SECONDS = 5.0
 
 
+class Ended(RunError):
+    """The cluster has powered off."""
+
+
 @contextmanager
 def _connect(path: Path, seconds: float | None) -> Iterator[tuple[socket.socket, TextIO]]:
     with socket.socket(socket.AF_UNIX) as link:
@@ -64,7 +68,7 @@ class RunningCluster:
             raise RunError(f"node {node} did not answer in {timeout:g} s; raise --timeout, "
                            f"or see its log in {self.out}") from None
         except (ConnectionError, FileNotFoundError):
-            raise RunError(f"the cluster ended before it answered; see {self.out}") from None
+            raise Ended(f"the cluster ended before it answered; see {self.out}") from None
         if "error" in reply:
             raise RunError(reply["error"])
         return reply["ok"], reply["lines"]

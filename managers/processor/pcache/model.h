@@ -1,0 +1,96 @@
+/*
+ * The pcache as a pure model: sets, lines and replacement policies, with no page table and no RPC.
+ * The host compiles it, and the policies that include only this header, as they are.
+ */
+#ifndef MANAGERS_PROCESSOR_PCACHE_MODEL_H
+#define MANAGERS_PROCESSOR_PCACHE_MODEL_H
+
+#include <lego/registry.h>
+#include <lib/list.h>
+#include <lib/math.h>
+
+#ifdef __KERNEL__
+#include <lego/spinlock.h>
+typedef spinlock_t pcache_lock_t;
+#else
+typedef char pcache_lock_t;
+#endif
+
+#define PCACHE_LINE_SIZE 4096UL
+#define PCACHE_MAX_WAYS 64
+
+struct pcache_line {
+	void *data;
+	unsigned long address;
+	u64 *entry;	 /* in the page table */
+	u64 filled_at;	 /* by the set's count of fills */
+	bool prefetched; /* and not yet seen to be used */
+};
+
+struct pcache_set {
+	pcache_lock_t lock; /* guards the rest, and the lines that are not busy */
+	u32 hand;	    /* for the policy */
+	u64 used;	    /* a mask of ways */
+	u64 claimed;	    /* a way's bit flips when a fill begins */
+	u64 mapped;	    /* and here, atomically and with no lock, when it ends */
+	u64 fills;
+	u64 evictions;
+	struct pcache_line *lines;
+	struct list_head waiters; /* misses that wait, in turn, for a line or a page in transit */
+} __aligned(64);
+
+struct pcache_policy {
+	const char *name;
+
+	/* Picks the victim among a mask of ways, which is not empty. The set is locked. */
+	int (*choose)(struct pcache_set *set, u64 candidates);
+};
+
+#define DEFINE_PCACHE_POLICY(name, choose)                                   \
+	static const struct pcache_policy name##_policy = { #name, choose }; \
+	REGISTER(pcache_policy, name, name##_policy)
+
+struct pcache {
+	/* Fixed at boot: */
+	struct pcache_set *sets;
+	u64 nr_sets, ways, all_ways;
+
+	/* Fixed while a program runs: */
+	const struct pcache_policy *policy;
+	u64 prefetch;
+	u64 space;
+
+	bool failed;
+};
+
+extern struct pcache pcache;
+
+static inline struct pcache_set *pcache_set_of(unsigned long address)
+{
+	return &pcache.sets[address / PCACHE_LINE_SIZE % pcache.nr_sets];
+}
+
+/* A busy line belongs to the thread that is filling it. The set is locked. */
+static inline u64 pcache_busy_ways(const struct pcache_set *set)
+{
+	return set->claimed ^ __atomic_load_n(&set->mapped, __ATOMIC_ACQUIRE);
+}
+
+/* A way that holds nothing, or else the policy's victim among those that are not `busy`. */
+static __always_inline int pcache_choose_way(struct pcache_set *set, u64 busy)
+{
+	u64 free = pcache.all_ways & ~set->used;
+
+	return free ? __builtin_ctzll(free) : pcache.policy->choose(set, set->used & ~busy);
+}
+
+static __always_inline void pcache_take_way(struct pcache_set *set, int way)
+{
+	set->used |= 1ULL << way;
+	set->lines[way].filled_at = set->fills++;
+}
+
+/* The model's user supplies this. It tests and clears a line's accessed bit. The set is locked. */
+bool pcache_line_was_used(struct pcache_line *line);
+
+#endif
