@@ -2,9 +2,7 @@
 #ifndef LEGO_PROFILE_H
 #define LEGO_PROFILE_H
 
-#include <lego/clock.h>
 #include <lego/output.h>
-#include <lego/preempt.h>
 #include <lego/profile/probe.h>
 #include <lego/profile_point.h>
 #include <lego/trace.h>

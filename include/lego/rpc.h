@@ -54,7 +54,7 @@ struct rpc_service {
 	u64 (*record)(struct profile_mark began, struct profile_mark ended);
 };
 
-#define DEFINE_RPC_HANDLER(opcode, function, slow)                                       \
+#define DEFINE_RPC_HANDLER(opcode, function, slow)                                             \
 	static const struct rpc_service function##_service = { opcode, function, slow, NULL }; \
 	REGISTER(rpc_service, function, function##_service)
 

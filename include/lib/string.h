@@ -4,7 +4,7 @@
 
 #include <lib/types.h>
 
-#ifdef __KERNEL__
+#if !__STDC_HOSTED__
 void *memcpy(void *to, const void *from, size_t size);
 void *memmove(void *to, const void *from, size_t size);
 void *memset(void *to, int byte, size_t size);

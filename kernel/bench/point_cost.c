@@ -26,12 +26,13 @@ void profile_point_cost(u64 *outside, u64 *inside)
 {
 	struct profile_counts *counts;
 	u64 fastest = U64_MAX;
+	unsigned int context;
+	unsigned long token = port_write_begin(&context);
 
-	preempt_disable();
-	counts = memset(this_cpu_ptr(&profile_counts_cost_on), 0, sizeof(*counts));
+	counts = memset(port_this_cpu_ptr(&profile_counts_cost_on), 0, sizeof(*counts));
 	for (int batch = 0; batch < COST_BATCHES; batch++)
 		fastest = min(fastest, time_point_on(NULL));
 	*outside = scale(fastest, 1, BENCH_BATCH);
 	*inside = histogram_quantile(&counts->ticks, 500);
-	preempt_enable();
+	port_write_end(token);
 }

@@ -20,14 +20,9 @@ static u64 heatmap_top = 20;
 
 DEFINE_PARAM(heatmap_top, "heatmap.top", &heatmap_top, 1, 16384, "rows in the heatmap");
 
-static void *count_sample(void *cpu, u64 address)
-{
-	return profile_map_row(&heatmap_addresses, (long)cpu, address);
-}
-
 static void heatmap_take(const port_regs_t *regs)
 {
-	port_look_up(count_sample, (void *)(long)port_cpu_id(), port_regs_ip(regs));
+	profile_map_row(&heatmap_addresses, port_cpu_id(), port_regs_ip(regs));
 }
 
 static void heatmap_forget(void *unused)

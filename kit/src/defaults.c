@@ -58,6 +58,11 @@ OPTIONAL const char *port_mapping_path(unsigned int mapping)
 	return "";
 }
 
+OPTIONAL unsigned long port_plain_address(unsigned long address)
+{
+	return address;
+}
+
 OPTIONAL bool port_stream_present(enum port_stream stream)
 {
 	return false;

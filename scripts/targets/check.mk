@@ -15,7 +15,7 @@ test-all:
 	+$(Q)$(build) unit-tests
 	$(Q)$(run-tests) $(if $(filter rest,$(SUITE)),,--unit) --suite $(or $(SUITE),all) --pytest $(ARGS)
 
-## unit-tests: Run only the unit tests of lib/, under ASan and UBSan
+## unit-tests: Run only the unit tests, under ASan and UBSan
 unit-tests:
 	+$(Q)$(build) unit-tests
 	$(Q)$(run-tests) --unit

@@ -138,6 +138,7 @@ def toy_tree(source, out=None):
     source.mkdir()
     shutil.copy(ROOT / "Makefile", source)
     shutil.copytree(ROOT / "scripts", source / "scripts")
+    shutil.copytree(ROOT / "kit", source / "kit")
     tree = Tree(source, out)
     for name, content in TOY.items():
         tree.write(name, content)

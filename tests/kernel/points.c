@@ -68,11 +68,11 @@ struct row_finder {
 static void find_outer_row(struct output *out, const char *line)
 {
 	struct row_finder *finder = container_of(out, struct row_finder, output);
-	const char *words[10];
+	const char *words[13];
 	char copy[256];
 
 	format(copy, sizeof(copy), "%s", line);
-	if (split_words(copy, words, 10) == 10 && !strcmp(words[1], "test_outer")) {
+	if (split_words(copy, words, 13) == 13 && !strcmp(words[1], "test_outer")) {
 		parse_number(words[4], &finder->mean);
 		parse_number(words[6], &finder->longest);
 	}

@@ -5,6 +5,7 @@ import re
 import select
 import socket
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -25,12 +26,12 @@ class Guest:
     """Starts QEMU when made, without waiting for it. Closing `resources` ends it."""
 
     def __init__(self, tools: Path, cable: socket.socket, address: str, resources: ExitStack,
-                 accel: str = "tcg") -> None:
+                 accel: str = "tcg", cpus: int = 1, files: Sequence[Path] = ()) -> None:
         linux = kernel.get()
-        machine = Machine(0, "linux", 1, DEFAULT_RAM,
+        machine = Machine(0, "linux", cpus, DEFAULT_RAM,
                           {"address": address, "mtu": network.LINK_MTU})
-        files = memory_file("initramfs", initramfs.build(linux, tools), resources)
-        machine.arguments += ["-initrd", machine.inherit(files)]
+        packed = memory_file("initramfs", initramfs.build(linux, tools, files), resources)
+        machine.arguments += ["-initrd", machine.inherit(packed)]
         network.plug(machine, cable, f"02:00:{socket.inet_aton(address).hex(':')}")
         image = resources.enter_context(open(linux.image, "rb"))
         emulator = qemu.Emulator(qemu.find(), image.fileno(), accel, append=_WORDS)

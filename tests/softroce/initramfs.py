@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from legoprof import layout
@@ -41,7 +42,7 @@ def _libraries(path: Path) -> list[Path]:
     return [Path(name) for name in re.findall(r"(/\S+) \(0x", listing)]
 
 
-def build(linux: Linux, tools: Path) -> bytes:
+def build(linux: Linux, tools: Path, files: Sequence[Path]) -> bytes:
     """`tools` is the folder where `make rdma-tools` left its programs."""
     for name in PROGRAMS:
         if not (tools / name).exists():
@@ -52,7 +53,8 @@ def build(linux: Linux, tools: Path) -> bytes:
         _host_file(shutil.which("rdma", path="/usr/bin:/usr/sbin:/bin:/sbin"), "iproute2"),
         _host_file(next(Path("/usr/lib").glob("*/libibverbs/librxe-*.so"), None),
                    "ibverbs-providers")]
-    paths = {*programs, *linux.modules, *(each for path in programs for each in _libraries(path))}
+    paths = {*programs, *linux.modules, *files,
+             *(each for path in programs for each in _libraries(path))}
     return pack({"init": _INIT.encode(),
                  "modules": " ".join(path.name for path in linux.modules).encode(),
                  **{path.name: path.read_bytes() for path in sorted(paths)}})

@@ -12,11 +12,6 @@ void sim_do_charge(struct pt_regs *regs, u64 ticks, u64 b, u64 c, u64 d)
 		sim_elapse(regs, ticks);
 }
 
-void sim_do_probe(struct pt_regs *regs, u64 probe, u64 table, u64 key, u64 found)
-{
-	*(void **)found = ((sim_probe_t *)probe)((void *)table, key);
-}
-
 void sim_do_halt(struct pt_regs *regs, u64 a, u64 b, u64 c, u64 d)
 {
 	regs->flags |= X86_EFLAGS_IF;

@@ -56,6 +56,7 @@ bool port_symbol_at(unsigned int index, struct symbol *symbol); /* by rising add
 struct symbol port_kernel_text(void);
 unsigned int port_mapping(unsigned long address); /* 0 is the kernel; else a program's file */
 const char *port_mapping_path(unsigned int mapping);
+unsigned long port_plain_address(unsigned long address); /* as the program itself calls it */
 
 /* Files of samples and of events, for the host's tools. A write returns false if it failed. */
 bool port_stream_present(enum port_stream stream);

@@ -52,8 +52,6 @@ DECLARE_PER_CPU(u64, profile_covered_ticks);
 #define port_covered_ticks() port_this_cpu_peek(profile_covered_ticks)
 #define port_cover_ticks(ticks) this_cpu_add(profile_covered_ticks, ticks)
 
-#define port_look_up(function, table, key) sim_probe(function, table, key)
-
 static __always_inline void port_local_add(u64 *word, u64 more)
 {
 	asm volatile("addq %1, %0" : "+m"(*word) : "er"(more) : "cc");

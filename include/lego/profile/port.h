@@ -75,7 +75,6 @@ void profile_timer_expired(const port_regs_t *regs);
 #define port_peek(variable) READ_ONCE(variable)
 #define port_this_cpu_peek(variable) port_this_cpu_read(variable)
 #define port_this_cpu_inc(variable) port_this_cpu_add(variable, 1)
-#define port_look_up(function, table, key) function(table, key)
 #define port_cpu_is_polling() false
 #define port_has_self_time() (port_task_words() != NULL)
 #define port_covered_ticks() (port_has_self_time() ? READ_ONCE(*port_task_words()) : 0)

@@ -1,14 +1,13 @@
 /* What the reports of the sampler's consumers have in common. */
 #include <lego/profile/sampler.h>
-#include <lego/symbols.h>
 
 struct symbol sampler_function_at(unsigned long address)
 {
 	struct symbol function;
 
-	if (symbol_lookup(address, &function))
+	if (port_symbol(address, &function))
 		return function;
-	return is_user_code_address(address) ? (struct symbol){ "[user]", 0, 0 } :
+	return port_mapping(address) ? (struct symbol){ "[user]", 0, 0 } :
 					       (struct symbol){ "[unknown]", -1UL, 0 };
 }
 

@@ -36,7 +36,6 @@ struct sim_watchers {
 /* Runs in the simulator, where the clock stands still: it must not lock, wait or print. */
 typedef void sim_service_t(struct pt_regs *caller, u64 a, u64 b, u64 c, u64 d);
 typedef bool sim_condition_t(const void *argument);
-typedef void *sim_probe_t(void *table, u64 key);
 
 #ifdef CONFIG_SIMULATION
 
@@ -102,7 +101,7 @@ static inline void sim_sync(void)
 #endif
 
 sim_service_t sim_do_charge, sim_do_wait, sim_do_halt, sim_do_send_ipi, sim_do_set_timer,
-	sim_do_set_nmi_timer, sim_do_claim_user_registers, sim_do_stop_others, sim_do_probe,
+	sim_do_set_nmi_timer, sim_do_claim_user_registers, sim_do_stop_others,
 	sim_do_load_page_tables;
 
 /* Keeps this CPU busy for what a mechanism of the machine costs. */
@@ -121,20 +120,6 @@ static __always_inline void sim_wait(struct sim_watchers *watchers, sim_conditio
 				     const void *argument, u64 deadline)
 {
 	sim_call(sim_do_wait, (u64)watchers, (u64)condition, (u64)argument, deadline);
-}
-
-/*
- * Looks a key up in a hash table. Where keys are the kernel's addresses, their collisions depend on
- * the link order. So a simulated look-up costs only this call, about as much as one that hits at once.
- */
-static __always_inline void *sim_probe(sim_probe_t *probe, void *table, u64 key)
-{
-	void *found = NULL;
-
-	if (!simulated())
-		return probe(table, key);
-	sim_call(sim_do_probe, (u64)probe, (u64)table, key, (u64)&found);
-	return found;
 }
 
 /* Before the kernel touches ring 3's FPU or FS base, which the simulated CPUs swap lazily. */
