@@ -10,8 +10,9 @@
 #define CONFIG_PROFILING_TRACE 1
 #endif
 
-#define PORT_MAX_CPUS 64 /* up to 128 */
-#define MAX_WORDS 16	 /* of one command */
+#define PORT_MAX_CPUS 64       /* up to 128 */
+#define MAX_WORDS 16	       /* of one command */
+#define HEATMAP_ADDRESSES 1024 /* on each CPU, at 24 bytes; a power of two */
 
 #define CONFIG_PROFILING 1
 

@@ -43,7 +43,7 @@ static void use_copy(void *copies)
 static int copy_per_cpu_data(struct output *out)
 {
 	size_t size = (unsigned long)profile_percpu_end - (unsigned long)profile_percpu_start;
-	void *copies[PORT_MAX_CPUS];
+	static void *copies[PORT_MAX_CPUS];
 
 	for (int cpu = 1; cpu < port_nr_cpus(); cpu++) {
 		copies[cpu] = port_alloc(size);
@@ -115,5 +115,7 @@ int profile_kit_finish(void)
 	profile_wind_up();
 	status = show_closing_reports(&log_output);
 	profile_pause();
+	/* A log that stops short of this line gets no verdict. */
+	out_line(&log_output, "Power off: status %d", !!status);
 	return status;
 }

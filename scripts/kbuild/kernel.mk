@@ -79,4 +79,4 @@ checks := $(foreach object,$(objects),$(if $(call is-assembly,$(object)),,$(obje
 .PHONY: sparse $(checks)
 sparse: $(checks)
 $(checks): %.sparse:
-	$(Q)sparse -Wsparse-error -Wbitwise $(filter-out -W%,$(call flags,$*)) $(source-of-$*)
+	$(Q)sparse -Wsparse-error -Wbitwise -D__seg_gs= $(filter-out -W%,$(call flags,$*)) $(source-of-$*)

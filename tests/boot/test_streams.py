@@ -1,4 +1,4 @@
-"""Stacks, the trace and lock statistics under the core's switches, and when their tables are full."""
+"""Stacks, the trace and lock statistics under the core's switches, and with full tables."""
 
 from collections import Counter
 
@@ -54,7 +54,8 @@ def test_switches_count_the_work_alike(run):
 def test_the_files_are_whole_after_switches(run, shared_folder):
     loaded = profile.load_run(str(run.out), 0)
     assert loaded.warnings == [] and loaded.kept(stream.TRACE_ME) == PASSES
-    events = Legoprof(XDG_CACHE_HOME=shared_folder / "cache").events(run.out, "--event=lock_acquire")
+    legoprof = Legoprof(XDG_CACHE_HOME=shared_folder / "cache")
+    events = legoprof.events(run.out, "--event=lock_acquire")
     # A reset takes nothing out of the trace file. The work ran five times while it was on.
     assert Counter(event.values["lock"] for event in events)["counted_mutex"] == 5 * THREADS * TURNS
 

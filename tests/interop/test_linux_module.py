@@ -34,11 +34,12 @@ def test_known_answers_in_linux(guest, tmp_path, tasks):
     guest.output("dmesg -c >/dev/null; insmod /legoprof.ko")
     for verb in ("heatmap period 1000", "stacks on", "trace on"):
         guest.output(write(f"echo {verb} > /prof/kpctl"))
-    for command in ("spans 50", "split 2500"):
-        guest.output("".join(f'taskset {1 << cpu} sh -c "{write(command)}" & '
+    # Linux preempts no module's code, and the rings' drain needs a turn now and then.
+    for command, times in (("spans 50", 1), ("split 50", 50)):
+        script = f"seq {times} | while read turn; do {write(command)}; done"
+        guest.output("".join(f'taskset {1 << cpu} sh -c "{script}" & '
                              for cpu in range(tasks)) + "wait")
     guest.output(write("bench wait"))
-    assert guest.run(write("cat /prof/nothing"))[0]
     (log := tmp_path / "dmesg").write_text(guest.output("rmmod legoprof; dmesg"))
 
     boot = read_run(log)

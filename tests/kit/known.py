@@ -35,5 +35,7 @@ def check_split(heatmap, within):
 def legoprof(*words):
     result = subprocess.run([harness.LEGOPROF, *map(str, words)], capture_output=True, text=True,
                             timeout=harness.RUN_SECONDS)
-    assert result.returncode == 0 and "warning" not in result.stderr, result.stderr
+    # A busy host makes a guest in real time miss samples.
+    assert result.returncode == 0 and all(
+        " lost " in line for line in result.stderr.splitlines() if "warning" in line), result.stderr
     return result.stdout

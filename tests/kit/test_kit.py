@@ -37,7 +37,8 @@ def test_the_kit_needs_only_the_twelve_names_of_the_port_to_fill_in(kit):
 def test_each_profiler_builds_alone(tmp_path, option):
     kit = known.written(tmp_path)
     config = kit / "config.h"
-    config.write_text(re.sub(rf"#define CONFIG_PROFILING_(?!{option} ).*\n", "", config.read_text()))
+    others = rf"#define CONFIG_PROFILING_(?!{option} ).*\n"
+    config.write_text(re.sub(others, "", config.read_text()))
     known.make(kit, "CFLAGS=-O0 -fno-pie")
     assert all(name.startswith(("port_", "profile_percpu_"))
                for name in symbols(kit / "obj/profile.o", "--undefined-only"))

@@ -56,7 +56,8 @@ def test_the_lock_table_names_the_lock_and_its_holder(output):
 
 
 def test_the_comparison_proves_the_gain(output):
-    change = re.search(r"summary +run +time .* (\S+)% .* improvement$", output("make compare"), re.M)
+    change = re.search(r"summary +run +time .* (\S+)% .* improvement$", output("make compare"),
+                       re.M)
     assert float(change[1]) < -80
 
 

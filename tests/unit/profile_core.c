@@ -7,7 +7,7 @@
 #define KEYS 2000
 
 static PORT_DEFINE_PER_CPU(u64, hits);
-static char calls[64];
+static char calls[1024];
 
 static void note_start(void)
 {

@@ -70,6 +70,13 @@ struct symbol;
 /* The port calls this when a CPU's timer expires: on that CPU, with interrupts off. */
 void profile_timer_expired(const port_regs_t *regs);
 
+/*
+ * Drains each stream that is due, and returns the tick at which to call it again; U64_MAX until
+ * port_wake_drain(). A port calls it from anywhere that port_stream_write() works; it takes no turn
+ * behind a report. If it is never called, the rings are drained when a profiler stops.
+ */
+u64 profile_drain(void);
+
 /* Short cuts that only this kernel's port has. */
 #ifdef PROFILE_KIT
 #define port_peek(variable) READ_ONCE(variable)

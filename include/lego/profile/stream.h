@@ -32,13 +32,6 @@ struct stream {
 	struct stream id = { __VA_ARGS__ }; \
 	REGISTER(stream, id, id)
 
-/*
- * Drains each stream that is due, and returns the tick at which to call it again; U64_MAX until
- * port_wake_drain(). A port calls it from anywhere that port_stream_write() works; it takes no turn
- * behind a report. If it is never called, the rings are drained when a profiler stops.
- */
-u64 profile_drain(void);
-
 static inline struct ring *stream_ring(const struct stream *stream, int cpu)
 {
 	return port_per_cpu_ptr(stream->ring, cpu);

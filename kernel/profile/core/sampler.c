@@ -52,12 +52,13 @@ static u64 advance(struct sampler_cpu *cpu)
 {
 	u64 period = cpu->period, now = port_ticks(), count = 0;
 
-	if (now > cpu->due + 4 * period) {
+	/* Signed, since a start soon after the clock's own puts `due` before 0. */
+	if ((s64)(now - cpu->due) > (s64)(4 * period)) {
 		count = (now - cpu->due) / period - 2;
 		cpu->due += count * period;
 	}
 	/* A step is uniform over one whole period, so each phase is equally likely after it. */
-	for (; cpu->due <= now; count++)
+	for (; (s64)(now - cpu->due) >= 0; count++)
 		cpu->due += period / 2 + random_next(&cpu->random) % period;
 	return count;
 }

@@ -8,7 +8,7 @@ struct symbol sampler_function_at(unsigned long address)
 	if (port_symbol(address, &function))
 		return function;
 	return port_mapping(address) ? (struct symbol){ "[user]", 0, 0 } :
-					       (struct symbol){ "[unknown]", -1UL, 0 };
+				       (struct symbol){ "[unknown]", -1UL, 0 };
 }
 
 struct sample_counts sampler_counts(const struct sample_consumer *consumer, cpuset_t cpus)

@@ -16,7 +16,7 @@ void profile_kit_header(const char *kernel_name);
 /* Runs a command, such as "cat /prof/points" or "echo all reset > /prof/kpctl", into the log. */
 int profile_kit_command(const char *line);
 
-/* Prints the closing reports, and stops every profiler and timer. */
+/* Prints the closing reports and the log's last line, and stops every profiler and timer. */
 int profile_kit_finish(void);
 
 /* A port_alloc() and port_free() for a kernel that has no allocator. Init takes any memory. */

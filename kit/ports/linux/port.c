@@ -9,7 +9,6 @@
 #include <linux/utsname.h>
 
 #include <lego/kit.h>
-#include <lego/profile/stream.h>
 
 MODULE_LICENSE("GPL"); /* Linux offers its timers and symbols to no other kind */
 
@@ -72,7 +71,7 @@ int port_backtrace(const port_regs_t *regs, unsigned long *frames, int capacity,
 
 	while (at < count && frames[at] != start)
 		at++;
-	*cut = count == capacity;
+	*cut = count == capacity || at == count;
 	frames[0] = start - !regs;
 	while (++at < count)
 		frames[depth++] = frames[at] - 1;

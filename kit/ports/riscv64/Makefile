@@ -8,7 +8,7 @@ CFLAGS = -O2 -march=rv64imac_zicsr -mabi=lp64 -mcmodel=medany -mno-relax -fno-pi
 COMMANDS = spans 100;split 200;bench wait
 
 link = $(CROSS_COMPILE)gcc $(CFLAGS) -Wall -ffreestanding -fno-omit-frame-pointer -nostdlib \
-	-static -Wl,--build-id=none -I$(KIT)/include -include $(KIT)/config.h -L$(KIT) \
+	-static -Wl,--build-id=none,--no-warn-rwx-segments -I$(KIT)/include -include $(KIT)/config.h -L$(KIT) \
 	-T kernel.lds -o $@ start.S port.c $(KIT)/example.c obj/profile.o obj/symbols.c
 table = echo 'const struct symbol symbols[] = {'; $1; echo '{ 0 } };'
 

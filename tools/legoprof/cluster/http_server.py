@@ -32,7 +32,8 @@ class _Connection(web.RequestHandler):
     """Adds what aiohttp lacks: deadlines, and limits on a whole request and on the clients."""
 
     def __init__(self, server: web.Server) -> None:
-        super().__init__(server, loop=asyncio.get_running_loop(), access_log=None, logger=_SILENT)
+        super().__init__(server, loop=asyncio.get_running_loop(), logger=_SILENT,
+                         access_log=_SILENT)
         self._server = server
         self._received = 0
         self._deadline: asyncio.TimerHandle | None = None

@@ -39,14 +39,14 @@ def _ask(cluster: RunningCluster, node: int, command: str) -> list[str]:
 
 
 def _reading_command(cluster: RunningCluster, node: int) -> str:
-    present = {line.partition(" ")[0] for line in _ask(cluster, node, "ls")}
-    if present.isdisjoint(live.FILES):
+    files = [path for path in live.FILES if cluster.request(f"cat {path}", node)[0]]
+    if not files:
         raise RunError("this kernel has no profiler to show; build it with CONFIG_PROFILING")
-    return " ".join(["cat", live.CLOCK, *(path for path in live.FILES if path in present)])
+    return " ".join(["cat", live.CLOCK, *files])
 
 
 def _read(cluster: RunningCluster, commands: dict[int, str]) -> dict[int, NodeLog]:
-    return {node: parse_text("\n".join(_ask(cluster, node, command)) + "\n").node()
+    return {node: parse_text("\n".join(_ask(cluster, node, command)) + "\n")[0].node()
             for node, command in commands.items()}
 
 

@@ -49,6 +49,8 @@ def view(node: int, before: NodeLog, now: NodeLog, rows: int) -> Iterator[str]:
     modes = {mode: _rise(before, now, "mpstat", mode).get("all", 0) for mode in _MODES}
     if total := sum(modes.values()):
         yield "  CPUs: " + ", ".join(f"{ns / total:.1%} {mode}" for mode, ns in modes.items())
+    elif "mpstat" in now.tables:
+        yield "  CPUs: not counted; the profilers are off, or paused as under a benchmark"
     if (pcache := _rise(before, now, "pcache", "nr")).get("misses"):
         yield "  pcache: " + ", ".join(f"{pcache.get(case, 0) * 1e9 / span:.0f} {case}/s"
                                        for case in ("misses", "misses_remote", "write_backs"))

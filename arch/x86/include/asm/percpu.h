@@ -21,7 +21,11 @@
 	asm volatile(op " %1, %%gs:%0" : "+m"(variable) : "r"((__typeof__(variable))(value)) : "cc")
 #define this_cpu_write(variable, value) this_cpu_modify("mov", variable, value)
 #define this_cpu_add(variable, value) this_cpu_modify("add", variable, value)
-#define this_cpu_inc(variable) asm volatile("inc%z0 %%gs:%0" : "+m"(variable) : : "cc")
+#define this_cpu_inc(variable)                                               \
+	do {                                                                 \
+		_Static_assert(sizeof(variable) == 8, "not a 64-bit count"); \
+		asm volatile("incq %%gs:%0" : "+m"(variable) : : "cc");      \
+	} while (0)
 
 /* A simulated machine also holds the CPUs of up to 8 memory nodes. */
 #define MAX_SIM_MEMORY_CPUS 8

@@ -63,7 +63,8 @@ class PointsReader(TableReader):
         self.needs_end_line |= len(self._columns) > 3
 
     def _row(self, row: Row, cells: list[str]) -> bool:
-        if len(cells) != len(self._columns) or cells[1] == "-" or self._has_source != bool(row.source):
+        if (len(cells) != len(self._columns) or cells[1] == "-"
+                or self._has_source != bool(row.source)):
             return False
         values = {metric: float(cell) * factor
                   for (metric, factor), cell in zip(self._columns, cells) if cell != "-"}
