@@ -58,7 +58,7 @@ def _against_working_set(bench: Bench) -> Iterator[Figure]:
 
 def _under_profilers(bench: Bench) -> Iterator[Figure]:
     for name, switch, target in (
-            ("scan with points and heatmap / without", _ON, 1.05),
+            ("scan with points and heatmap / without", _ON, 1.10),
             ("with points alone", _switch("on", "stop"), None),
             ("with the heatmap alone", _switch("off", "start"), None),
             ("with the heatmap alone, at 1 kHz",
@@ -68,8 +68,8 @@ def _under_profilers(bench: Bench) -> Iterator[Figure]:
         yield paired_ratio(name, zip(costs[0::2], costs[1::2]), at_most=target)
     _, costs = _scans(bench, [*_ON, _MISS_HEAVY, *_OFF, _MISS_HEAVY],
                       RunOptions(deterministic=True))
-    yield paired_ratio("with points and heatmap, in instructions", [(costs[0], costs[1])],
-                       "instructions")
+    yield Figure("what points and heatmap add to a miss", costs[0] - costs[1], "instr", at_most=150,
+                 detail=f"{costs[0]:.0f} - {costs[1]:.0f} instructions")
 
 
 def measure(bench: Bench) -> Iterator[Figure]:

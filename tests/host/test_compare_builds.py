@@ -112,12 +112,12 @@ def test_only_the_last_experiments_and_what_the_user_touched_are_kept(tmp_path):
 
 def test_the_boots_of_a_side_share_one_copy_of_the_kernel(tmp_path):
     for boot, program in (("001", "one"), ("002", "two")):
-        (tmp_path / boot / "symfs").mkdir(parents=True)
-        (tmp_path / boot / "symfs/vmImage").write_text("kernel")
-        (tmp_path / boot / "symfs/prog").write_text(program)
+        (tmp_path / boot / "binaries").mkdir(parents=True)
+        (tmp_path / boot / "binaries/vmImage").write_text("kernel")
+        (tmp_path / boot / "binaries/prog").write_text(program)
         folder.share_images(tmp_path / "001", tmp_path / boot)
-    assert (tmp_path / "002/symfs/vmImage").samefile(tmp_path / "001/symfs/vmImage")
-    assert (tmp_path / "002/symfs/prog").read_text() == "two"
+    assert (tmp_path / "002/binaries/vmImage").samefile(tmp_path / "001/binaries/vmImage")
+    assert (tmp_path / "002/binaries/prog").read_text() == "two"
 
 
 @pytest.mark.parametrize("words, config, mode", [

@@ -10,8 +10,8 @@ from legoprof.logs import read_run
 def test_the_profiler_counts_what_a_point_beside_it_counts(extended):
     tree, _ = extended
     reader.shell(tree, "scripts/legoprof run --deterministic --no-bench -q --out runs/counted "
-                       "-c 'echo pause > /prof/kpctl' -c 'echo point all reset > /prof/kpctl' "
-                       "-c 'echo sizeclear > /prof/kpctl' -c 'echo resume > /prof/kpctl' "
+                       "-c 'echo pause > /prof/kpctl' -c 'echo all reset > /prof/kpctl' "
+                       "-c 'echo resume > /prof/kpctl' "
                        "-c 'load mixed 20' -c 'echo pause > /prof/kpctl' -c 'load mixed 20'")
     boot = read_run(str(tree / "runs/counted"))
     requests = sum(boot.table("sizes").column("nr").values())

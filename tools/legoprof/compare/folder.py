@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from legoprof.cluster.folder import BINARIES
 from legoprof.errors import UsageError
 
 SIDES = ("a", "b")
@@ -66,7 +67,7 @@ def new_experiment(out: Path) -> Path:
 
 def share_images(first: Path, run: Path) -> None:
     """Each run folder has a copy of the kernel and the programs. One for each side is enough."""
-    for copy in list(run.glob("symfs/**/*")):
+    for copy in list(run.glob(f"{BINARIES}/**/*")):
         original = first / copy.relative_to(run)
         with suppress(OSError):  # a file system without hard links keeps the copy
             if copy.is_file() and not copy.samefile(original) \
