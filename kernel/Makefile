@@ -3,5 +3,4 @@ obj-y += output_sinks.o rwsem.o spinlock.o symbols.o timer.o wait.o watchdog.o
 obj-y += console/ sched/
 obj-$(CONFIG_FAULT_INJECTION) += inject.o
 obj-$(CONFIG_WORKLOADS) += load/
-obj-y += profile/core/table.o
 obj-$(CONFIG_PROFILING) += bench/ profile/

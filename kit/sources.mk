@@ -2,9 +2,9 @@
 
 kit-own := src/arena.c src/defaults.c src/kit.c
 
-kit-base := $(addprefix kernel/profile/core/,map.c probe.c profiler.c table.c) \
+kit-base := $(addprefix kernel/profile/core/,map.c probe.c profiler.c) \
 	kernel/profile/marker.c kernel/bench/bench.c kernel/bench/overhead.c kernel/output.c \
-	$(addprefix kernel/console/,command.c files.c param.c) \
+	$(addprefix kernel/console/,command.c files.c param.c table.c) \
 	$(addprefix lib/,format.c histogram.c math.c sort.c text.c)
 kit-sampler := kernel/profile/core/sampler.c kernel/profile/core/sampler_report.c
 kit-stream := kernel/profile/core/stream.c lib/trace_format.c

@@ -17,7 +17,7 @@ int rpc_link_attach(struct rpc_link *link, struct output *out, int memory_node, 
 void rpc_client_wake(struct rpc_link *link);
 void rpc_server_wake(struct rpc_link *link);
 
-extern const struct rpc_transport sim_link_transport;
+int sim_link_attach(struct rpc_link *link, struct output *out);
 sim_service_t sim_do_send_frame;
 
 /* Completes an outgoing frame with its id, and sends it. */
@@ -25,6 +25,11 @@ static __always_inline void rpc_link_send(struct rpc_link *link, int slot, struc
 					  u32 id)
 {
 	if (simulated()) {
+		/* The copy carries the frame's last id. The link brings the new one, on time. */
+		if (unlikely(link->sim_copy)) {
+			link->sim_copy(link, slot);
+			frame->id = id;
+		}
 		sim_call(sim_do_send_frame, (u64)link, slot, id, 0);
 		return;
 	}

@@ -20,15 +20,10 @@ int rpc_link_attach(struct rpc_link *link, struct output *out, int memory_node, 
 		format_append(names, sizeof(names), ", %s", transport->name);
 		if (strcmp(transport->name, this_node.transport))
 			continue;
-		if (simulated() && strcmp(transport->name, sim_link_transport.name))
-			return fail(out, "a simulated machine has its own link: use transport=%s",
-				    sim_link_transport.name);
-		if (simulated())
-			transport = &sim_link_transport;
 		link->transport = chosen = transport;
 		link->memory_node = memory_node;
 		link->is_server = is_server;
-		return transport->attach(link, out);
+		return simulated() ? sim_link_attach(link, out) : transport->attach(link, out);
 	}
 	if (fail_if_left_out(out, "rpc_transport", this_node.transport))
 		return -1;

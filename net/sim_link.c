@@ -1,6 +1,7 @@
 /*
  * The link of a simulated machine. Each direction of each link carries one message at a time, for
  * the message's own time and that of its bytes. The frame's id appears one latency after that.
+ * A transport whose ends share no frames still copies them, at the cost of its instructions.
  */
 #include <asm/traps.h>
 #include <lego/mm.h>
@@ -19,6 +20,7 @@ struct arrival {
 struct sim_end {
 	struct rpc_link *link;
 	struct sim_end *peer;
+	struct rpc_transport transport; /* in place of the link's own */
 	char *incoming;
 	u32 wanted;	    /* the slots whose frames ring the doorbell */
 	bool doorbell_rang; /* atomic */
@@ -61,7 +63,7 @@ static void arrive(struct sim_event *event)
 	struct rpc_link *link = end->link;
 	int slot = arrival - end->arrivals;
 
-	rpc_frame_at(end->incoming, slot)->id = arrival->id;
+	rpc_frame_at(link->incoming, slot)->id = arrival->id;
 	link->arrived |= 1U << slot;
 	sim_wake(&link->watchers);
 	if (unlikely(end->wanted & 1U << slot)) {
@@ -74,7 +76,7 @@ static void arrive(struct sim_event *event)
 void sim_do_send_frame(struct pt_regs *caller, u64 sender, u64 slot, u64 id, u64 unused)
 {
 	struct rpc_link *link = (struct rpc_link *)sender;
-	struct sim_end *to = ((struct sim_end *)link->private)->peer;
+	struct sim_end *to = link->sim_end->peer;
 	u64 bytes = rpc_frame_at(link->outgoing, slot)->length, latency = sim_costs.link_latency;
 
 	to->busy_until = max(to->busy_until, sim_now) + (bytes * sim_costs.link_mib >> 20) +
@@ -90,26 +92,6 @@ void sim_do_send_frame(struct pt_regs *caller, u64 sender, u64 slot, u64 id, u64
 		sim_meet(caller);
 }
 
-static int sim_link_attach(struct rpc_link *link, struct output *out)
-{
-	struct sim_end *both = ends[link->memory_node - 1], *own = &both[link->is_server];
-
-	if (this_node.role != ROLE_BOTH)
-		return fail(out, "a simulated machine holds all its nodes: it needs role=both");
-	for (int end = 0; end < 2; end++) {
-		both[end].incoming = both[end].incoming ?: kzalloc(RPC_ROW_SIZE);
-		if (!both[end].incoming)
-			return fail(out, "out of memory for the simulated link");
-	}
-	doorbell_vector = doorbell_vector ?: irq_allocate(doorbell_interrupt);
-	own->link = link;
-	own->peer = &both[!link->is_server];
-	link->private = own;
-	link->incoming = own->incoming;
-	link->outgoing = own->peer->incoming;
-	return 0;
-}
-
 static void sim_do_want_wakeup(struct pt_regs *caller, u64 own, u64 slots, u64 wanted, u64 unused)
 {
 	struct sim_end *end = (struct sim_end *)own;
@@ -118,11 +100,42 @@ static void sim_do_want_wakeup(struct pt_regs *caller, u64 own, u64 slots, u64 w
 	set_wanted(end, wanted ? end->wanted | slots : end->wanted & ~slots);
 }
 
-static void sim_link_want_wakeup(struct rpc_link *link, u32 slots, bool wanted)
+static void link_want_wakeup(struct rpc_link *link, u32 slots, bool wanted)
 {
-	sim_call(sim_do_want_wakeup, (u64)link->private, slots, wanted, 0);
+	sim_call(sim_do_want_wakeup, (u64)link->sim_end, slots, wanted, 0);
 }
 
-const struct rpc_transport sim_link_transport = { "loopback", .shares_memory = true,
-						  .attach = sim_link_attach,
-						  .want_wakeup = sim_link_want_wakeup };
+static int share_rows(struct rpc_link *link, struct sim_end *both, struct output *out)
+{
+	for (int end = 0; end < 2; end++) {
+		both[end].incoming = both[end].incoming ?: kzalloc(RPC_ROW_SIZE);
+		if (!both[end].incoming)
+			return fail(out, "out of memory for the simulated link");
+	}
+	link->incoming = both[link->is_server].incoming;
+	link->outgoing = both[!link->is_server].incoming;
+	return 0;
+}
+
+int sim_link_attach(struct rpc_link *link, struct output *out)
+{
+	struct sim_end *both = ends[link->memory_node - 1], *own = &both[link->is_server];
+	const struct rpc_transport *transport = link->transport;
+
+	if (this_node.role != ROLE_BOTH)
+		return fail(out, "a simulated machine holds all its nodes: it needs role=both");
+	if (transport->poll)
+		return fail(out,
+			    "a simulated machine cannot run transport %s, which polls a device",
+			    transport->name);
+	if (transport->shares_memory ? share_rows(link, both, out) : transport->attach(link, out))
+		return -1;
+	doorbell_vector = doorbell_vector ?: irq_allocate(doorbell_interrupt);
+	own->link = link;
+	own->peer = &both[!link->is_server];
+	link->sim_end = own;
+	link->sim_copy = transport->shares_memory ? NULL : transport->transmit;
+	own->transport = (struct rpc_transport){ transport->name, .want_wakeup = link_want_wakeup };
+	link->transport = &own->transport;
+	return 0;
+}

@@ -52,7 +52,8 @@ u64 now_ns(void)
 
 void kpctl(const char *command)
 {
-	int file = open("/prof/kpctl", O_WRONLY);
+	/* A kernel without profiling logs an error for the open. */
+	int file = access("/prof/kpctl", F_OK) ? -1 : open("/prof/kpctl", O_WRONLY);
 
 	if (file < 0)
 		return;

@@ -53,6 +53,8 @@ struct rpc_link {
 	/* On a simulated machine: */
 	u32 arrived; /* the slots that have had a frame in, and none out since */
 	struct sim_watchers watchers;
+	struct sim_end *sim_end;
+	void (*sim_copy)(struct rpc_link *link, int slot);
 };
 
 struct rpc_transport {

@@ -98,7 +98,8 @@ def test_only_dirty_lines_are_written_back(scan):
 
 
 def test_one_thread_interrupts_no_other_cpu_to_evict(scan):
-    assert scan().value("points", "flush_tlb_others", "nr") <= 1  # when its stack is freed
+    logs = scan("-c", "echo all reset > /prof/kpctl")
+    assert logs.value("points", "flush_tlb_others", "nr") <= 1  # when its stack is freed
 
 
 def test_prefetch_saves_misses_and_reports_its_use(scan):

@@ -121,8 +121,10 @@ def test_nodes_start_one_by_one_and_notice_restarts(launch, sorter):
                       "roce.ip0=198.51.100.1 roce.ip1=198.51.100.2", *arguments)
 
     def stop(node):
-        node.process.terminate()
-        node.process.wait(harness.WAIT_SECONDS)
+        """As a power cut does: on SIGTERM a node would take leave of its peer."""
+        machines = list(node.qemus().values())
+        node.kill()
+        harness.wait_until(lambda: not any(map(harness.is_running, machines)), "QEMU to end")
 
     processor, memory = start(0, "--interactive"), start(1)
     processor.wait_for("is up over roce")

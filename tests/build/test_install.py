@@ -20,8 +20,8 @@ from trees import ROOT, output_of
 NOBODY = 65534
 ORDINARY = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
 COMMITTED = "2001-02-03T04:05:06+00:00"
-SOURCE = ("Documentation Kconfig Makefile README.md arch drivers include init kernel lib managers "
-          "mm net scripts tests tools usr").split()
+SOURCE = ("Documentation Kconfig Makefile README.md arch drivers include init kernel kit lib "
+          "managers mm net scripts tests tools usr").split()
 
 
 def give_away(folder):

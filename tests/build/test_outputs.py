@@ -139,7 +139,7 @@ def test_goals_that_boot_pass_their_arguments_on(tmp_path):
     toy = toy_tree(tmp_path / "toy", out=tmp_path / "out put")
     toy.write("scripts/legoprof", "#!/bin/sh\nprintf '<%s>' \"$@\"\n")
     assert toy.make("run", "ARGS=-c 'sleep 1'").endswith(
-        f"<run><--kernel><{toy.image}><-c><sleep 1><-c><load mixed>")
+        f"<run><--kernel><{toy.image}><-c><sleep 1><-c><sleep 1000>")
     assert toy.make("run", "APP=./sort -n") == f"<run><--kernel><{toy.image}><--><./sort><-n>"
     assert toy.make("bench") == f"<bench><--kernel><{toy.image}>"
     assert f"<--base=HEAD@{{1 day ago}}><--config={toy.config}>" in toy.make(

@@ -36,8 +36,12 @@ static const struct {
 	{ IS_ENABLED(CONFIG_PROFILING_LOCKS), KPCTL("lockstat on|on|contention|off|reset") },
 	{ IS_ENABLED(CONFIG_PROFILING_TRACE), KPCTL("trace all|lock|rpc|switch,tlb on|off") },
 	{ IS_ENABLED(CONFIG_PROFILING_TRACE), KPCTL("trace mode stream|flight") },
-	{ IS_ENABLED(CONFIG_PROFILING_SYSCALLS), KPCTL("syscalls reset") },
-	{ IS_ENABLED(CONFIG_COMP_PROCESSOR), KPCTL("pcache reset") },
+	{ IS_ENABLED(CONFIG_PROFILING_SYSCALLS), KPCTL("syscalls on|on|off|reset") },
+	{ IS_ENABLED(CONFIG_COMP_PROCESSOR), KPCTL("pcache|summary on|on|off|reset") },
+	{ IS_ENABLED(CONFIG_PROFILING_POINTS), KPCTL("points on|on|off|reset") },
+	{ IS_ENABLED(CONFIG_PROFILING_SAMPLING), KPCTL("stacks|mpstat on|on|off|reset") },
+	{ true, KPCTL("all on|on|off|reset") },
+	{ true, KPCTL("local all on|reset") },
 	{ true, KPCTL("link delay 0|0|0|20000") },
 };
 
@@ -46,7 +50,7 @@ static const char *const refusals[] = {
 	"*the mode cannot change during a recording*",
 	"*nothing has been traced*",
 	"*no samples in a function*",
-	"*no program has ended yet*",
+	"*no program has run yet*",
 	"*this node has no pcache*",
 	"*this node has no network*",
 	"*the link's delay is set on the processor*",

@@ -1,5 +1,6 @@
 """What kit/example.c must read as, on any port."""
 
+import re
 import subprocess
 
 import harness
@@ -35,7 +36,7 @@ def check_split(heatmap, within):
 def legoprof(*words):
     result = subprocess.run([harness.LEGOPROF, *map(str, words)], capture_output=True, text=True,
                             timeout=harness.RUN_SECONDS)
-    # A busy host makes a guest in real time miss samples.
-    assert result.returncode == 0 and all(
-        " lost " in line for line in result.stderr.splitlines() if "warning" in line), result.stderr
+    # A guest in real time misses samples, and one boot of it a side gives no verdict.
+    others = re.findall(r"warning: (?!.* lost |no verdict is possible from 1 ).*", result.stderr)
+    assert result.returncode == 0 and not others, result.stderr
     return result.stdout
