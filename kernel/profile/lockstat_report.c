@@ -4,6 +4,7 @@
  */
 #include <asm/setup.h>
 #include <lego/printk.h>
+#include <lego/profile/profiler.h>
 #include <lego/symbols.h>
 #include <lib/sort.h>
 #include <lib/string.h>

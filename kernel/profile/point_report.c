@@ -1,4 +1,5 @@
 /* The reports of the profile points: all of them, each CPU's share, and one point's histogram. */
+#include <lego/profile/profiler.h>
 #include <lib/string.h>
 
 #include "point.h"

@@ -41,7 +41,7 @@ UPCALLS = (
     ("user.h", ("kernel/profile/*",)),
     # The architecture's code reports, tells the time, locks, and knows its CPUs and its settings.
     ("panic.h printk.h output.h clock.h preempt.h spinlock.h spin_wait.h smp.h node.h param.h "
-     "timeout.h inject.h command.h files.h report.h",
+     "timeout.h inject.h",
      ("arch/*",)),
     # It also makes page tables and first threads, and walks threads' stacks.
     ("mm.h", ("arch/x86/mm/*", "arch/x86/kernel/smpboot.c")),

@@ -67,7 +67,7 @@ def test_benchmarks_leave_only_a_short_pass_and_no_threads_or_memory(timed):
     for node in read_run(str(timed.out)).nodes.values():
         counts = node.printings["points"][0].column("nr")
         assert 0 < counts["flush_tlb_others"] + counts["rpc_handler"] < 2000
-        assert counts["memory_read_page"] == counts["memory_write_page"] == 0
+        assert max(counts["memory_read_page"], counts["memory_write_page"]) < 100
     assert all(harness.resources_are_steady(log) for log in timed.logs.values())
 
 

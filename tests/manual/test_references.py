@@ -13,7 +13,7 @@ from legoprof import cli
 PAGES = [ROOT / "README.md", *sorted((ROOT / "Documentation").glob("*.md"))]
 # Names that stand for any other, that an example brings, or that are wrong on purpose.
 MADE_UP = {"CONFIG_X", "CONFIG_NAME", "CONFIG_NR_CPU", "CONFIG_PROFILING_SIZES", "small.config",
-           "kernel/profile/sizes.c", "kernel/profile/bench_kmalloc.c", "net/copy.c",
+           "kernel/profile/sizes.c", "kernel/bench/bench_kmalloc.c", "net/copy.c",
            "tools/legoprof/bench/groups/kmalloc.py", "tools/legoprof/cluster/transports/copy.py"}
 # The options of other programs, where the text names them apart from their command.
 FOREIGN = {"--install-only", "--help", "--version", "--keep", "--suite"}

@@ -9,8 +9,13 @@
 #ifndef LEGO_PROFILE_MAP_H
 #define LEGO_PROFILE_MAP_H
 
-#include <lego/profile/profiler.h>
+#include <lego/output.h>
+#include <lego/profile/port.h>
 #include <lego/profile/stat.h>
+#include <lego/registry.h>
+
+struct profiler;
+struct report;
 
 /* The start of every row. */
 struct map_row {
@@ -35,7 +40,7 @@ struct profile_map {
 };
 
 #define DEFINE_PROFILE_MAP(owner, id, row_type, its_rows, ...)                          \
-	DECLARE_PROFILER(owner);                                                        \
+	extern struct profiler owner##_profiler;                                        \
 	static struct profile_map id = { &owner##_profiler, its_rows, sizeof(row_type), \
 					 .merge = __VA_ARGS__ };                        \
 	REGISTER(profile_map, owner##_##id, id)

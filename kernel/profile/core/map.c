@@ -1,4 +1,5 @@
 #include <lego/profile/map.h>
+#include <lego/profile/profiler.h>
 #include <lib/sort.h>
 #include <lib/string.h>
 

@@ -2,6 +2,7 @@
 #include <lego/files.h>
 #include <lego/mm.h>
 #include <lego/param.h>
+#include <lego/profile/profiler.h>
 #include <lego/report.h>
 #include <lego/symbols.h>
 
