@@ -10,6 +10,7 @@
 #include <lego/node.h>
 #include <lego/panic.h>
 #include <lego/printk.h>
+#include <lego/profile/port.h>
 #include <lego/smp.h>
 
 /* As in tools/legoprof/cluster/cut_short.py. */
@@ -97,4 +98,11 @@ void cut_short_start(void)
 		return;
 	BUG_ON(!thread_start("cut_short", ANY_CPU, power_off_on_request, NULL));
 	WRITE_ONCE(request_vector, irq_allocate(request_interrupt));
+}
+
+const char *port_partial_reason(void)
+{
+	if (is_cut_short())
+		return cut_short_reason();
+	return panic_in_progress() ? "panic" : NULL;
 }

@@ -2,6 +2,7 @@
 #include "kit.h"
 
 #include <lego/profile/map.h>
+#include <lego/profile/profiler.h>
 
 #define ROWS 64
 #define KEYS 2000

@@ -5,7 +5,7 @@
 #include <asm/percpu.h>
 #include <asm/traps.h>
 #include <lego/clock.h>
-#include <lego/cut_short.h>
+#include <lego/panic.h>
 #include <lego/preempt.h>
 #include <lego/smp.h>
 
@@ -99,12 +99,7 @@ static inline bool port_is_writing(int cpu)
 #define port_boot_ticks() (clock_info.boot_ticks)
 #define port_machine_name() (simulated() ? sim_machine_name() : NULL)
 
-static inline const char *port_partial_reason(void)
-{
-	if (is_cut_short())
-		return cut_short_reason();
-	return panic_in_progress() ? "panic" : NULL;
-}
+const char *port_partial_reason(void);
 
 int port_bench_begin(void);
 void port_bench_end(int token);

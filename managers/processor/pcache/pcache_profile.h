@@ -3,6 +3,7 @@
 #define MANAGERS_PROCESSOR_PCACHE_PCACHE_PROFILE_H
 
 #include <lego/profile/map.h>
+#include <lego/profile/profiler.h>
 #include <lego/steal.h>
 #include <lib/histogram.h>
 
