@@ -33,7 +33,7 @@ _PCACHE, _PASSES = 4 << 20, 3
 _SCAN = f"run /scan 8M {_PASSES}"
 _RPC = "set bench.probes=1 rpc.threads=1 rpc.send=32 rpc.reply=4096 rpc.runs=1000 rpc.budget_ms=20"
 _RPC_ROW = ("rpc", "s32-r4096-t1", "p50")
-_PROFILER_SYMBOLS = (b"lockstat", b"profile_lock_calls", b"lock_observer")
+_PROFILER_SYMBOLS = (b"lockstat_untimed", b"profile_lock_calls", b"lock_observer")
 
 
 def _switch(setting: str) -> list[str]:

@@ -42,8 +42,15 @@ const char *port_task_name(void);
 #define port_this_cpu_inc(variable) this_cpu_inc(variable)
 #define port_this_cpu_add(variable, value) this_cpu_add(variable, value)
 
-/* Reads that the compiler may fold into a comparison. A clock read keeps it from reusing them. */
-#define port_peek(variable) (variable)
+/*
+ * Reads that the compiler may fold into a comparison. The first is made afresh at each turn of a
+ * loop; the second relies on a clock read before it for that.
+ */
+#define port_peek(variable)                                                         \
+	({                                                                          \
+		asm volatile("" : "+m"(*(char(*)[sizeof(variable)]) & (variable))); \
+		(variable);                                                         \
+	})
 #define port_this_cpu_peek(variable) (*(const u64 __seg_gs *)(unsigned long)&(variable))
 
 /* The running thread's time in profile points' spans. A switch exchanges it. */
@@ -67,7 +74,10 @@ static __always_inline bool port_local_cmpxchg(u64 *word, u64 old, u64 new)
 
 static __always_inline unsigned int context_of_depth(unsigned int depth)
 {
-	return (depth / PREEMPT_IRQ & 1) * PORT_IN_IRQ | (depth / PREEMPT_NMI & 1) * PORT_IN_NMI;
+	_Static_assert(PREEMPT_NMI == PREEMPT_IRQ << 8 && PORT_IN_IRQ == 1 && PORT_IN_NMI == 2, "");
+
+	/* The product moves the two bits to the top, side by side; what else it makes lies below. */
+	return (depth & (PREEMPT_IRQ | PREEMPT_NMI)) * (1U << 14 | 1U << 7) >> 30;
 }
 
 /* Turns preemption off and reads the context, in one instruction. Interrupts stay on. */

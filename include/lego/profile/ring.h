@@ -64,8 +64,8 @@ static __always_inline bool ring_try_put(struct ring *ring, u64 end, u64 tag, u6
 	record->tag = tag;
 	record->values[0] = first;
 	record->values[1] = second;
-	/* Last: this hands the whole record to the reader. */
-	__atomic_store_n(&record->ticks, ticks, __ATOMIC_RELEASE);
+	/* Last: this hands the record to the reader. A simulated CPU took its turn at the clock. */
+	(__atomic_store_n)(&record->ticks, ticks, __ATOMIC_RELEASE);
 	return true;
 }
 
