@@ -60,6 +60,40 @@ void pci_write(const struct pci_device *device, u8 offset, u32 value)
 	access(device, offset, &value);
 }
 
+/* The bits of a BAR that can be set tell its size. */
+static u32 writable_bits(const struct pci_device *device, u8 offset)
+{
+	u32 saved = pci_read(device, offset), bits;
+
+	pci_write(device, offset, U32_MAX);
+	bits = pci_read(device, offset);
+	pci_write(device, offset, saved);
+	return bits;
+}
+
+static void size_bars(struct pci_device *device)
+{
+	u16 command = pci_read(device, PCI_COMMAND);
+
+	pci_write(device, PCI_COMMAND, command & ~PCI_COMMAND_MEMORY);
+	for (int bar = 0; bar < PCI_STD_NUM_BARS; bar++) {
+		struct pci_bar *found = &device->bars[bar];
+		u8 offset = PCI_BASE_ADDRESS_0 + 4 * bar;
+		u64 address = pci_read(device, offset), mask;
+
+		if (address & BAR_IO)
+			continue;
+		mask = writable_bits(device, offset) & ~0xfU;
+		if (address & BAR_64_BIT) {
+			address |= (u64)pci_read(device, offset + 4) << 32;
+			mask |= (u64)writable_bits(device, offset + 4) << 32;
+			bar++;
+		}
+		*found = (struct pci_bar){ address & mask, mask & -mask };
+	}
+	pci_write(device, PCI_COMMAND, command);
+}
+
 static void scan_bus(u32 bus)
 {
 	for (u32 function = 0; function < 256 && nr_devices < MAX_DEVICES; function++) {
@@ -75,6 +109,9 @@ static void scan_bus(u32 bus)
 			continue;
 		device.vendor = id;
 		device.id = id >> 16;
+		/* All that have a driver here. Others may not like to be switched off. */
+		if (device.vendor == PCI_VENDOR_ID_REDHAT_QUMRANET)
+			size_bars(&device);
 		devices[nr_devices++] = device;
 		pr_debug("pci: %02x:%02x.%x is %04x:%04x\n", bus, device.address >> 11 & 31,
 			 device.address >> 8 & 7, device.vendor, device.id);
@@ -114,35 +151,13 @@ u8 pci_find_capability(const struct pci_device *device, u8 id, u8 after)
 	return 0;
 }
 
-/* The bits of a BAR that can be set tell its size. */
-static u32 writable_bits(const struct pci_device *device, u8 offset)
-{
-	u32 saved = pci_read(device, offset), bits;
-
-	pci_write(device, offset, U32_MAX);
-	bits = pci_read(device, offset);
-	pci_write(device, offset, saved);
-	return bits;
-}
-
 void *pci_map_bar(const struct pci_device *device, int bar, u64 *size)
 {
-	u8 offset = PCI_BASE_ADDRESS_0 + 4 * bar;
-	u16 command = pci_read(device, PCI_COMMAND);
-	u64 address = pci_read(device, offset), mask;
-
-	if (address & BAR_IO)
+	if (bar >= PCI_STD_NUM_BARS || !device->bars[bar].start)
 		return NULL;
-	pci_write(device, PCI_COMMAND, command & ~PCI_COMMAND_MEMORY);
-	mask = writable_bits(device, offset) & ~0xfU;
-	if (address & BAR_64_BIT) {
-		address |= (u64)pci_read(device, offset + 4) << 32;
-		mask |= (u64)writable_bits(device, offset + 4) << 32;
-	}
-	pci_write(device, PCI_COMMAND, command);
 	if (size)
-		*size = mask & -mask;
-	return address & mask ? map_physical(address & mask, mask & -mask) : NULL;
+		*size = device->bars[bar].size;
+	return map_physical(device->bars[bar].start, device->bars[bar].size);
 }
 
 bool pci_route_msix(const struct pci_device *device, u32 entry, int cpu, irq_handler_t *handler)

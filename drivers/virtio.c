@@ -3,7 +3,6 @@
 #include <lego/drivers/virtio.h>
 #include <lego/mm.h>
 
-#define VIRTIO_VENDOR 0x1af4
 #define FIRST_MODERN_ID 0x1040
 #define VIRTIO_FEATURE_VERSION_1 (1ULL << 32)
 #define VRING_DESC_F_WRITE 2
@@ -75,7 +74,8 @@ static void map_regions(struct virtio_device *device, const struct pci_device *p
 bool virtio_open(struct virtio_device *device, u16 type, int nth, u64 wanted_features,
 		 irq_handler_t *handler)
 {
-	const struct pci_device *pci = pci_enable_nth(VIRTIO_VENDOR, FIRST_MODERN_ID + type, nth);
+	const struct pci_device *pci =
+		pci_enable_nth(PCI_VENDOR_ID_REDHAT_QUMRANET, FIRST_MODERN_ID + type, nth);
 	u64 deadline = deadline_in_ms(RESET_DEADLINE_MS);
 	volatile struct virtio_pci_common_cfg *common;
 

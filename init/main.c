@@ -107,12 +107,12 @@ static void run_commands(void)
 
 static void init_thread(void *unused)
 {
+	pci_scan();
 	smp_start_cpus();
 	paging_drop_identity_map();
 	flush_tlb_range(&kernel_mm, 0, TLB_FLUSH_ALL);
 	tsc_check_cpus();
 	node_print_header();
-	pci_scan();
 	/* Any other machine's virtio ports are there for someone else. */
 	if (boot_info.loader == LOADER_PVH)
 		require(virtio_ports_init(&log_output));

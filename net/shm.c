@@ -9,7 +9,6 @@
 
 #include "wake_mask.h"
 
-#define IVSHMEM_VENDOR 0x1af4
 #define IVSHMEM_DEVICE 0x1110
 #define REGISTERS_BAR 0
 #define MEMORY_BAR 2
@@ -41,7 +40,7 @@ static void doorbell_interrupt(struct pt_regs *regs)
 
 static int find_device(struct output *out)
 {
-	const struct pci_device *device = pci_enable(IVSHMEM_VENDOR, IVSHMEM_DEVICE);
+	const struct pci_device *device = pci_enable(PCI_VENDOR_ID_REDHAT_QUMRANET, IVSHMEM_DEVICE);
 
 	if (device) {
 		registers = pci_map_bar(device, REGISTERS_BAR, NULL);

@@ -5,12 +5,21 @@
 #include <asm/traps.h>
 
 #define PCI_CAP_ID_VNDR 0x09
+#define PCI_STD_NUM_BARS 6
+#define PCI_VENDOR_ID_REDHAT_QUMRANET 0x1af4 /* virtio and ivshmem */
 
 struct pci_device {
 	u32 address; /* bus, device and function, as the configuration port takes them */
 	u16 vendor, id;
+	struct pci_bar {
+		u64 start, size;
+	} bars[PCI_STD_NUM_BARS];
 };
 
+/*
+ * Call it while one CPU runs. Sizing a BAR changes the machine's memory map, and QEMU 7.2 can crash
+ * if another CPU touches a device meanwhile.
+ */
 void pci_scan(void);
 
 /* The nth match, from 0, with memory decoding and bus mastering on; or NULL. */
