@@ -113,8 +113,6 @@ static void scan_bus(u32 bus)
 		if (device.vendor == PCI_VENDOR_ID_REDHAT_QUMRANET)
 			size_bars(&device);
 		devices[nr_devices++] = device;
-		pr_debug("pci: %02x:%02x.%x is %04x:%04x\n", bus, device.address >> 11 & 31,
-			 device.address >> 8 & 7, device.vendor, device.id);
 		if (pci_read(&device, PCI_CLASS_REVISION) >> 16 == PCI_CLASS_BRIDGE_PCI &&
 		    behind > bus)
 			scan_bus(behind);
@@ -124,6 +122,13 @@ static void scan_bus(u32 bus)
 void pci_scan(void)
 {
 	scan_bus(0);
+}
+
+void pci_print_devices(void)
+{
+	for (const struct pci_device *each = devices; each < devices + nr_devices; each++)
+		pr_debug("pci: %02x:%02x.%x is %04x:%04x\n", each->address >> 16,
+			 each->address >> 11 & 31, each->address >> 8 & 7, each->vendor, each->id);
 }
 
 const struct pci_device *pci_enable_nth(u16 vendor, u16 id, int nth)

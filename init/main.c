@@ -113,6 +113,7 @@ static void init_thread(void *unused)
 	flush_tlb_range(&kernel_mm, 0, TLB_FLUSH_ALL);
 	tsc_check_cpus();
 	node_print_header();
+	pci_print_devices();
 	/* Any other machine's virtio ports are there for someone else. */
 	if (boot_info.loader == LOADER_PVH)
 		require(virtio_ports_init(&log_output));

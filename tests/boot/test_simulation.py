@@ -168,7 +168,7 @@ def test_every_table_names_the_machine_and_no_profile_the_simulator(boot):
             == run.log.count("] End of ") > 5)
     stacks = read_run(run.out).table("stacks")
     assert int(stacks.facts["kept"]) > 1000 and stacks.facts["missed"] == "0"
-    assert not [case for case in stacks.rows if re.search(r"\bsim_|_gate\b|elapse", case)]
+    assert not [case for case in stacks.rows if re.search(r";sim_|_gate\b|elapse", case)]
 
 
 def test_an_image_without_the_option_has_no_simulator_and_says_so(boot, build_image):

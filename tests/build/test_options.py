@@ -7,6 +7,7 @@ import pytest
 from kconfiglib import BOOL, Kconfig
 
 from harness import commands
+from legoprof.errors import UsageError
 from legoprof.logs import read_run
 from trees import ROOT, Tree
 
@@ -120,4 +121,6 @@ def test_no_profiling_leaves_nothing(build, launch, default_image):
     assert all(traces_of_profiling(default_image))
     tree = build(PROFILING=False)
     assert traces_of_profiling(tree.image) == ([], [], [])
-    assert not recording(boot_briefly(launch, tree, "--", "scan", "1M", 1))
+    run = boot_briefly(launch, tree, "--", "scan", "1M", 1)
+    with pytest.raises(UsageError, match="without CONFIG_PROFILING"):
+        recording(run)

@@ -21,6 +21,7 @@ struct pci_device {
  * if another CPU touches a device meanwhile.
  */
 void pci_scan(void);
+void pci_print_devices(void);
 
 /* The nth match, from 0, with memory decoding and bus mastering on; or NULL. */
 const struct pci_device *pci_enable_nth(u16 vendor, u16 id, int nth);
