@@ -183,7 +183,10 @@ bool nap_until_equal(const u64 *word, u64 value, bool *napping)
 	while (READ_ONCE(*word) != value && !timeout_expired(&timeout, SPIN_DEADLINE_MS)) {
 		cpu_nap(100 * clock_info.khz, true);
 		/* Where a nap does nothing, interrupts must still get through. */
-		asm volatile("sti; nop; cli" ::: "memory");
+		asm volatile("sti; nop" ::: "memory");
+		/* The writer may be waiting for a thread that wants this CPU. */
+		preempt_if_possible();
+		asm volatile("cli" ::: "memory");
 	}
 	WRITE_ONCE(*napping, false);
 	local_irq_enable();

@@ -211,8 +211,9 @@ static __always_inline u64 profile_span_add(const struct profile_span *span,
 	profile_span_add(&PROFILE_SPAN(id, start, key), end, true)
 #define profile_cover(self) port_cover_ticks(self)
 
-/* Opens the points, or closes them again, if only a benchmark's pause holds them. True if so. */
-bool profile_points_untimed_pass(bool open);
+/* Opens the points for a moment, if only a benchmark's pause holds them. If true, end the pass. */
+bool profile_points_begin_pass(void);
+void profile_points_end_pass(void);
 
 void print_profile_points(void);
 
@@ -238,9 +239,13 @@ static inline u64 profile_no_span(struct profile_mark start, struct profile_mark
 #define profile_point_between_key(id, start, end, key) profile_no_span(start, end)
 #define profile_cover(self) ((void)(self))
 
-static inline bool profile_points_untimed_pass(bool open)
+static inline bool profile_points_begin_pass(void)
 {
 	return false;
+}
+
+static inline void profile_points_end_pass(void)
+{
 }
 
 static inline void print_profile_points(void)

@@ -60,12 +60,12 @@ static void run_burst(struct bench_case *one)
 /* So that a point in the code under test has spans to show. */
 static void run_untimed_pass(struct bench_case *cases, int count)
 {
-	if (keep_probes || !profile_points_untimed_pass(true))
+	if (keep_probes || !profile_points_begin_pass())
 		return;
 	for (int i = 0; i < count; i++)
 		for (int run = 0; run < WARM_UP_RUNS; run++)
 			cases[i].run(&cases[i]);
-	profile_points_untimed_pass(false);
+	profile_points_end_pass();
 }
 
 int bench_measure(struct output *out, struct bench_case *cases, int count, u64 runs, u64 budget_ms)

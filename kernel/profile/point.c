@@ -7,6 +7,8 @@
 #include "point.h"
 
 DECLARE_PROFILER(points);
+#define PASS_PATIENCE_MS 10
+
 DEFINE_TRACE_EVENT(point, "took:d name:s", "the span of a profile point has ended");
 
 bool profile_points_open = true;
@@ -88,14 +90,33 @@ static void open_or_close(void)
 	WRITE_ONCE(profile_points_open, any);
 }
 
-bool profile_points_untimed_pass(bool open)
+/*
+ * The benchmark has the log's turn, for which a report may be waiting with the mutex held. So it
+ * gives up on the mutex soon, and keeps it for the whole pass.
+ */
+bool profile_points_begin_pass(void)
 {
-	mutex_lock(&profile_control_mutex);
-	open = in_untimed_pass = open && profile_pauses() == 1;
-	profile_points_saw_benchmark |= open;
+	u64 deadline = deadline_in_ms(PASS_PATIENCE_MS);
+
+	while (!mutex_trylock(&profile_control_mutex)) {
+		if (clock_passed(deadline))
+			return false;
+		port_relax();
+	}
+	if (profile_pauses() != 1) {
+		mutex_unlock(&profile_control_mutex);
+		return false;
+	}
+	in_untimed_pass = profile_points_saw_benchmark = true;
+	open_or_close();
+	return true;
+}
+
+void profile_points_end_pass(void)
+{
+	in_untimed_pass = false;
 	open_or_close();
 	mutex_unlock(&profile_control_mutex);
-	return open;
 }
 
 static void clear_matching(const char *pattern)

@@ -232,12 +232,12 @@ static int run_untimed_pass(struct output *out, struct rpc_case *all)
 	struct report unprinted = { .out = out };
 	int status;
 
-	if (bench_keeps_probes() || !profile_points_untimed_pass(true))
+	if (bench_keeps_probes() || !profile_points_begin_pass())
 		return 0;
 	untimed = true;
 	status = run_echo_cases(&unprinted, all) ?: run_page_cases(&unprinted, all);
 	untimed = false;
-	profile_points_untimed_pass(false);
+	profile_points_end_pass();
 	return status;
 }
 

@@ -32,3 +32,9 @@ def test_a_summary_is_of_one_program(boot, tests_image):
         assert abs(100 * times["remote_wait"] / times["threads_active"] - share) < 0.006
         assert (times["remote_miss_avg"] * summary.rows["remote_misses"].values["nr"]
                 <= 1.001 * times["remote_wait"])
+
+
+def test_a_benchmarks_waiting_partner_lets_the_holder_of_the_profilers_mutex_run(boot, tests_image):
+    run = boot("--no-bench", "--memory-nodes", 0, "--cpus", 2, "--append", "tlb.runs=3", *commands(
+        "stir start 1", *["bench tlb"] * 12, "stir stop"), image=tests_image)
+    assert len(read_run(run.out).node().printings["tlb_pages"]) == 12
