@@ -12,7 +12,7 @@ CFLAGS = -O2
 O = obj
 
 options := $(shell sed -n 's/^.define CONFIG_PROFILING_\([A-Z_]*\) 1.*/\1/p' config.h)
-objects := $(patsubst %.c,$(O)/%.o,$(call kit-sources,$(options)) $(kit-own) lib/string.c src/bits.c)
+objects := $(patsubst %.c,$(O)/%.o,$(call kit-sources,$(options)) $(kit-own) lib/string.c)
 flags = -std=gnu11 -ffreestanding -fno-strict-aliasing -fno-stack-protector \
 	-fno-omit-frame-pointer -Iinclude -include config.h -Wall $(CFLAGS)
 

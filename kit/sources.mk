@@ -1,6 +1,6 @@
 # The kit's sources. $(call kit-sources,POINTS TRACE) lists those that these options need.
 
-kit-own := src/arena.c src/defaults.c src/kit.c
+kit-own := src/arena.c src/bits.c src/defaults.c src/kit.c
 
 kit-base := $(addprefix kernel/profile/core/,map.c probe.c profiler.c) \
 	kernel/profile/marker.c kernel/bench/bench.c kernel/bench/overhead.c kernel/output.c \

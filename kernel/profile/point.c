@@ -6,9 +6,9 @@
 
 #include "point.h"
 
-DECLARE_PROFILER(points);
 #define PASS_PATIENCE_MS 10
 
+DECLARE_PROFILER(points);
 DEFINE_TRACE_EVENT(point, "took:d name:s", "the span of a profile point has ended");
 
 bool profile_points_open = true;

@@ -5,7 +5,7 @@
 include kit/sources.mk
 
 kit-files = $(call kit-sources,$(kit-options)) lib/string.c
-kit-own-files = $(addprefix kit/,$(kit-own) src/bits.c example.c)
+kit-own-files = $(addprefix kit/,$(kit-own) example.c)
 
 ## kit: Write the profilers' sources, headers and a port to fill in into build/kit/
 kit:

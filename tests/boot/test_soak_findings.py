@@ -34,7 +34,7 @@ def test_a_summary_is_of_one_program(boot, tests_image):
                 <= 1.001 * times["remote_wait"])
 
 
-def test_a_benchmarks_waiting_partner_lets_the_holder_of_the_profilers_mutex_run(boot, tests_image):
+def test_a_benchmarks_pass_for_the_points_does_not_deadlock_with_a_report(boot, tests_image):
     run = boot("--no-bench", "--memory-nodes", 0, "--cpus", 2, "--append", "tlb.runs=3", *commands(
         "stir start 1", *["bench tlb"] * 12, "stir stop"), image=tests_image)
     assert len(read_run(run.out).node().printings["tlb_pages"]) == 12

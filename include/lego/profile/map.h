@@ -9,12 +9,10 @@
 #ifndef LEGO_PROFILE_MAP_H
 #define LEGO_PROFILE_MAP_H
 
-#include <lego/output.h>
 #include <lego/profile/port.h>
+#include <lego/profile/probe.h>
 #include <lego/profile/stat.h>
-#include <lego/registry.h>
 
-struct profiler;
 struct report;
 
 /* The start of every row. */
@@ -40,7 +38,7 @@ struct profile_map {
 };
 
 #define DEFINE_PROFILE_MAP(owner, id, row_type, its_rows, ...)                          \
-	extern struct profiler owner##_profiler;                                        \
+	DECLARE_PROFILER(owner);                                                        \
 	static struct profile_map id = { &owner##_profiler, its_rows, sizeof(row_type), \
 					 .merge = __VA_ARGS__ };                        \
 	REGISTER(profile_map, owner##_##id, id)

@@ -16,6 +16,8 @@
 struct probe;
 struct profiler;
 
+#define DECLARE_PROFILER(id) extern struct profiler id##_profiler
+
 typedef void probe_handler_t(struct probe *probe, u64 first, u64 second, u64 third);
 
 struct probe {
@@ -34,7 +36,7 @@ struct probe_listener {
 };
 
 #define DEFINE_PROBE_LISTENER(owner, id, ...)                                                     \
-	extern struct profiler owner##_profiler;                                                  \
+	DECLARE_PROFILER(owner);                                                                  \
 	static const struct probe_listener owner##_##id##_listener = { .profiler =                \
 									       &owner##_profiler, \
 								       __VA_ARGS__ };             \

@@ -10,6 +10,7 @@
 
 #include <lego/files.h>
 #include <lego/profile/port.h>
+#include <lego/profile/probe.h>
 #include <lego/report.h>
 
 /* Every field is optional. The callbacks other than init run under profile_control_mutex. */
@@ -49,7 +50,6 @@ struct profiler {
 	u64 since; /* the tick at which it last started; U64_MAX while it does not record */
 };
 
-#define DECLARE_PROFILER(id) extern struct profiler id##_profiler
 #define DEFINE_PROFILER(id, ...)                                                        \
 	DECLARE_PROFILER(id);                                                           \
 	struct profiler id##_profiler = { .name = #id, .since = U64_MAX, __VA_ARGS__ }; \
