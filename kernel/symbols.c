@@ -4,16 +4,6 @@
 #include <lego/symbols.h>
 #include <lib/search.h>
 
-struct ksym {
-	u32 offset; /* from _text; the table is sorted by this */
-	u32 size;
-	u32 name;
-};
-
-extern const u32 ksym_count;
-extern const struct ksym ksym_table[];
-extern const char ksym_names[];
-
 bool (*user_symbol_lookup)(unsigned long address, struct symbol *symbol);
 
 bool kernel_symbol_at(unsigned int index, struct symbol *symbol)

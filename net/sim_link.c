@@ -3,6 +3,7 @@
  * the message's own time and that of its bytes. The frame's id appears one latency after that.
  * A transport whose ends share no frames still copies them, at the cost of its instructions.
  */
+#include <asm/exact.h>
 #include <asm/traps.h>
 #include <lego/mm.h>
 #include <lego/node.h>
@@ -87,6 +88,8 @@ void sim_do_send_frame(struct pt_regs *caller, u64 sender, u64 slot, u64 id, u64
 	to->arrivals[slot] =
 		(struct arrival){ { .nodes = SIM_LISTENERS_ONLY, .fire = arrive }, to, id };
 	sim_event_post(&to->arrivals[slot].event, to->busy_until + latency);
+	exact_note(link->is_server ? EXACT_NOTE_REPLY : EXACT_NOTE_REQUEST, link->memory_node, slot,
+		   bytes, to->busy_until + latency);
 	/* A worker looks for the next request now. */
 	if (link->is_server)
 		sim_meet(caller);

@@ -2,9 +2,13 @@
 #ifndef LEGO_SYMBOLS_H
 #define LEGO_SYMBOLS_H
 
-#include <lib/format.h>
+#include <lib/symbol_table.h>
 
 extern char _text[], _etext[], lock_text_start[], lock_text_end[];
+
+extern const u32 ksym_count;
+extern const struct ksym ksym_table[];
+extern const char ksym_names[];
 
 /* Programs reuse addresses, so a profiler keeps the program's number in the unused upper bits. */
 #define PROGRAM_SHIFT 48

@@ -105,8 +105,10 @@ int bench_command(struct output *out, int argc, const char **argv)
 	if (pause)
 		profile_pause();
 	token = port_bench_begin();
+	port_phase(argc ? argv[0] : NULL);
 	status = command_dispatch(COMMAND_TABLE(bench_entry, "benchmark", "bench "), out, argc,
 				  argv);
+	port_phase(NULL);
 	port_bench_end(token);
 	if (pause)
 		profile_resume();
@@ -120,8 +122,10 @@ static int run_boot_benchmarks(struct output *out, int argc, const char **argv)
 	const struct command *benchmark;
 	int status = 0;
 
-	for_each_registered(bench_at_boot, benchmark)
+	for_each_registered(bench_at_boot, benchmark) {
+		port_phase(benchmark->name);
 		status |= port_partial_reason() ? 0 : benchmark->run(out, 0, NULL);
+	}
 	return status;
 }
 DEFINE_BENCHMARK(boot, run_boot_benchmarks, "all that run at boot");

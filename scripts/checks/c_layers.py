@@ -47,6 +47,8 @@ UPCALLS = (
     ("mm.h", ("arch/x86/mm/*", "arch/x86/kernel/smpboot.c")),
     ("sched.h", ("arch/x86/kernel/smpboot.c", "arch/x86/kernel/backtrace.c")),
     ("symbols.h", ("arch/x86/kernel/backtrace.c",)),
+    # It describes the kernel to the exact profile.
+    ("sched.h symbols.h", ("arch/x86/sim/exact.c",)),
     # The NMI's entry offers each NMI to these, as it does to a panic.
     ("watchdog.h", ("arch/x86/kernel/traps.c",)),
     ("cut_short.h", ("arch/x86/kernel/traps.c", "arch/x86/kernel/nmi_hpet.c")),

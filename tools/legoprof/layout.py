@@ -16,6 +16,7 @@ TESTS = ROOT / "tests"
 TEST_PACKAGES = ("benchmarks", "soak", "softroce")
 REVISION_FILE = "revision"
 TRACE_TOOL = "lego-trace"
+EXACT_PLUGIN = "lego-exact.so"
 
 INSTALLED = (ROOT / REVISION_FILE).is_file() and not (ROOT / "Kconfig").exists()
 BUILT = ROOT if INSTALLED else ROOT / "build"

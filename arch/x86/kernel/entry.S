@@ -53,6 +53,7 @@ entry interrupt_entry, handle_interrupt
 /* The same for a simulated CPU, whose registers are saved already. Profiles see no difference. */
 	.globl deliver_interrupt
 deliver_interrupt:
+	exact_mark EXACT_INTERRUPT_BEGINS
 	push %rbp
 	lea 1(%rdi), %rbp
 	call sim_start_clock

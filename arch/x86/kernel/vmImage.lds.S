@@ -48,6 +48,11 @@ SECTIONS
 		KEEP(*(.sim_sites))
 		sim_sites_end = .;
 #endif
+#ifdef CONFIG_EXACT_PROFILE
+		exact_marks = .;
+		KEEP(*(.exact_marks))
+		exact_marks_end = .;
+#endif
 		KEEP(*(SORT_BY_NAME(.registry.*)))
 	} :rodata
 

@@ -47,6 +47,7 @@
 	not %rdx
 	add $(1 - (8 + \more) - 2), %rdx
 	mov %rdx, sim_offset(%rip)
+	exact_mark EXACT_CLOCK_STARTS
 	movb $0, sim_inside(%rip)
 .endm
 
@@ -59,6 +60,7 @@
 	mov %rdx, sim_last_horizon(%rip)
 	movq $0, sim_horizon(%rip)
 	mov %rax, sim_clock(%rip)
+	exact_mark EXACT_CLOCK_STOPS
 	mov (%rsp), %rax
 	lea 8(%rsp), %rdx
 	push $KERNEL_DS
@@ -137,6 +139,7 @@ function sim_stop_clock
 	movb $1, sim_inside(%rip)
 	movq $0, sim_horizon(%rip)
 	mov %rax, sim_clock(%rip)
+	exact_mark EXACT_INTERRUPT_ENDS
 	ret
 end_function sim_stop_clock
 
@@ -183,7 +186,8 @@ trap_entry:
 	push $KERNEL_CS
 	push $1f
 	iretq
-1:	mov %rsp, %rdi
+1:	exact_mark EXACT_CLOCK_STOPS
+	mov %rsp, %rdi
 	call sim_handle_trap
 	mov %rsp, %rdi
 	.globl sim_return_from_trap

@@ -1,10 +1,6 @@
 /* A simulated CPU's pending interrupts, its two timers, and the running of its handlers. */
 #include "sim.h"
 
-/* What the real entry code spends before and after a handler. */
-#define INTERRUPT_ENTRY_LENGTH 21
-#define INTERRUPT_EXIT_LENGTH 17
-
 void sim_update_due(struct sim_cpu *cpu)
 {
 	bool pending = cpu->vectors[0] | cpu->vectors[1] | cpu->vectors[2] | cpu->vectors[3];

@@ -21,6 +21,7 @@ void sim_do_halt(struct pt_regs *regs, u64 a, u64 b, u64 c, u64 d)
 
 void sim_do_send_ipi(struct pt_regs *regs, u64 cpu, u64 delivery, u64 c, u64 d)
 {
+	exact_note(EXACT_NOTE_IPI, 0, 0, 0, 0);
 	sim_elapse(regs, sim_costs.ipi_send);
 	if (delivery == APIC_NMI)
 		sim_raise_nmi(&sim_cpus[cpu]);
@@ -57,6 +58,7 @@ void sim_do_load_page_tables(struct pt_regs *regs, u64 tables, u64 b, u64 c, u64
 /* For a panic or a power-off. A CPU whose time is 0 is never roused. */
 void sim_do_stop_others(struct pt_regs *regs, u64 a, u64 b, u64 c, u64 d)
 {
+	exact_note(EXACT_NOTE_END, 0, 0, 0, 0);
 	sim_queue = &sim_queue_end;
 	for (int cpu = 0; cpu < sim_nr_cpus; cpu++)
 		sim_cpus[cpu].turn.time = 0;

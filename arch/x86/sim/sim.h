@@ -12,6 +12,7 @@
 #ifndef ARCH_SIM_SIM_H
 #define ARCH_SIM_SIM_H
 
+#include <asm/exact.h>
 #include <asm/percpu.h>
 #include <asm/processor.h>
 #include <asm/user_mode.h>

@@ -77,9 +77,9 @@ struct pt_regs *sim_trap_arrives(struct pt_regs *regs, u64 counter)
 	if (was_inside)
 		return NULL;
 	if (is_between(regs->ip, sim_gates_start, sim_gates_end) && !leave_gate(regs, &clock)) {
-		sim_inside = false;
 		if (!sim_alarm_at)
 			sim_set_alarm(4 * ALARM_MARGIN);
+		sim_inside = false;
 		return NULL;
 	}
 	sim_horizon = 0;

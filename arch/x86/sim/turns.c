@@ -185,6 +185,7 @@ void sim_do_wait(struct pt_regs *regs, u64 watched, u64 function, u64 argument, 
 	struct sim_cpu *cpu = sim_running, **link;
 	u64 until = max(min(deadline, next_interrupt(cpu, interruptible)), sim_now);
 
+	exact_note(EXACT_NOTE_WAIT, 0, 0, 0, 0);
 	if (condition) {
 		if (condition((const void *)argument))
 			return;

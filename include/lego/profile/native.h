@@ -118,6 +118,7 @@ typedef struct pt_regs port_regs_t;
 
 int port_task_pid(void);
 void port_relax(void);
+#define port_phase(name) exact_phase(name)
 
 /* In these three, a program's addresses are user_code_address(). */
 unsigned long port_regs_ip(const port_regs_t *regs);

@@ -136,6 +136,8 @@ static int run_program(struct output *out, int argc, const char **argv)
 	process = (struct process){ .program = program };
 	list_init(&process.threads);
 	syscall_reset();
+	exact_program(program->path, program->functions, program->nr_functions, program->elf.bias);
+	exact_phase(program->path);
 	if (vma_open() && files_open())
 		status = run_to_the_end(out, argc, argv) ?: report_outcome(out);
 	else
@@ -144,6 +146,7 @@ static int run_program(struct output *out, int argc, const char **argv)
 	vma_close();
 	if (!pcache_close() && !status)
 		status = fail(out, "%s", pcache_failure());
+	exact_phase(NULL);
 	return status;
 }
 

@@ -16,7 +16,7 @@ from legoprof.errors import UsageError
 
 # Every name that a run can write. Nothing else in the folder is touched.
 BINARIES, PREVIOUS = "binaries", ".previous"
-RESULT_NAMES = ("stdout", "stderr",
+RESULT_NAMES = ("stdout", "stderr", "processor.exact",
                 *(f"{node}.{kind}" for kind in ("log", "samples", "trace") for node in nodes.NAMES))
 _MARK = ".legoprof"  # tells a run's BINARIES from a folder of the user's
 

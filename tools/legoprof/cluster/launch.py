@@ -17,6 +17,7 @@ from legoprof.cluster.awake import AwakeLoop
 from legoprof.cluster.control_server import ControlServer
 from legoprof.cluster.cut_short import Reason
 from legoprof.cluster.disk import Disk
+from legoprof.cluster.exact import Plugin
 from legoprof.cluster.gdb import GdbStubs
 from legoprof.cluster.http_port import open_server
 from legoprof.cluster.keyboard import Keyboard
@@ -86,6 +87,7 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = (),
     if options.pcap:
         capture.check_path(options.pcap, options.out)
     program = qemu.find()
+    plugin = Plugin(options, kernel, program) if options.exact else None
     # A comparison also boots older revisions, and a kernel refuses a word that it does not know.
     if b"legoprof: qemu: " in kernel.data:
         for machine in plan.machines:
@@ -118,6 +120,9 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = (),
                 parts.append(TraceFiles(out))
             parts.append(Sampling(out, kernel.has("PROFILING_SAMPLING")))
             parts.append(TimerThreads())
+            if plugin:
+                plugin.out = out
+                parts.append(plugin)
             if options.interactive:
                 parts.append(Keyboard())
             if options.gdb:

@@ -60,6 +60,8 @@ class RunOptions:
     timeout: float | None = None  # seconds; 0 for no limit
     append: str = ""
     trace: str | None = None  # events to record from the first command on
+    exact: bool = False
+    probes: Sequence[str] = ()  # kernel functions
     quiet: bool = False  # print nothing; the logs are saved all the same
 
     @property
@@ -97,6 +99,9 @@ class RunOptions:
             raise UsageError("--interactive and --gdb need the terminal; drop --quiet")
         if self.transport != "roce" and (self.pcap or self.links or self.node is not None):
             raise UsageError("--pcap, --node and --link are about a network; add --transport roce")
+        if self.exact and not self.simulation:
+            raise UsageError("--exact counts on a simulated machine; add --machine legoos, or "
+                             "--deterministic")
         self._validate_append()
         if self.simulation:
             self._validate_simulation(self.simulation)

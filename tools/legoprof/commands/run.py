@@ -70,6 +70,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="then run this static Linux x86-64 program, or a sample such as scan")
     add("--trace", metavar="EVENTS",
         help="trace these events on all nodes from the start: all, or a list such as pcache,rpc")
+    add("--exact", action="store_true",
+        help="with --deterministic or --machine: count every instruction, by function and line")
+    add("--probe", dest="probes", action="append", default=[], metavar="FUNCTION",
+        help="time this kernel function, as a row of the points table; may be repeated")
     add("--interactive", action="store_true",
         help="then give the console to you; `poweroff` or Ctrl-D ends the run")
     add("--http-port", type=int, metavar="PORT",
@@ -102,7 +106,8 @@ def main(args: argparse.Namespace) -> int:
         http_port=args.http_port,
         node=args.node, links=args.link, pcap=args.pcap,
         interactive=args.interactive, gdb=args.gdb, timeout=args.timeout,
-        append=" ".join(args.append), trace=args.trace, quiet=args.quiet)
+        append=" ".join(args.append), trace=args.trace, exact=args.exact, probes=args.probes,
+        quiet=args.quiet)
     result = run_cluster(options, conclude=lambda run: conclusion.render(run.out, options)).check()
     with suppress(OSError):  # `2>&1 | head` does not make a good run a bad one
         os.write(2, b"legoprof: logs are in %s\n" % bytes(result.out))

@@ -1,4 +1,5 @@
 /* Assembler macros for code that builds a struct pt_regs. */
+#include <lib/exact_abi.h>
 
 #define REGS_BP (8 * 8)
 #define REGS_VECTOR (15 * 8)
@@ -41,6 +42,15 @@
 661:	.byte 0x0f, 0x1f, 0x44, 0, 0
 	.pushsection .sim_sites, "a"
 	.quad 661b, 5, \gate
+	.popsection
+#endif
+.endm
+
+/* As in <asm/exact.h>. It names the next instruction. */
+.macro exact_mark kind
+#ifdef CONFIG_EXACT_PROFILE
+662:	.pushsection .exact_marks, "a"
+	.quad 662b, \kind
 	.popsection
 #endif
 .endm

@@ -2,6 +2,7 @@
 #ifndef ASM_PROCESSOR_H
 #define ASM_PROCESSOR_H
 
+#include <asm/exact.h>
 #include <asm/layout.h>
 #include <asm/sim.h>
 #include <lib/types.h>
@@ -160,6 +161,7 @@ static __always_inline void cpu_relax(void)
 {
 	if (relax_with_pause)
 		asm volatile("pause");
+	exact_mark(EXACT_SPIN, "");
 	sim_sync();
 	barrier();
 }

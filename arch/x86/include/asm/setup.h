@@ -55,4 +55,7 @@ __noreturn void start_simulated_cpu(void);
 struct thread;
 struct thread *switch_stacks(struct thread *previous, unsigned long *save, unsigned long load);
 
+/* Where each vector enters, 16 bytes apart. */
+extern const char vector_stubs[];
+
 #endif

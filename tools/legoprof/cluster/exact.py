@@ -1,0 +1,87 @@
+"""Loads the QEMU plugin of tools/exact/, for the exact profile and for probes that need no rebuild."""
+
+import os
+import struct
+import subprocess
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from legoprof import layout
+from legoprof.cluster.host import read_input
+from legoprof.cluster.image import Image
+from legoprof.cluster.machine import Extension, Machine, memory_file
+from legoprof.cluster.options import RunOptions
+from legoprof.errors import RunError, UsageError
+
+FILE = "processor.exact"
+# The start of struct exact_layout, in include/lib/exact_abi.h.
+_MAGIC = b"legoprof exact \0"
+_LAYOUT = struct.Struct("<16xQQ")
+_VERSION = 1
+_MAX_PLUGIN_BYTES = 64 << 20
+_SECONDS = 30
+
+
+def refusal(image: Image) -> str | None:
+    """Why the plugin cannot follow this kernel."""
+    at = image.data.find(_MAGIC)
+    if at < 0 or not image.has("EXACT_PROFILE"):
+        return "was built without CONFIG_EXACT_PROFILE"
+    if _LAYOUT.unpack_from(image.data, at)[0] != _VERSION:
+        return "is of another version than this legoprof's plugin"
+    return None
+
+
+def lacks_plugins(qemu: str) -> bool:
+    """One that was built without them does not know the option. Another names the file."""
+    missing = "/dev/null/plugin"
+    try:
+        answer = subprocess.run([qemu, "-plugin", missing, "-machine", "none", "-nodefaults",
+                                 "-display", "none"], stdin=subprocess.DEVNULL, timeout=_SECONDS,
+                                stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise RunError(f"cannot ask {qemu} whether it loads plugins: {error}") from None
+    return b"Could not load plugin" not in answer
+
+
+def _read_plugin(image: Image) -> bytes:
+    """The one that was built with the kernel, or else ours."""
+    given = os.environ.get("LEGOPROF_EXACT_PLUGIN")
+    paths = [Path(given)] if given else [layout.BUILT / layout.EXACT_PLUGIN,
+                                         image.path.parent / layout.EXACT_PLUGIN]
+    for path in reversed(paths):
+        if path.is_file():
+            return read_input("the plugin", path, _MAX_PLUGIN_BYTES)
+    way_out = "install legoprof again" if layout.INSTALLED else f"run `make` in {layout.ROOT}"
+    raise RunError(f"there is no {paths[0]}; {way_out}, or name one with LEGOPROF_EXACT_PLUGIN")
+
+
+class Plugin(Extension):
+    """Refuses what cannot work before the run folder is touched. `out` is set once there is one."""
+
+    def __init__(self, options: RunOptions, image: Image, qemu: str) -> None:
+        option = "--exact" if options.exact else "--probe"
+        if why := refusal(image):
+            raise UsageError(f"{option}: {image.path} {why}; see `make menuconfig`, and rebuild")
+        if lacks_plugins(qemu):
+            raise RunError(f"{option} needs a QEMU that loads TCG plugins, and {qemu} was built "
+                           "without them; use Debian's, or configure yours with --enable-plugins")
+        self._data = _read_plugin(image)
+        self._address = _LAYOUT.unpack_from(image.data, image.data.find(_MAGIC))[1]
+        self._options = options
+        self.out = Path()
+
+    def prepare(self, machines: Sequence[Machine], resources: ExitStack) -> None:
+        machine, = machines
+        words = [machine.inherit(memory_file("plugin", self._data, resources)),
+                 f"layout={self._address:#x}", f"ram={machine.ram >> 20 << 20}"]
+        if self._options.exact:
+            try:
+                stream = resources.enter_context(open(self.out / FILE, "wb"))
+            except OSError as error:
+                raise RunError(f"cannot write {self.out / FILE}: {error.strerror}; "
+                               "choose another --out") from None
+            words += [f"unit={'ns' if self._options.machine else 'instructions'}",
+                      f"out={machine.inherit(stream.fileno())}"]
+        machine.arguments += ["-plugin", ",".join(words)]
