@@ -10,6 +10,7 @@
 #include <lego/drivers/pci.h>
 #include <lego/drivers/virtio_port.h>
 #include <lego/files.h>
+#include <lego/function_probe.h>
 #include <lego/mm.h>
 #include <lego/node.h>
 #include <lego/panic.h>
@@ -160,6 +161,7 @@ void start_kernel(u32 magic, u32 address)
 	timer_init();
 	spin_wait_init();
 	smp_init();
+	require(function_probes_init(&log_output));
 	thread_init();
 	sched_init_cpu(0);
 	BUG_ON(!thread_start("init", 0, init_thread, NULL));

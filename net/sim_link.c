@@ -11,6 +11,8 @@
 
 #include "rpc_core.h"
 
+#define MAX_JITTER 64
+
 struct arrival {
 	struct sim_event event;
 	struct sim_end *end;
@@ -26,6 +28,7 @@ struct sim_end {
 	u32 wanted;	    /* the slots whose frames ring the doorbell */
 	bool doorbell_rang; /* atomic */
 	u64 busy_until;
+	const struct thread *last_sender;
 	struct arrival arrivals[RPC_SLOTS];
 };
 
@@ -80,6 +83,14 @@ void sim_do_send_frame(struct pt_regs *caller, u64 sender, u64 slot, u64 id, u64
 	struct sim_end *to = link->sim_end->peer;
 	u64 bytes = rpc_frame_at(link->outgoing, slot)->length, latency = sim_costs.link_latency;
 
+	/* A seeded schedule varies who gets ahead, and leaves a lone thread's times as they are. */
+	if (!link->is_server && to->last_sender != current) {
+		u64 delay = sim_jitter(MAX_JITTER);
+
+		to->last_sender = current;
+		if (delay)
+			sim_do_charge(caller, delay, 0, 0, 0);
+	}
 	to->busy_until = max(to->busy_until, sim_now) + (bytes * sim_costs.link_mib >> 20) +
 			 (link->is_server ? sim_costs.link_reply : sim_costs.link_request);
 	if (link->is_server && IS_ENABLED(CONFIG_PROFILING) && profile_link_delay_ns)

@@ -21,7 +21,7 @@ struct param {
 	u64 *number;
 	const char *const *choices;
 	struct param_list *list;
-	char *text; /* PARAM_TEXT_MAX bytes */
+	char *text; /* `high` bytes */
 };
 
 #define DEFINE_PARAM_OF(id, ...)                                \
@@ -35,7 +35,7 @@ struct param {
 #define DEFINE_LIST_PARAM(id, name, variable, low, high, help) \
 	DEFINE_PARAM_OF(id, name, help, false, low, high, .list = variable)
 #define DEFINE_BOOT_TEXT(id, name, variable, help) \
-	DEFINE_PARAM_OF(id, name, help, true, .text = variable)
+	DEFINE_PARAM_OF(id, name, help, true, .high = sizeof(variable), .text = variable)
 #define DEFINE_BOOT_CHOICE(id, name, variable, help, ...)         \
 	DEFINE_PARAM_OF(id, name, help, true, .number = variable, \
 			.choices = (const char *const[]){ __VA_ARGS__, NULL })

@@ -46,6 +46,12 @@ struct profile_point {
 	bool unlisted;
 };
 
+/* One that waits for a function to probe has no name. */
+#define for_each_profile_point(point)             \
+	for_each_registered(profile_point, point) \
+		if (!(point)->name) {             \
+		} else
+
 struct profile_span {
 	struct profile_mark start;
 	struct profile_point *point;

@@ -41,9 +41,9 @@ static int set_value(struct output *out, const struct param *param, const char *
 	if (param->number)
 		return parse_argument(out, param->name, value, param->low, param->high,
 				      param->number);
-	if (strlen(value) >= PARAM_TEXT_MAX)
-		return fail(out, "%s takes at most %d characters", param->name, PARAM_TEXT_MAX - 1);
-	format(param->text, PARAM_TEXT_MAX, "%s", value);
+	if (strlen(value) >= param->high)
+		return fail(out, "%s takes at most %llu characters", param->name, param->high - 1);
+	format(param->text, param->high, "%s", value);
 	return 0;
 }
 

@@ -1,5 +1,6 @@
 obj-y += core/map.o core/probe.o core/profiler.o marker.o native.o steal.o
 obj-$(CONFIG_PROFILING_BOOT) += boot.o
+obj-$(CONFIG_PROFILING_FUNCTIONS) += function_probe.o
 obj-$(CONFIG_PROFILING_KERNEL_HEATMAP) += heatmap.o
 obj-$(CONFIG_PROFILING_LOCK_PROBES) += lock_probe.o
 obj-$(CONFIG_PROFILING_LOCKS) += lockstat.o lockstat_report.o

@@ -62,7 +62,7 @@ struct profile_point *profile_point_named(const char *name)
 {
 	struct profile_point *point;
 
-	for_each_registered(profile_point, point)
+	for_each_profile_point(point)
 		if (!strcmp(point->name, name))
 			return point;
 	return NULL;
@@ -80,7 +80,7 @@ static void open_or_close(void)
 	u64 now = port_ticks();
 	bool any = false;
 
-	for_each_registered(profile_point, point) {
+	for_each_profile_point(point) {
 		bool open = allowed && profile_point_is_on(point);
 
 		if (open != (point->since != PROFILE_POINT_OFF))
@@ -124,11 +124,11 @@ static void clear_matching(const char *pattern)
 	struct profile_point *point;
 	int cpu;
 
-	for_each_registered(profile_point, point)
+	for_each_profile_point(point)
 		if (glob_match(pattern, point->name))
 			WRITE_ONCE(point->since, PROFILE_POINT_OFF);
 	profile_quiesce();
-	for_each_registered(profile_point, point) {
+	for_each_profile_point(point) {
 		if (!glob_match(pattern, point->name))
 			continue;
 		point->reset_at = port_ticks();
@@ -150,7 +150,7 @@ static int enable_points(struct output *out)
 {
 	struct profile_point *point;
 
-	for_each_registered(profile_point, point)
+	for_each_profile_point(point)
 		point->switched_off &= keep_switches;
 	open_or_close();
 	return 0;
@@ -161,7 +161,7 @@ static int init_points(struct output *out)
 {
 	struct profile_point *point;
 
-	for_each_registered(profile_point, point) {
+	for_each_profile_point(point) {
 		struct profile_point *first = profile_point_named(point->name);
 
 		if (point->keys)
@@ -182,14 +182,14 @@ static int point_verb(struct output *out, int argc, const char **argv)
 	if (action < 0)
 		return fail(out, "unknown action '%.200s'; usage: point NAME|all on|off|reset",
 			    argv[1]);
-	for_each_registered(profile_point, point)
+	for_each_profile_point(point)
 		found |= glob_match(pattern, point->name);
 	if (!found)
 		return fail(out, "no profile point matches '%.200s'; /prof/points lists them",
 			    pattern);
 	if (action == PROFILER_RESET)
 		clear_matching(pattern);
-	for_each_registered(profile_point, point)
+	for_each_profile_point(point)
 		point->switched_off = action != PROFILER_RESET && glob_match(pattern, point->name) ?
 					      action == PROFILER_OFF :
 					      !profile_point_is_on(point);

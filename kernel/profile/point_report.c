@@ -31,7 +31,7 @@ void profile_point_sum(const char *name, cpuset_t cpus, struct profile_counts *s
 	const struct profile_point *point;
 	int cpu;
 
-	for_each_registered(profile_point, point) {
+	for_each_profile_point(point) {
 		for_each_cpu_in(cpu, strcmp(point->name, name) ? 0 : cpus) {
 			const struct profile_counts *counts = port_per_cpu_ptr(point->counts, cpu);
 
@@ -165,7 +165,7 @@ static int show_points(struct output *out, const char *unused)
 		    "Status", "Name", "Total(s)", "NR", "Avg(ns)", "Min(ns)", "Max(ns)", "p50(ns)",
 		    "p99(ns)", "p99.9(ns)", "Self(ns)", "Open", "Source");
 	report_line(&report, RULE);
-	for_each_registered(profile_point, point) {
+	for_each_profile_point(point) {
 		u64 count, ended;
 
 		if (!is_first_of_its_name(point))
@@ -212,7 +212,7 @@ static int show_points_per_cpu(struct output *out, const char *unused)
 
 	table_begin(&report, out, "points_percpu", "profile points, by the CPU where a span ended",
 		    36, columns);
-	for_each_registered(profile_point, point) {
+	for_each_profile_point(point) {
 		for_each_cpu_in(cpu, is_first_of_its_name(point) ? ALL_CPUS : 0) {
 			u64 count = sum_counts(point->name, cpuset_of(cpu), sum);
 			u64 total = ticks_to_ns(sum->ticks.total);

@@ -109,7 +109,7 @@ static void describe_node(void)
 #ifdef CONFIG_PROFILING_POINTS
 	const struct profile_point *point;
 
-	for_each_registered(profile_point, point)
+	for_each_profile_point(point)
 		about_line(&length, "string %lx %s", (unsigned long)point->name, point->name);
 #endif
 	end_about(&length);

@@ -27,7 +27,8 @@ LAYERS = (
     (1, ("arch/*", *_public("backtrace.h"))),
     (4, ("managers/*", "kernel/load/*", *_public("user.h load.h"))),
     (3, ("kernel/profile/*", "kernel/bench/*", "net/*", "drivers/*",
-         *_public(f"{PROBES} drivers/* rpc.h rpc_transport.h bench*.h kpctl.h trace_cluster.h"))),
+         *_public(f"{PROBES} drivers/* rpc.h rpc_transport.h bench*.h kpctl.h trace_cluster.h "
+                  "function_probe.h"))),
     (2, ("kernel/*", "mm/*", "include/lego/*")),
     (5, ("init/*",)),
     (6, ("kit/*", "tests/*", "tools/*", "usr/*")),

@@ -19,6 +19,8 @@ cflags := -std=gnu11 -O2 -ffreestanding -fno-pie -mcmodel=kernel -mno-red-zone \
 cflags += -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer -fno-optimize-sibling-calls
 cflags += $(if $(cc-is-clang),,-fno-shrink-wrap -fno-reorder-blocks-and-partition -fno-ipa-icf \
 	-fno-partial-inlining)
+# A probe's code runs at the entry, so callers must not count on the registers that a body spares.
+cflags += $(if $(CONFIG_PATCHABLE_ENTRIES),-fpatchable-function-entry=5 $(if $(cc-is-clang),,-fno-ipa-ra))
 cflags += -Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes -Wundef
 
 debug-flags := -g $(no-paths)

@@ -74,5 +74,8 @@ SECTIONS
 	/* Rounded up, so that a longer name seldom changes how the free pages are laid out. */
 	_end = ALIGN(256K);
 
-	/DISCARD/ : { *(.comment) *(.eh_frame) *(.note.GNU-stack) *(.note.gnu.property) }
+	/DISCARD/ : {
+		*(.comment) *(.eh_frame) *(.note.GNU-stack) *(.note.gnu.property)
+		*(__patchable_function_entries)
+	}
 }

@@ -1,6 +1,6 @@
 /* Starts the simulator on the boot CPU, and gives it more CPUs. */
 #include <asm/apic.h>
-#include <asm/pgtable.h>
+#include <asm/patch.h>
 #include <asm/setup.h>
 #include <lego/output.h>
 #include <lib/string.h>
@@ -10,8 +10,6 @@
 /* Far enough from 0 for code that looks back in time. */
 #define FIRST_TICK (1ULL << 40)
 #define CR4_TSC_DISABLE 0x4
-#define OPCODE_CALL 0xe8
-#define CALL_SIZE 5
 #define CLOCK_SITE_SIZE 9
 #define SYNC_SITE_SIZE 14
 #define PROBE_INSTRUCTIONS 100
@@ -36,13 +34,12 @@ static void put_relative(const struct sim_site *site, int at, const void *target
 {
 	s32 distance = (const u8 *)target - (site->code + at + sizeof(distance) + bytes_after);
 
-	memcpy(phys_to_virt(virt_to_phys(site->code + at)), &distance, sizeof(distance));
+	memcpy(writable_code(site->code + at), &distance, sizeof(distance));
 }
 
-/* The image is read-only, but its alias in the direct map is not. */
 static void patch_site(const struct sim_site *site)
 {
-	u8 *alias = phys_to_virt(virt_to_phys(site->code));
+	u8 *alias = writable_code(site->code);
 	unsigned long at = 0;
 
 	if (site->size == SYNC_SITE_SIZE) {

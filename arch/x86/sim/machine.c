@@ -3,6 +3,7 @@
 #include <lego/clock.h>
 #include <lego/node.h>
 #include <lib/format.h>
+#include <lib/math.h>
 
 #include "sim.h"
 
@@ -15,12 +16,15 @@ static char name[PARAM_TEXT_MAX] = "unnamed";
 static u64 processor_cpus, memory_cpus = 1;
 static u64 instruction_ps = 1000, link_mbps;
 static struct sim_costs picoseconds;
+static u64 seed, random_state;
 
 DEFINE_BOOT_TEXT(sim_machine, "machine", name, "the name of the simulated machine");
 DEFINE_BOOT_PARAM(sim_cpus, "sim.cpus", &processor_cpus, 0, CONFIG_NR_CPUS,
 		  "simulated CPUs; 0 for as many as the real machine has");
 DEFINE_BOOT_PARAM(sim_memory_cpus, "sim.memory_cpus", &memory_cpus, 1, MAX_SIM_MEMORY_CPUS,
 		  "simulated CPUs of each memory node");
+DEFINE_BOOT_PARAM(sim_seed, "sim.seed", &seed, 0, U32_MAX,
+		  "shifts timers and threads' turns a little, as any edit would; 0 for not at all");
 DEFINE_BOOT_PARAM(cost_instruction, "cost.instruction", &instruction_ps, 10, 100000,
 		  "picoseconds for an instruction");
 DEFINE_BOOT_PARAM(cost_link_mbps, "cost.link_mbps", &link_mbps, 0, 100000000,
@@ -40,6 +44,11 @@ DEFINE_BOOT_PARAM(cost_link_mbps, "cost.link_mbps", &link_mbps, 0, 100000000,
 	DEFINE_BOOT_PARAM(cost_##cost, "cost." #cost, &picoseconds.cost, 0, MAX_COST_PS, \
 			  "picoseconds for " help)
 FOR_EACH_COST(DEFINE_COST);
+
+u64 sim_jitter(u64 limit)
+{
+	return seed && limit ? random_next(&random_state) % limit : 0;
+}
 
 int sim_processor_cpus(void)
 {
@@ -74,6 +83,7 @@ int sim_machine_init(struct output *out)
 {
 	bool has_costs = instruction_ps != 1000 || link_mbps;
 
+	random_state = seed;
 	clock_info.skew_ticks = MAX_LEAD;
 	/* A tick is an instruction, so reading the clock needs no scaling. */
 	clock_info.khz = clock_info.timer_khz = scale(1, PSEC_PER_MSEC, instruction_ps);

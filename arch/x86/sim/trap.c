@@ -1,12 +1,12 @@
 /* The real machine's interrupts: the simulator's own alarm, which is an NMI, and the devices'. */
 #include <asm/apic.h>
+#include <asm/patch.h>
 #include <asm/setup.h>
 
 #include "sim.h"
 
 #define TRAP_ENTRY_LENGTH 22
 #define GATE_ENTRY_LENGTH 2
-#define CALL_SIZE 5
 
 struct gate_step {
 	unsigned long ip;

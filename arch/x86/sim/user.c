@@ -88,8 +88,9 @@ void sim_note_preemption(const struct pt_regs *regs)
 static u64 quantum(void)
 {
 	u64 since = sim_now > last_meeting ? sim_now - last_meeting : 0;
+	u64 length = min(max(since / QUANTA_SINCE_MEETING, (u64)MIN_QUANTUM), longest_quantum);
 
-	return min(max(since / QUANTA_SINCE_MEETING, (u64)MIN_QUANTUM), longest_quantum);
+	return length - sim_jitter(length / 2);
 }
 
 void sim_resume_user(void)

@@ -36,8 +36,8 @@ def _checksum(path: Path) -> int:
     return checksum
 
 
-def symbols(program: Path, data: bytes) -> bytes | None:
-    """An ELF file with the symbols alone. It looks where gdb does, and checks the CRC."""
+def find(program: Path, data: bytes, warn: bool = False) -> Path | None:
+    """It looks where gdb does, and checks the CRC."""
     if not data.startswith(b"\x7fELF") or _SECTION.encode() + b"\0" not in data:
         return None
     link = _objcopy(program, "copy", f"--dump-section={_SECTION}=OUT", "--strip-all")
@@ -52,9 +52,14 @@ def symbols(program: Path, data: bytes) -> bytes | None:
              if os.path.isfile(path) and os.access(path, os.R_OK) and not path.samefile(program)]
     for path in found:
         if _checksum(path) == int.from_bytes(link[-4:], "little"):
-            if kept := _objcopy(path, "OUT", "--strip-debug", "--keep-file-symbols"):
-                return kept
-    if found:
+            return path
+    if found and warn:
         print(f"legoprof: warning: {found[0]} is not from this build of {program}, or is damaged, "
               "so its names are not used", file=sys.stderr)
     return None
+
+
+def symbols(program: Path, data: bytes) -> bytes | None:
+    """An ELF file with the symbols alone."""
+    path = find(program, data, warn=True)
+    return _objcopy(path, "OUT", "--strip-debug", "--keep-file-symbols") if path else None

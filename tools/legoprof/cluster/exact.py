@@ -1,4 +1,4 @@
-"""Loads the QEMU plugin of tools/exact/, for the exact profile and for probes that need no rebuild."""
+"""Loads the QEMU plugin of tools/exact/: for --exact, and for --probe in a simulated run."""
 
 import os
 import struct
@@ -58,15 +58,9 @@ def _read_plugin(image: Image) -> bytes:
 
 
 class Plugin(Extension):
-    """Refuses what cannot work before the run folder is touched. `out` is set once there is one."""
+    """`out` is set once there is a run folder."""
 
-    def __init__(self, options: RunOptions, image: Image, qemu: str) -> None:
-        option = "--exact" if options.exact else "--probe"
-        if why := refusal(image):
-            raise UsageError(f"{option}: {image.path} {why}; see `make menuconfig`, and rebuild")
-        if lacks_plugins(qemu):
-            raise RunError(f"{option} needs a QEMU that loads TCG plugins, and {qemu} was built "
-                           "without them; use Debian's, or configure yours with --enable-plugins")
+    def __init__(self, options: RunOptions, image: Image) -> None:
         self._data = _read_plugin(image)
         self._address = _LAYOUT.unpack_from(image.data, image.data.find(_MAGIC))[1]
         self._options = options
@@ -85,3 +79,29 @@ class Plugin(Extension):
             words += [f"unit={'ns' if self._options.machine else 'instructions'}",
                       f"out={machine.inherit(stream.fileno())}"]
         machine.arguments += ["-plugin", ",".join(words)]
+
+
+def plugin_for(options: RunOptions, image: Image, qemu: str) -> Plugin | None:
+    """Refuses what cannot work, before the run folder is touched."""
+    if options.probes and not image.has("PROFILING_FUNCTIONS"):
+        raise UsageError(f"--probe: {image.path} was built without CONFIG_PROFILING_FUNCTIONS; "
+                         "turn it on with `make menuconfig`")
+    option = "--exact" if options.exact else "--probe"
+    can_patch = not options.exact and (not options.probes or image.has("PATCHABLE_ENTRIES"))
+    if not options.simulation and not can_patch:
+        raise UsageError(f"--probe in a timed run: {image.path} was built without "
+                         "CONFIG_PATCHABLE_ENTRIES; run `make probes.config all`, or add "
+                         "--machine legoos, which needs no rebuild")
+    if not options.simulation or not (options.exact or options.probes):
+        return None
+    if why := refusal(image):
+        if can_patch:
+            return None
+        raise UsageError(f"{option}: {image.path} {why}; see `make menuconfig`, and rebuild")
+    if lacks_plugins(qemu):
+        if can_patch:
+            return None
+        raise RunError(f"{option} needs a QEMU that loads TCG plugins, and {qemu} was built without "
+                       "them; use Debian's, or configure yours with --enable-plugins"
+                       + ", or run `make probes.config all`" * (not options.exact))
+    return Plugin(options, image)

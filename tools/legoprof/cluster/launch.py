@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from legoprof.cluster.awake import AwakeLoop
 from legoprof.cluster.control_server import ControlServer
 from legoprof.cluster.cut_short import Reason
 from legoprof.cluster.disk import Disk
-from legoprof.cluster.exact import Plugin
+from legoprof.cluster.exact import plugin_for
 from legoprof.cluster.gdb import GdbStubs
 from legoprof.cluster.http_port import open_server
 from legoprof.cluster.keyboard import Keyboard
@@ -45,6 +45,8 @@ class RunResult:
     logs: dict[str, Path]  # by node name: processor, memory1, ...
     accel: str
     failure: str | None
+    kernel: Path = Path()  # where the user has the image, and the files
+    files: Sequence[Path] = ()
 
     @property
     def status(self) -> int:
@@ -57,7 +59,7 @@ class RunResult:
         return self
 
 
-def _pack_work(options: RunOptions, kernel: Path) -> dict[str, bytes]:
+def _pack_work(options: RunOptions, kernel: Path) -> tuple[list[Path], dict[str, bytes]]:
     files, commands = [*options.files], [*options.commands]
     if options.trace is not None:
         commands[:0] = [f"echo trace {shlex.quote(options.trace)} on > /prof/kpctl",
@@ -66,7 +68,8 @@ def _pack_work(options: RunOptions, kernel: Path) -> dict[str, bytes]:
         path = programs.locate(options.program[0], kernel)
         commands.append(programs.command(path, options.program[1:], files))
         files.append(path)
-    return initrd.collect(files, commands, redirected_input() if options.simulation else None)
+    return files, initrd.collect(files, commands,
+                                 redirected_input() if options.simulation else None)
 
 
 def run_cluster(options: RunOptions, extensions: Sequence[Extension] = (),
@@ -75,7 +78,7 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = (),
 
     A run that boots and fails is a result. Bad options raise UsageError, before the run folder is
     touched; a host that cannot do the run raises RunError; a signal raises Interrupted,
-    once the results so far are saved. `conclude` gives the last lines for the terminal.
+    once the results so far are saved. `conclude` ends the work, and gives its last lines.
     """
     options.validate()
     kernel = image.load(options.kernel)
@@ -83,11 +86,11 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = (),
         raise UsageError(f"--trace: {kernel.path} was built without CONFIG_PROFILING_TRACE; "
                          "turn it on with `make menuconfig`")
     plan = make_plan(options, kernel)
-    files = _pack_work(options, kernel.path)
+    paths, files = _pack_work(options, kernel.path)
     if options.pcap:
         capture.check_path(options.pcap, options.out)
     program = qemu.find()
-    plugin = Plugin(options, kernel, program) if options.exact else None
+    plugin = plugin_for(options, kernel, program)
     # A comparison also boots older revisions, and a kernel refuses a word that it does not know.
     if b"legoprof: qemu: " in kernel.data:
         for machine in plan.machines:
@@ -133,9 +136,10 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = (),
             terminal.notice(f"booting {_describe(plan.machines)} under {emulator.accel}, "
                             f"transport {plan.transport}")
             session = _Session(options, emulator, out, disk, terminal, resources)
-            result = session.run(plan.machines, parts)
+            result = replace(session.run(plan.machines, parts), kernel=kernel.path, files=paths)
+        last_lines = conclude(result)
         if not options.quiet:
-            terminal.say(conclude(result))
+            terminal.say(last_lines)
         if session.interruption:
             raise session.interruption
         patience = None  # a pager may take as long as it likes, now that the nodes are gone

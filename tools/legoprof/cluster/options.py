@@ -25,6 +25,7 @@ MIN_RAM = 64 * MIB
 MAX_RAM = 64 << 30
 MIN_PCACHE = 32 << 10
 MAX_PCACHE = 2 << 30
+MAX_PROBES = 8
 MAX_LINK_DELAY = 100_000_000
 
 
@@ -102,9 +103,18 @@ class RunOptions:
         if self.exact and not self.simulation:
             raise UsageError("--exact counts on a simulated machine; add --machine legoos, or "
                              "--deterministic")
+        self._validate_probes()
         self._validate_append()
         if self.simulation:
             self._validate_simulation(self.simulation)
+
+    def _validate_probes(self) -> None:
+        if len(set(self.probes)) > MAX_PROBES:
+            raise UsageError(f"--probe takes at most {MAX_PROBES} functions in a run")
+        for name in self.probes:
+            if not re.fullmatch(r"[A-Za-z_][\w.@~-]{0,76}", name, re.ASCII):
+                raise UsageError(f"--probe {name[:100]!r} is not the name of a kernel function; "
+                                 "give one to each --probe")
 
     def _validate_append(self) -> None:
         if re.search(r"[\x00-\x1f]", self.append):

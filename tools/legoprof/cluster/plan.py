@@ -140,6 +140,8 @@ def make_plan(options: RunOptions, image: Image) -> Plan:
         # A comparison also boots older revisions, which refuse the word.
         if machine.role != "processor" and b"memory_limit\0" in image.data:
             machine.words["memory_limit"] = options.memory
+        if options.probes:
+            machine.words["probe.functions"] = ",".join(dict.fromkeys(options.probes))
         if not options.bench:
             machine.words["bench"] = 0
     if options.link_delay:

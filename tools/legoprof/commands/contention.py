@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from legoprof.errors import UsageError
-from legoprof.locks import contention, reader
+from legoprof.locks import contention, places, reader
 from legoprof.locks.model import TYPES, LockLog
 from legoprof.logs import simulation
 from legoprof.report import output, words
@@ -100,7 +100,8 @@ def main(args: argparse.Namespace) -> int:
         lines = list(contention.as_fields(shown, keys, headings, stacks, args.field_separator,
                                           rpc_holds=args.lock_owner))
     else:
-        lines = list(contention.as_text(shown, keys, headings, stacks))
+        lines = list(contention.as_text(shown, keys, headings, stacks, places.of(
+            args.run, (frame for row in shown for frame in row.stack))))
     output.write("".join(f"{line}\n" for line in lines), None)
     for note in (*notes, *simulation.notice(args.run)):
         print(f"# {note}", file=sys.stderr if args.field_separator else sys.stdout)

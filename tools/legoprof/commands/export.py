@@ -9,9 +9,10 @@ from typing import IO
 
 from legoprof import plugins
 from legoprof.errors import UsageError
+from legoprof.exact import costs, reader
 from legoprof.export import formats
 
-SUMMARY = "write a run's samples or trace in another tool's format"
+SUMMARY = "write a run's samples, exact profile or trace in another tool's format"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,13 +21,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", required=True, choices=plugins.names(formats.__name__))
     parser.add_argument("--node", type=int, metavar="N",
                         help="0 is the processor, and 1, 2, ... are the memory nodes")
+    parser.add_argument("--samples", action="store_true",
+                        help="for folded and pprof: the samples, though the run is exact")
+    parser.add_argument("--cost", choices=list(costs.MEASURES),
+                        help="for the folded stacks of an exact run (default: self)")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE",
                         help="the file to write, or - for standard output")
 
 
 def _refuse_overwriting_input(run: Path, output: Path) -> None:
     inputs = [*run.glob("processor.*"), *run.glob("memory[0-9].*")] if run.is_dir() else []
-    inputs = [path for path in inputs if path.suffix in (".log", ".samples", ".trace")]
+    inputs = [path for path in inputs if path.suffix in (".log", ".samples", ".trace", ".exact")]
     if output.is_file() and any(path.is_file() and output.samefile(path)
                                 for path in (run, *inputs)):
         raise UsageError(f"{output} is one of the run's own files; give -o another name")
@@ -45,6 +50,8 @@ def _save(result: IO[bytes], output: Path) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    if args.cost and (args.format != "folded" or args.samples or not reader.exists(args.run)):
+        raise UsageError("--cost is for --format folded, from a run with --exact")
     _refuse_overwriting_input(Path(args.run), args.output)
     if not args.output.parent.is_dir():
         raise UsageError(f"cannot write {args.output}: there is no folder {args.output.parent}")

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 
 from legoprof.errors import UsageError
+from legoprof.exact import tables as exact_tables
 from legoprof.logs import Boot, read_boots
 from legoprof.logs.left_out import require_table
 from legoprof.report import formats, output, words
@@ -71,6 +72,8 @@ def main(args: argparse.Namespace) -> int:
     for what in skipped:
         output.warn(f"{what} has no table")
     boots = _choose(found, args.boot or ("all" if name == "benchstat" else None), args.run)
+    for boot in boots:
+        exact_tables.attach(boot)
     problems = [problem for boot in boots for problem in boot.problems]
     for boot in found:
         if not any(boot is chosen for chosen in boots) and boot.problems:

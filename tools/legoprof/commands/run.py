@@ -91,8 +91,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from legoprof.cluster.launch import run_cluster
-    from legoprof.report import conclusion
+    from legoprof.cluster.launch import RunResult, run_cluster
+    from legoprof.report import conclusion, sources
+
+    def conclude(run: RunResult) -> list[str]:
+        sources.keep(run.out, run.kernel, run.files)
+        return [] if options.quiet else conclusion.render(run.out, options)
 
     options = RunOptions(
         kernel=args.kernel, out=args.out, cpus=args.cpus, memory_nodes=args.memory_nodes,
@@ -108,7 +112,7 @@ def main(args: argparse.Namespace) -> int:
         interactive=args.interactive, gdb=args.gdb, timeout=args.timeout,
         append=" ".join(args.append), trace=args.trace, exact=args.exact, probes=args.probes,
         quiet=args.quiet)
-    result = run_cluster(options, conclude=lambda run: conclusion.render(run.out, options)).check()
+    result = run_cluster(options, conclude=conclude).check()
     with suppress(OSError):  # `2>&1 | head` does not make a good run a bad one
         os.write(2, b"legoprof: logs are in %s\n" % bytes(result.out))
     return 0

@@ -1,6 +1,6 @@
 """The tables of `legoprof contention`, in the layout of `perf lock contention`."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from legoprof.locks.model import NO_CALLER, TIME_UNITS, TYPES, Figures, Frame, LockLog, add_up
@@ -81,7 +81,10 @@ def columns(key: str) -> list[str]:
 
 
 def as_text(rows: Sequence[Row], keys: Sequence[str], headings: tuple[str, str],
-            stacks: Stacks) -> Iterator[str]:
+            stacks: Stacks, places: Mapping[Frame, str]) -> Iterator[str]:
+    def place(frames: Sequence[Frame]) -> str:
+        return f"  {places[frames[0]]}" if frames and frames[0] in places else ""
+
     width = max([10, *(len(row.label) for row in rows)])
 
     def line(cells: Sequence[str], label: str, name: str) -> str:
@@ -92,9 +95,11 @@ def as_text(rows: Sequence[Row], keys: Sequence[str], headings: tuple[str, str],
     yield ""
     for row in rows:
         cells = [str(row.wait.number), *(time_text(KEYS[key](row.wait)) for key in keys[1:])]
-        yield line(cells, row.label, row.name) + " [held across RPC]" * bool(row.rpc_holds)
+        yield (line(cells, row.label, row.name) + place(row.stack)
+               + " [held across RPC]" * bool(row.rpc_holds))
         if stacks.shown:
-            yield from (f"\t\t\t{frame.address:#018x}  {frame.name}" for frame in row.stack)
+            yield from (f"\t\t\t{frame.address:#018x}  {frame.name}{place([frame])}"
+                        for frame in row.stack)
             yield from ["\t\t\t[cut]"] * row.cut
 
 

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from legoprof.errors import UsageError
@@ -39,6 +39,7 @@ class MachineCosts:
     name: str
     costs: Mapping[str, float]
     text: str = ""  # of its file
+    source: str = field(default="", compare=False)  # what --machine was given
 
     def kernel_words(self) -> dict[str, str | int]:
         """The kernel takes thousandths: picoseconds, and Mb/s."""
@@ -121,8 +122,9 @@ def load(name_or_path: str) -> MachineCosts:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > _MAX_BYTES:
         raise UsageError(f"{path} is no machine file: those have at most {_MAX_BYTES >> 10} KiB")
-    return parse(webencodings.decode(data, "utf-8")[0],
-                 name_or_path if name_or_path in known else name_for(path), str(path))
+    return replace(parse(webencodings.decode(data, "utf-8")[0],
+                         name_or_path if name_or_path in known else name_for(path), str(path)),
+                   source=name_or_path)
 
 
 def to_text(heading: Sequence[str], costs: Mapping[str, float], origins: Mapping[str, str]) -> str:

@@ -8,6 +8,8 @@ from legoprof import layout
 from legoprof.cluster import image
 from legoprof.cluster.options import DEFAULT_RAM, RunOptions
 from legoprof.errors import UsageError
+from legoprof.exact import costs, reader
+from legoprof.exact.model import busy, merge
 from legoprof.logs import Boot, NodeLog, Table, read_run
 from legoprof.names import demangle
 from legoprof.report import words
@@ -60,6 +62,19 @@ def _figures(tables: dict[str, Table]) -> Iterator[tuple[str, str]]:
         yield "TLB shootdown", f"{median} to flush the TLB of one other CPU (median)"
 
 
+def _dearest(out: Path) -> tuple[str, float] | None:
+    """By the exact profile: the function with most work, and its share. Programs count first."""
+    try:
+        profile = reader.load(str(out))
+    except UsageError:
+        return None
+    programs = [phase for phase in profile.phases if phase.name.startswith("/")]
+    found = {function.name: busy(each.own) for function, each in costs.by_function(
+        profile, merge(programs) if programs else profile.whole).items()}
+    name = max(found, key=found.__getitem__, default=None)
+    return None if name is None else (name, found[name] / max(sum(found.values()), 1))
+
+
 def _meaning(node: NodeLog) -> Iterator[str]:
     if partial := words.partial_notice(node):
         yield partial
@@ -88,15 +103,21 @@ def _same_work(options: RunOptions) -> list[str]:
                 "--link-delay": f"{options.link_delay}ns" if options.link_delay else None,
                 "--memory": options.memory if options.memory != DEFAULT_RAM else None}
     pairs = [*settings.items(), *(("--file", path) for path in options.files),
+             *(("--probe", name) for name in options.probes),
              *(("-c", command) for command in options.commands)]
     return [*(word for name, value in pairs if value is not None for word in (name, str(value))),
             "--", *options.program]
 
 
-def _next_steps(boot: Boot, out: Path, options: RunOptions) -> Iterator[tuple[list[str], str]]:
+def _next_steps(boot: Boot, out: Path, options: RunOptions,
+                dearest: str | None) -> Iterator[tuple[list[str], str]]:
     """Each needs no more than `legoprof run` does."""
     folder = f"./{out}" if str(out).startswith("-") else str(out)
     yield ["report", folder], "every table, of every node"
+    if dearest:
+        yield ["annotate", folder, dearest], "its source, with each line's cost"
+        if options.program:
+            yield ["graph", folder, "pcache_fault"], "a whole miss, on both nodes"
     if (out / "processor.trace").exists():
         yield ["trace", folder, "--summary"], "what the trace holds"
     if (out / "processor.samples").exists():
@@ -107,6 +128,10 @@ def _next_steps(boot: Boot, out: Path, options: RunOptions) -> Iterator[tuple[li
     if options.program and not boot.exact and not boot.node().failure and options.node is None:
         yield ([*run, "--no-bench", "--machine", "legoos", *_same_work(options)],
                "the same, on a simulated machine")
+    elif options.program and options.simulation and not options.exact and not boot.node().failure:
+        mode = ["--machine", options.machine.source] if options.machine else ["--deterministic"]
+        yield ([*run, "--no-bench", *mode, "--exact", *_same_work(options)],
+               "the same, by function and line")
     if not options.interactive:
         yield [*run, "--no-bench", "--interactive"], "a console; try `help`"
 
@@ -119,11 +144,14 @@ def render(out: Path, options: RunOptions) -> list[str]:
     except ModuleNotFoundError as error:
         return [f"legoprof: warning: no conclusion: {layout.missing_module(error)}"]
     figures = list(_figures(boot.node().whole_tables))
+    if dearest := _dearest(out):
+        figures = [figure for figure in figures if figure[0] != "Hottest code"]
+        figures.append(("Most work", f"{_name(dearest[0])}, with {dearest[1]:.1%} of it, exactly"))
     lines = [f"  {label:14} {text}" for label, text in figures]
     if figures or boot.node().partial:
         lines = ["Results:", *lines, *(f"  {text}" for text in _meaning(boot.node()))]
     steps = {shlex.join([layout.command(), *arguments]): purpose
-             for arguments, purpose in _next_steps(boot, out, options)}
+             for arguments, purpose in _next_steps(boot, out, options, dearest and dearest[0])}
     width = min(max(map(len, steps)), _WIDEST_COMMAND)
     return ["", *lines, "Next:",
             *(f"  {command:{width}}  # {purpose}" for command, purpose in steps.items())]

@@ -1,6 +1,7 @@
 """Draws a flame graph as inline SVG. flame.js adds zooming and searching."""
 
 import heapq
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from legoprof.report import page
 
 MAX_BOXES = 4000
+GREY = "#d5dae1"
 _WIDTH, _ROW, _LETTER = 1000, 17, 6.7  # as in flame.js
 
 
@@ -55,6 +57,12 @@ def _lay_out(root: Box) -> Iterator[tuple[Box, int, float, float]]:
 def _label(name: str, width: float) -> str:
     room = int((width * _WIDTH - 4) / _LETTER)
     return name if len(name) <= room else name[:room - 1] + "…" if room >= 3 else ""
+
+
+def colour_of(name: str, in_program: bool) -> str:
+    """Programs are blue, and the kernel is orange."""
+    shade = zlib.crc32(name.encode()) % 20
+    return f"hsl({(190 if in_program else 22) + shade},80%,{64 + shade // 2}%)"
 
 
 def draw(root: Box, caption: str, colour: Callable[[Box], str],

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from legoprof.exact.tables import shortened
 from legoprof.logs.model import (COUNT, EXPERIMENT, PERCENT, RATE_UNITS, TIME_UNITS, Boot,
                                  NodeLog, Table)
 from legoprof.report import output, words
 
 JSON_VERSION = 1
+_EXACT_ROWS = 20
 
 
 def _table_lines(node: NodeLog, table: Table) -> Iterator[str]:
@@ -30,7 +32,7 @@ def _node_lines(node: NodeLog, headers: bool) -> Iterator[str]:
     yield from filter(None, (words.notice(node), words.partial_notice(node)))
     yield from node.errors
     for table in node.tables.values():
-        yield from _table_lines(node, table)
+        yield from _table_lines(node, shortened(table, _EXACT_ROWS) if headers else table)
     yield ""
 
 

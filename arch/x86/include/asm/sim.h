@@ -134,6 +134,8 @@ extern u64 sim_now;
 extern u32 sim_listeners[]; /* by node: its CPUs and doorbells that a frame could wake */
 void sim_event_post(struct sim_event *event, u64 time);
 void sim_wake(struct sim_watchers *watchers);
+/* With sim.seed, a random number below the limit; or else 0. */
+u64 sim_jitter(u64 limit);
 /* Lets the other nodes catch up too. */
 void sim_meet(struct pt_regs *caller);
 void sim_raise(int cpu, int vector);

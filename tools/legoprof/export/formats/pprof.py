@@ -2,18 +2,23 @@
 
 import argparse
 import gzip
-from collections.abc import Hashable, Iterable
-from typing import BinaryIO, TypeVar
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import BinaryIO, NamedTuple, TypeVar
 
-from legoprof.export import samples
+from legoprof.exact import costs
+from legoprof.exact.model import KERNEL_OBJECT, LINK, MACHINE, Function, busy, waiting
+from legoprof.export import exact, samples
+from legoprof.logs import INSTRUCTIONS
 from legoprof.stacks import stream
-from legoprof.stacks.profile import Frame, Profile, Stack
+from legoprof.stacks.profile import Frame
 from legoprof.stacks.stream import TIMER, TRACE_ME
 
 # The fields of the message Profile.
 SAMPLE_TYPE, SAMPLE, MAPPING, LOCATION, FUNCTION, STRING = range(1, 7)
 PERIOD_TYPE, PERIOD, COMMENT, DEFAULT_SAMPLE_TYPE = range(11, 15)
 _KERNEL_MAPPING = 1
+_COUNTED, _TIMED = ("instructions", "count"), ("cpu", "nanoseconds")
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -45,69 +50,109 @@ def _number(table: dict[Key, int], key: Key) -> int:
     return table.setdefault(key, len(table) + 1)
 
 
-class _Encoder:
-    def __init__(self, profile: Profile) -> None:
-        self._profile = profile
-        self._strings: dict[str, int] = {}
-        self._locations: dict[Frame, int] = {}
-        self._functions: dict[str, int] = {}
-        self._programs: dict[int, int] = {}
-        self._periods = {stack.period for stack in profile.stacks if stack.source == TIMER}
-        self._time = ("instructions", "count") if profile.counts_instructions else \
-            ("cpu", "nanoseconds")
-        self._types = [("samples", "count")] * bool(self._periods or not profile.kept(TRACE_ME))
-        self._types += [self._time] * (bool(self._periods) and 0 not in self._periods)
-        self._types += [("trace_me", "count")] * bool(profile.kept(TRACE_ME))
+class _Sample(NamedTuple):
+    thread: str
+    frames: Sequence[Frame]  # outermost first; a program's number is in an address's upper bits
+    values: Sequence[int]
 
-    def _string(self, text: str) -> int:
-        return _number(self._strings, text) if text else 0
 
-    def _sample(self, stack: Stack, count: int) -> bytes:
-        values = {"trace_me": count} if stack.source == TRACE_ME else \
-            {"samples": count, self._time[0]: count * stack.period}
-        frames = reversed(stack.frames or (Frame(stack.thread),))
-        return _message(_packed(_number(self._locations, frame) for frame in frames),
-                        _packed(values.get(name, 0) for name, _ in self._types),
-                        _message(self._string("thread"), self._string(stack.thread)))
+@dataclass
+class _Contents:
+    types: list[tuple[str, str]]
+    time: tuple[str, str]  # the type to show first, if it is there
+    samples: list[_Sample]
+    comments: list[str]
+    period: int = 0
+    build_id: str = ""
+    text: tuple[int, int] = (0, 0)
+    programs: Mapping[int, str] = field(default_factory=dict)
+    symbols: Mapping[str, str] = field(default_factory=dict)  # by a function's name
 
-    def _location(self, frame: Frame, number: int) -> bytes:
+
+def _encode(contents: _Contents) -> bytes:
+    strings: dict[str, int] = {}
+    locations: dict[Frame, int] = {}
+    functions: dict[str, int] = {}
+    programs: dict[int, int] = {}
+
+    def string(text: str) -> int:
+        return _number(strings, text) if text else 0
+
+    def location(frame: Frame, number: int) -> bytes:
         mapping = _KERNEL_MAPPING
         if 0 < frame.address < stream.KERNEL_HALF:
-            mapping += _number(self._programs, frame.address >> stream.PROGRAM_SHIFT)
+            mapping += _number(programs, frame.address >> stream.PROGRAM_SHIFT)
         return _message(number, mapping, stream.plain_address(frame.address),
-                        _message(_number(self._functions, frame.name)))
+                        _message(_number(functions, frame.name)))
 
-    def _mappings(self) -> list[bytes]:
-        file, has_functions = self._profile.file, 1
-        start, end = file.text if file else (0, 0)
-        return [_message(_KERNEL_MAPPING, start, end, 0, self._string("vmImage"),
-                         self._string(self._profile.build_id), has_functions),
-                *(_message(_KERNEL_MAPPING + number, 0, 1 << stream.PROGRAM_SHIFT, 0,
-                           self._string(file.programs.get(program, "") if file else ""), 0,
-                           has_functions) for program, number in self._programs.items())]
+    fields: list[tuple[int, int | bytes]] = [
+        (SAMPLE_TYPE, _message(*map(string, kind))) for kind in contents.types]
+    fields += [(SAMPLE, _message(
+        _packed(_number(locations, frame) for frame in reversed(frames or (Frame(thread),))),
+        _packed(values), _message(string("thread"), string(thread))))
+        for thread, frames, values in contents.samples]
+    fields += [(LOCATION, location(*entry)) for entry in locations.items()]
+    has_functions = 1
+    fields.append((MAPPING, _message(_KERNEL_MAPPING, *contents.text, 0, string("vmImage"),
+                                     string(contents.build_id), has_functions)))
+    fields += [(MAPPING, _message(_KERNEL_MAPPING + number, 0, 1 << stream.PROGRAM_SHIFT, 0,
+                                  string(contents.programs.get(program, "")), 0, has_functions))
+               for program, number in programs.items()]
+    # Given the same text as its system name, pprof would strip a C++ name of its arguments.
+    fields += [(FUNCTION, _message(number, string(name), string(contents.symbols.get(name, ""))))
+               for name, number in functions.items()]
+    first = contents.time if contents.time in contents.types else contents.types[0]
+    fields += [(PERIOD_TYPE, _message(*map(string, contents.time))), (PERIOD, contents.period),
+               (DEFAULT_SAMPLE_TYPE, string(first[0]))]
+    fields += [(COMMENT, string(text)) for text in contents.comments]
+    fields += [(STRING, text.encode(errors="replace")) for text in ("", *strings)]
+    return b"".join(_field(*each) for each in fields)
 
-    def encode(self) -> bytes:
-        profile, string = self._profile, self._string
-        fields: list[tuple[int, int | bytes]] = [
-            (SAMPLE_TYPE, _message(*map(string, kind))) for kind in self._types]
-        fields += [(SAMPLE, self._sample(*entry)) for entry in profile.stacks.items()]
-        fields += [(LOCATION, self._location(*entry)) for entry in self._locations.items()]
-        fields += [(MAPPING, mapping) for mapping in self._mappings()]
-        # Given the same text as its system name, pprof would strip a C++ name of its arguments.
-        symbols = {frame.name: profile.file.function_at(frame.address)
-                   for frame in self._locations if profile.file and frame.address}
-        fields += [(FUNCTION, _message(number, string(name), string(symbols.get(name, ""))))
-                   for name, number in self._functions.items()]
-        fields += [(PERIOD_TYPE, _message(*map(string, self._time))),
-                   (PERIOD, max(self._periods, default=0)),
-                   (DEFAULT_SAMPLE_TYPE, string((self._time if self._time in self._types
-                                                 else self._types[0])[0]))]
-        comments = [*(f"marker at {marker.time} ns: {marker.text}" for marker in profile.markers),
-                    *profile.notices, *profile.warnings]
-        fields += [(COMMENT, string(text)) for text in comments]
-        fields += [(STRING, text.encode(errors="replace")) for text in ("", *self._strings)]
-        return b"".join(_field(*field) for field in fields)
+
+def _sampled(args: argparse.Namespace) -> _Contents:
+    profile = samples.load(args)
+    periods = {stack.period for stack in profile.stacks if stack.source == TIMER}
+    time = _COUNTED if profile.counts_instructions else _TIMED
+    types = [("samples", "count")] * bool(periods or not profile.kept(TRACE_ME))
+    types += [time] * (bool(periods) and 0 not in periods)
+    types += [("trace_me", "count")] * bool(profile.kept(TRACE_ME))
+    contents = _Contents(types, time, [], [
+        *(f"marker at {marker.time} ns: {marker.text}" for marker in profile.markers),
+        *profile.notices, *profile.warnings], max(periods, default=0), profile.build_id)
+    for stack, count in profile.stacks.items():
+        values = {"trace_me": count} if stack.source == TRACE_ME else \
+            {"samples": count, time[0]: count * stack.period}
+        contents.samples.append(_Sample(stack.thread, stack.frames,
+                                        [values.get(name, 0) for name, _ in types]))
+    if file := profile.file:
+        contents.text, contents.programs = file.text, file.programs
+        contents.symbols = {frame.name: file.function_at(frame.address)
+                            for stack in profile.stacks for frame in stack.frames if frame.address}
+    return contents
+
+
+def _frame(function: Function | None) -> Frame:
+    if not function:
+        return Frame(costs.CUT)
+    return Frame(function.name, function.object << stream.PROGRAM_SHIFT | function.start)
+
+
+def _exact(args: argparse.Namespace) -> _Contents:
+    profile, notices = exact.load(args)
+    time = _COUNTED if profile.unit == INSTRUCTIONS else _TIMED
+    found = []
+    for number, (_, asleep, _, *own) in exact.stacks_of(profile, args.node).stacks.items():
+        waited = 0 if costs.is_idle(profile, number) else waiting(own)
+        found.append(_Sample(
+            profile.stacks[number].thread.name, list(map(_frame, costs.callers(profile, number))),
+            [round(profile.time(ticks))
+             for ticks in (busy(own), own[MACHINE], waited, own[LINK], asleep)]))
+    return _Contents(
+        [time, *((name, time[1]) for name in ("machine", "wait", "link", "asleep"))], time, found,
+        notices, programs={number: each.path for number, each in profile.objects.items()
+                           if number != KERNEL_OBJECT},
+        symbols={each.name: each.symbol for each in profile.functions.values()})
 
 
 def write(args: argparse.Namespace, out: BinaryIO) -> None:
-    out.write(gzip.compress(_Encoder(samples.load(args)).encode(), mtime=0))
+    out.write(gzip.compress(_encode((_exact if exact.is_wanted(args) else _sampled)(args)), mtime=0))

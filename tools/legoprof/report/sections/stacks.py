@@ -1,6 +1,5 @@
 """Flame graphs of a node's timer samples and TRACE_ME samples."""
 
-import zlib
 from collections.abc import Iterator
 
 from legoprof.errors import UsageError
@@ -30,10 +29,8 @@ def _figure(loaded: profile.Profile, source: int) -> page.Html:
 
     def colour(box: flame.Box) -> str:
         if id(box) in threads:
-            return "#d5dae1"
-        shade = zlib.crc32(box.name.encode()) % 20
-        hue = 190 if id(box) in programs and box.name in in_programs else 22
-        return f"hsl({hue + shade},80%,{64 + shade // 2}%)"
+            return flame.GREY
+        return flame.colour_of(box.name, id(box) in programs and box.name in in_programs)
 
     def describe(box: flame.Box) -> str:
         return f"{box.counts[0]} samples, {flame.shares(box, root)[0]:.2%}"

@@ -1,0 +1,1 @@
+"""The exact profile of `legoprof run --exact`: reading it, and its views."""

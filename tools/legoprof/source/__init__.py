@@ -1,0 +1,1 @@
+"""From addresses to the lines of source that they were compiled from."""
