@@ -1,7 +1,7 @@
 """`legoprof compare-builds`, the command behind `make compare BASE=...`.
 
     legoprof compare-builds --base REV|FILE.config [--source TREE] [--config .CONFIG] [--out DIR]
-                            [--boots N] [--deterministic | --machine NAME|FILE] [--check] ...
+                            [--timed | --deterministic | --machine NAME|FILE] [--check] ...
 """
 
 import argparse
@@ -13,7 +13,7 @@ from legoprof.compare import options
 from legoprof.errors import UsageError
 from legoprof.machine import costs
 
-SUMMARY = "build two kernels, boot them in turn and compare their tables"
+SUMMARY = "build two kernels, boot them, and say what got slower and at which line"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,20 +29,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
                              "(default, or if FILE is not there yet: defconfig)")
     parser.add_argument("--out", type=Path, metavar="DIR",
                         help="keeps the builds and the logs (default: TREE/build/compare)")
+    parser.add_argument("--timed", action="store_true",
+                        help="measure many boots, and judge them by statistics")
     parser.add_argument("--boots", type=int, metavar="N",
-                        help=f"boots a side (default: {options.DEFAULT_BOOTS}; "
-                             "1 with --deterministic or --machine)")
+                        help=f"boots a side; by itself it means --timed (default: "
+                             f"{options.DEFAULT_BOOTS} with --timed, else 1)")
     parser.add_argument("--deterministic", action="store_true",
                         help="count instructions instead of time")
     parser.add_argument("--machine", metavar="NAME|FILE",
-                        help="simulate this machine; see `legoprof machine list`")
+                        help=f"simulate this machine (default: {options.DEFAULT_MACHINE}); "
+                             "see `legoprof machine list`")
     parser.add_argument("--seed", type=int, metavar="N", help="repeat an earlier order of boots")
     parser.add_argument("--bisect", action="store_true",
                         help="like --check, but exit 125 if side B gives no verdict")
     options.add_arguments(parser)
     parser.add_argument("run_options", nargs="*", metavar="-- RUN_OPTION",
                         help="passed to `legoprof run` for every boot, such as -- --cpus 2; "
-                             "with no program and no -c, a short program that misses is run")
+                             "with no program and no -c, short programs that miss are run")
 
 
 class _RunParser(argparse.ArgumentParser):
@@ -61,6 +64,8 @@ def _run_options(args: argparse.Namespace) -> tuple[list[str], argparse.Namespac
     for name in ("kernel", "out", "interactive", "gdb"):
         if getattr(given, name):
             raise UsageError(f"--{name} cannot be passed to the boots of a comparison; drop it")
+    if args.timed and (given.deterministic or given.machine is not None):
+        raise UsageError("--timed measures, and the other option simulates; drop one of them")
     if given.machine is not None:
         costs.load(given.machine)
     return words, given

@@ -16,6 +16,8 @@ _BUILD_SECONDS = 1800
 # What an outer make passes down is meant for its own output folder. CC= and the like stay.
 _MAKE_VARIABLES = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "MAKEOVERRIDES", "BUILD_REVISION")
 
+_running: set["subprocess.Popen[str]"] = set()
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -29,13 +31,21 @@ def call(command: Sequence[str | Path], seconds: float | None,
     """A command's status and output. It is told to stop if anything ends the wait."""
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                           stderr=subprocess.STDOUT, env=env, errors="replace") as process:
+        _running.add(process)
         try:
             text = process.communicate(timeout=seconds)[0]
         except subprocess.TimeoutExpired:
             raise RunError(f"{command[0]} has not finished after {seconds} s") from None
         finally:
+            _running.discard(process)
             process.terminate()
     return process.returncode, text
+
+
+def stop_all() -> None:
+    """End the commands that other threads wait for."""
+    for process in _running.copy():
+        process.terminate()
 
 
 def resolve(name: str | None, tree: Path) -> Recipe:

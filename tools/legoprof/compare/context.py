@@ -83,7 +83,7 @@ def _side_warnings(name: str, side: Side, timed: bool) -> Iterator[str]:
 
 
 def _failures(name: str, side: Side) -> Iterator[str]:
-    for boot in side.boots:
+    for boot in (*side.boots, *side.schedules):
         # One node's crash takes the others along, and the first that knows a cause is enough.
         failed = sorted((node for node in boot.nodes.values() if node.failure),
                         key=lambda node: not (node.partial or node.errors))

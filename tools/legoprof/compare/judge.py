@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 from statistics import median
 
-from legoprof.compare import context, lineup, shares
+from legoprof.compare import context, findings, lineup, parts, schedules, shares
 from legoprof.compare.model import (DEFAULT_THRESHOLD, Comparison, Line, Sample, Settings, Side,
                                     Verdict)
 from legoprof.errors import UsageError
+from legoprof.exact import tables as exact_tables
 from legoprof.logs.left_out import require_table
 from legoprof.logs.model import INSTRUCTIONS, RATE_UNITS, Boot, Table
 
@@ -59,7 +60,8 @@ def _judge_counted(line: Line, threshold: float) -> Verdict:
     a, b = line.a.values, line.b.values
     if len({*a, *b}) > 1 and min(a) <= max(b) and min(b) <= max(a):
         return Verdict.UNCLEAR
-    return _real_change(line, threshold)
+    verdict = _real_change(line, threshold)
+    return Verdict.UNCLEAR if line.within_spread and verdict is not Verdict.SAME else verdict
 
 
 def _excuse_ticks(lines: Sequence[Line]) -> None:
@@ -145,7 +147,18 @@ def _check_choice(settings: Settings, found: dict[lineup.Key, lineup.Series],
                              + ", ".join(dict.fromkeys(known)))
 
 
+def _prepared(side: Side, settings: Settings) -> Side:
+    if any(lineup.is_chosen(name, [pattern]) for pattern in settings.tables if pattern != "*"
+           for name in exact_tables.NAMES):
+        for boot in side.boots:
+            exact_tables.attach(boot)
+    boots, others = ([parts.with_all_programs(boot) for boot in each]
+                     for each in (side.boots, schedules.of(side.boots)))
+    return Side(side.label, boots, schedules=others)
+
+
 def compare(a: Side, b: Side, settings: Settings = Settings()) -> Comparison:
+    a, b = _prepared(a, settings), _prepared(b, settings)
     boots = [*a.boots, *b.boots]
     # A boot that failed early may not even have said what kind it is.
     telling = [boot for boot in boots if any(boot.whole_tables())] or boots
@@ -157,8 +170,8 @@ def compare(a: Side, b: Side, settings: Settings = Settings()) -> Comparison:
     threshold = settings.threshold
     if threshold is None:
         threshold = 0.0 if counted else DEFAULT_THRESHOLD
-    comparison = Comparison(Side(a.label, a.boots), Side(b.label, b.boots), telling[0].unit,
-                            settings.alpha, threshold, settings.paired, counted)
+    comparison = Comparison(a, b, telling[0].unit, settings.alpha, threshold, settings.paired,
+                            counted)
     context.describe(comparison)
     found = lineup.line_up(boots, settings)
     _check_choice(settings, found, boots)
@@ -166,12 +179,12 @@ def compare(a: Side, b: Side, settings: Settings = Settings()) -> Comparison:
     judged = []
     lonely: dict[tuple[str, str, str], Side] = {}
     for key, series in found.items():
-        parts = series.values[:len(a.boots)], series.values[len(a.boots):]
-        in_a, in_b = ([value for value in part if value is not None] for part in parts)
+        halves = series.values[:len(a.boots)], series.values[len(a.boots):]
+        in_a, in_b = ([value for value in part if value is not None] for part in halves)
         if not in_a or not in_b:
             lonely[key[:3]] = comparison.a if in_a else comparison.b
             continue
-        pairs = [(x, y) for x, y in zip(*parts)
+        pairs = [(x, y) for x, y in zip(*halves)
                  if settings.paired and x is not None and y is not None]
         line = _counted_line(key, in_a, in_b) if counted else _timed_line(key, in_a, in_b, pairs)
         line.oversubscribed = series.oversubscribed
@@ -192,6 +205,7 @@ def compare(a: Side, b: Side, settings: Settings = Settings()) -> Comparison:
         for line, _ in judged:
             line.verdict = Verdict.TOO_FEW
     elif counted:
+        schedules.mark_rows(comparison, settings)
         for line, _ in judged:
             line.verdict = _judge_counted(line, threshold)
         if settings.threshold is None:
@@ -199,4 +213,5 @@ def compare(a: Side, b: Side, settings: Settings = Settings()) -> Comparison:
     elif judged:
         _judge_timed(comparison, judged)
     comparison.lines.sort(key=_rank)
+    findings.explain(comparison, settings)
     return comparison

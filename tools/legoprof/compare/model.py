@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
+from legoprof.exact.model import Profile
 from legoprof.logs.model import Boot
 
 DEFAULT_ALPHA = 0.02
@@ -56,6 +57,7 @@ class Line:
     worsening: float = 0.0  # the change, signed so that more is worse
     points: float | None = None  # for a share, how far it moved
     within_noise: bool = False  # a share whose samples cannot tell that it moved
+    within_spread: bool = False  # seeded schedules move it as much
 
 
 @dataclass
@@ -63,6 +65,41 @@ class Side:
     label: str
     boots: Sequence[Boot]
     only: list[tuple[str, str, str]] = field(default_factory=list)  # node, table, case
+    schedules: Sequence[Boot] = ()  # a simulated boot again, with sim.seed
+
+
+@dataclass
+class Cause:
+    """Some lines of source, and what they cost more in B."""
+
+    function: str
+    where: str  # the function, and what it is inlined in
+    file: str
+    line: int
+    side: str  # whose source has that line: "B", or "A" if it is gone
+    edited: bool
+    passes: int  # how often B runs it, or else A
+    each: list[float]  # a list of costs, for each pass
+    total: list[float]
+
+
+@dataclass
+class Effect:
+    """What moved in one benchmark or program."""
+
+    name: str
+    lines: list[Line] = field(default_factory=list)  # with a verdict, and moved
+    cases: int = 0  # that are judged, if it is a benchmark
+    counts: list[tuple[str, float, float]] = field(default_factory=list)  # name, in A, in B
+    causes: list[Cause] = field(default_factory=list)
+    operation: str = ""  # such as "a call"
+    operations: int = 0
+
+
+@dataclass
+class Finding:
+    effects: list[Effect]
+    causes: list[Cause]
 
 
 @dataclass
@@ -80,6 +117,8 @@ class Comparison:
     warnings: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)  # runs that are not whole: no row is judged
     vanished: list[tuple[str, str, str]] = field(default_factory=list)  # judged in A, not in B
+    findings: list[Finding] | None = None  # None without exact profiles
+    profiles: tuple[Profile, Profile] | None = None
     boots_needed: int = 1  # a side, for a verdict to be possible on any one row
 
     def having(self, verdict: Verdict) -> list[Line]:

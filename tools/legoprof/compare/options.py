@@ -8,6 +8,7 @@ from legoprof.errors import UsageError
 from legoprof.report import output
 
 DEFAULT_BOOTS = 16
+DEFAULT_MACHINE = "legoos"
 
 
 def _as_html(comparison: Comparison) -> str:
@@ -33,6 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--check", action="store_true",
                         help="exit 1 on a regression, and 2 if the logs cannot rule one out")
     output.add_arguments(parser, _FORMATS)
+    parser.add_argument("--all", action="store_true",
+                        help="with exact profiles, show every row as well as the findings")
     parser.add_argument("--threshold", metavar="PERCENT",
                         type=lambda text: _number(text.removesuffix("%"), 0, 1000) / 100,
                         help="a smaller change counts as the same (default: "
@@ -65,7 +68,8 @@ def conclude(comparison: Comparison, args: argparse.Namespace) -> int:
     """Write the comparison and return the exit status."""
     name = output.pick_format(args.format, args.output, _FORMATS)
     boots = [*comparison.a.boots, *comparison.b.boots]
-    output.write(_FORMATS[name](comparison), args.output, boots)
+    write = formats.as_brief_text if name == "text" and not args.all else _FORMATS[name]
+    output.write(write(comparison), args.output, boots)
     if name == "csv":
         output.say_if_simulated(boots)
     if name == "csv" or args.output:

@@ -44,7 +44,7 @@ def grid(comparison: Comparison, lines: Sequence[Line]) -> tuple[list[list[str]]
         elif counted:
             difference = line.b.median - line.a.median
             detail = "+" * (difference > 0) + (words.quantity if line.unit == NS else words.number)(
-                difference, line.unit)
+                difference, line.unit) + ", within the spread" * line.within_spread
         else:
             detail = " to ".join(map(percent, line.interval or ()))
         rows.append([
@@ -73,18 +73,20 @@ def side(name: str, of: Side) -> str:
     return f"{name}: {of.label} ({words.plural(len(of.boots), 'boot')})"
 
 
-def notices(comparison: Comparison) -> list[str]:
+def notices(comparison: Comparison, experiment: bool = True) -> list[str]:
     boots = (*comparison.a.boots, *comparison.b.boots)
     both = "; ".join(f"{name}: {value}" for name, value in comparison.experiment.items())
     return [*dict.fromkeys(filter(None, (words.notice(boot.node()) for boot in boots))),
-            *[f"On both sides: {both}"] * bool(both)]
+            *[f"On both sides: {both}"] * bool(both and experiment)]
 
 
-def lone_rows(comparison: Comparison) -> Iterator[str]:
+def lone_rows(comparison: Comparison, judged_only: bool = False) -> Iterator[str]:
+    judged = {(line.node, line.table) for line in comparison.judged}
     for name, of in (("A", comparison.a), ("B", comparison.b)):
         tables: dict[str, list[str]] = {}
         for node, table, case in of.only:
-            tables.setdefault(table_name(node, table), []).append(case)
+            if not judged_only or (node, table) in judged:
+                tables.setdefault(table_name(node, table), []).append(case)
         yield from (f"Only in {name}: {table}: {', '.join(cases)}"
                     for table, cases in tables.items())
 
@@ -106,12 +108,18 @@ def vanished(comparison: Comparison) -> str:
             + ", ".join(named))
 
 
+def gaps(comparison: Comparison) -> list[str]:
+    return [f"No verdict on the whole: {vanished(comparison)}."] if comparison.vanished else []
+
+
 def summary(comparison: Comparison) -> list[str]:
     """The outcome in one sentence, then how far it can be trusted."""
     if comparison.failures:
         return [f"No verdict: {comparison.failures[0]}."]
-    gone = [f"No verdict on the whole: {vanished(comparison)}."] if comparison.vanished else []
-    return gone + _outcome(comparison)
+    found = [] if comparison.findings is None else [
+        f"{words.plural(len(comparison.findings), 'finding')}." if comparison.findings
+        else "No finding."]
+    return gaps(comparison) + found + _outcome(comparison)
 
 
 def _outcome(comparison: Comparison) -> list[str]:

@@ -16,13 +16,14 @@ NR_COSTS = 8
 KERNEL_OBJECT = 0
 Costs = list[int]
 Key = TypeVar("Key")
+Number = TypeVar("Number", int, float)
 
 
-def busy(costs: Sequence[int]) -> int:
+def busy(costs: Sequence[Number]) -> Number:
     return costs[WORK] + costs[MACHINE]
 
 
-def waiting(costs: Sequence[int]) -> int:
+def waiting(costs: Sequence[Number]) -> Number:
     return costs[WAIT] + costs[LINK]
 
 

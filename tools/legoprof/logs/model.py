@@ -51,6 +51,7 @@ class Table:
     lost: int | None = None  # None if the log does not say
     problems: list[Problem] = field(default_factory=list)
     stamp: float | None = None  # printk's time on its first line, if the log has kept that
+    programs_before: int = 0  # how many the node had started by then
 
     @property
     def whole(self) -> bool:

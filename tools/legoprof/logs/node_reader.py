@@ -218,6 +218,7 @@ class NodeReader:
 
     def _keep(self, table: Table) -> None:
         log = self._log
+        table.programs_before = len(log.work.get("program", ()))
         printings = log.printings.setdefault(table.name, [])
         if len(log.printings) > limits.MAX_TABLES:
             raise UsageError(f"{self._source}:{table.line}: more than {limits.MAX_TABLES} "

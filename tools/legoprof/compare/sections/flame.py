@@ -52,19 +52,21 @@ def _describe(box: flame.Box, root: flame.Box) -> list[str]:
     return [f"{a:.2%}", f"{b:.2%}", f"{100 * (b - a):+.2f} points"]
 
 
-def _figure(root: flame.Box) -> page.Html:
-    def colour(box: flame.Box) -> str:
-        if not (change := _change(box, root)):
-            return "#e3e7ec"
-        lightness = 85 - 25 * math.sqrt(min(abs(change) * 4, 1))
-        return f"hsl({16 if change > 0 else 205},85%,{lightness:.0f}%)"
+def colour_of_change(change: float) -> str:
+    if not change:
+        return "#e3e7ec"
+    lightness = 85 - 25 * math.sqrt(min(abs(change) * 4, 1))
+    return f"hsl({16 if change > 0 else 205},85%,{lightness:.0f}%)"
 
+
+def _figure(root: flame.Box) -> page.Html:
     return flame.draw(
         root, f"Shares of A's {root.counts[0]} and B's {root.counts[1]} samples. Orange grew and "
               f"blue shrank; grey moved by less than {STANDARD_ERRORS} standard errors of the "
               "sampling. A box is as wide as its mean share, so code that only one side ran is "
               "there too.",
-        colour, lambda box: "A {}, B {}, {}".format(*_describe(box, root)))
+        lambda box: colour_of_change(_change(box, root)),
+        lambda box: "A {}, B {}, {}".format(*_describe(box, root)))
 
 
 def _movers(sides: list[Counter[profile.Names]]) -> list[page.Html]:
