@@ -9,12 +9,14 @@
 u32 nr_phases;
 
 static FILE *file;
+static bool totals_only;
 
 /* How many of each the file has defined. */
 static size_t nr_objects, nr_functions, nr_blocks, nr_stacks;
 
-void output_open(const char *path, const char *unit)
+void output_open(const char *path, const char *unit, bool only_totals)
 {
+	totals_only = only_totals;
 	file = fopen(path, "w");
 	if (!file)
 		die("cannot write %s: %s", path, strerror(errno));
@@ -91,12 +93,32 @@ static void put_row(char tag, u32 id, const u64 *first, int nr_first, int nr_key
 	memset(costs, 0, COSTS * sizeof(u64));
 }
 
+static void put_totals(void)
+{
+	u64 totals[COSTS] = { 0 };
+	struct stack *stack;
+
+	list_for_each(stack, stacks) {
+		for (int cost = 0; cost < COSTS; cost++)
+			totals[cost] += stack->costs[cost];
+		if (totals_only)
+			memset(stack->costs, 0, sizeof(stack->costs));
+	}
+	fputs("total", file);
+	for (int cost = 0; cost < COSTS; cost++)
+		put_number(' ', totals[cost]);
+	putc_unlocked('\n', file);
+}
+
 static void end_phase(void)
 {
 	struct block *block;
 	struct stack *stack;
 	struct arc *arc;
 
+	put_totals();
+	if (totals_only)
+		return;
 	define_new_things();
 	list_for_each(block, blocks) {
 		put_row('b', block->id, (u64[]){ block->count, block->waiting_count }, 2, 0, block->costs);
@@ -148,7 +170,7 @@ void output_finish(u64 clock)
 		return;
 	end_phase();
 	list_for_each(function, functions) {
-		if (!function->calls)
+		if (!function->calls || totals_only)
 			continue;
 		put_call(function, "typical", calls_typical(function->calls));
 		for (int i = 0; i < SLOWEST_CALLS && function->calls->slowest[i]; i++)

@@ -7,7 +7,7 @@
 extern u32 nr_phases;
 
 /* Without this, nothing is written. */
-void output_open(const char *path, const char *unit);
+void output_open(const char *path, const char *unit, bool only_totals);
 
 /* Both write out what has been counted, and zero it. The name may be NULL. */
 void output_begin_phase(const char *name);

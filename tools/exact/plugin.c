@@ -1,7 +1,7 @@
 /*
  * The QEMU plugin: its arguments, and the callbacks that each translated block gets.
  *
- *	-plugin lego-exact.so,layout=ADDRESS,ram=BYTES[,unit=ns|instructions,out=FILE]
+ *	-plugin lego-exact.so,layout=ADDRESS,ram=BYTES[,unit=ns|instructions,out=FILE[,totals=on]]
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -185,7 +185,7 @@ int qemu_plugin_install(u64 id, const struct qemu_info *info, int argc, char **a
 	layout_address = strtoull(argument(argc, argv, "layout=") ?: "", NULL, 0);
 	ram_size = strtoull(argument(argc, argv, "ram=") ?: "", NULL, 0);
 	if (out)
-		output_open(out, argument(argc, argv, "unit=") ?: "instructions");
+		output_open(out, argument(argc, argv, "unit=") ?: "instructions", argument(argc, argv, "totals="));
 	if (layout_address && ram_size)
 		qemu_plugin_register_vcpu_tb_trans_cb(id, on_translation);
 	return 0;

@@ -77,7 +77,8 @@ class Plugin(Extension):
                 raise RunError(f"cannot write {self.out / FILE}: {error.strerror}; "
                                "choose another --out") from None
             words += [f"unit={'ns' if self._options.machine else 'instructions'}",
-                      f"out={machine.inherit(stream.fileno())}"]
+                      f"out={machine.inherit(stream.fileno())}",
+                      *["totals=on"] * self._options.only_totals]
         machine.arguments += ["-plugin", ",".join(words)]
 
 

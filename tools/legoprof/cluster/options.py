@@ -62,6 +62,7 @@ class RunOptions:
     append: str = ""
     trace: str | None = None  # events to record from the first command on
     exact: bool = False
+    only_totals: bool = False  # of the exact profile, for a comparison's seeded schedules
     probes: Sequence[str] = ()  # kernel functions
     quiet: bool = False  # print nothing; the logs are saved all the same
 

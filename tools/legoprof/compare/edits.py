@@ -26,10 +26,10 @@ class Edits:
 
     def _line_up(self, file: str) -> tuple[list[str], list[str], dict[int, int], set[int]] | None:
         """Both sides' code, and the lines that they share. None if the file is the same."""
-        in_a, in_b = (texts.lines(file) for texts in self.texts)
+        in_a, in_b = (texts.data(file) for texts in self.texts)
         if in_a is None or in_b is None or in_a == in_b:
             return None
-        a, b = _code(in_a), _code(in_b)
+        a, b = (_code(texts.lines(file) or ()) for texts in self.texts)
         shared = {start + at + 1: moved + at + 1 for start, moved, size
                   in difflib.SequenceMatcher(None, a, b, autojunk=False).get_matching_blocks()
                   for at in range(size)}

@@ -70,6 +70,17 @@ def _blame(side: str, args: argparse.Namespace) -> Iterator[None]:
         raise UsageError(str(error)) if args.check else error
 
 
+@contextmanager
+def _workers(count: int) -> Iterator[ThreadPoolExecutor]:
+    """An error or a signal ends the commands that they wait for."""
+    with ThreadPoolExecutor(count) as pool:
+        try:
+            yield pool
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            builds.stop_all()
+
+
 def _needs_real_machines(given: argparse.Namespace) -> bool:
     return (given.accel == "kvm" or given.http_port is not None or bool(
         given.transport in transports.names() and not transports.load(given.transport).ONE_MACHINE))
@@ -102,15 +113,10 @@ class _Boots:
     def _all(self, jobs: Sequence[tuple[str, Path, Sequence[str]]], workers: int) -> None:
         from tqdm import tqdm
 
-        with ThreadPoolExecutor(workers) as pool:
-            try:
-                # Off a terminal, disable=None draws nothing.
-                for _ in tqdm(pool.map(lambda job: self._boot(job[0], job[1], *job[2]), jobs),
-                              total=len(jobs), unit="boot", leave=False, disable=None):
-                    pass
-            finally:
-                pool.shutdown(wait=False, cancel_futures=True)
-                builds.stop_all()
+        with _workers(workers) as pool:
+            # Off a terminal, disable=None draws nothing.
+            list(tqdm(pool.map(lambda job: self._boot(job[0], job[1], *job[2]), jobs),
+                      total=len(jobs), unit="boot", leave=False, disable=None))
 
     def timed(self, boots: int, seed: int) -> None:
         self._all([(side, self._logs / side / f"{number:03}", ())
@@ -124,7 +130,7 @@ class _Boots:
         a, b = (_numbers(self._first(side)) for side in SIDES)
         if with_schedules and boots == 1 and a != b:
             self._all([(side, self._first(side) / schedules.FOLDER / str(seed),
-                        (f"--append=sim.seed={seed}",))
+                        (f"--append=sim.seed={seed}", "--only-totals"))
                        for seed in schedules.SEEDS for side in SIDES], workers)
 
 
@@ -136,12 +142,15 @@ def _numbers(run: Path) -> list[object]:
 
 
 def _build(args: argparse.Namespace, recipes: Sequence[builds.Recipe], tree: Path,
-           out: Path) -> Iterator[image.Image]:
+           out: Path) -> list[image.Image]:
+    def build(side: str, recipe: builds.Recipe) -> image.Image:
+        with _blame(side, args):
+            return image.load(builds.build(recipe, tree, args.config, out / f"build-{side}"))
+
     for side, recipe in zip(SIDES, recipes):
         output.say(f"building {side.upper()}: {recipe.label}")
-        with _blame(side, args):
-            kernel = image.load(builds.build(recipe, tree, args.config, out / f"build-{side}"))
-        yield kernel
+    with _workers(len(SIDES)) as pool:
+        return list(pool.map(build, SIDES, recipes))
 
 
 def _simulation(args: argparse.Namespace, given: argparse.Namespace,
@@ -178,7 +187,7 @@ def main(args: argparse.Namespace, words: Sequence[str], given: argparse.Namespa
     out = args.out or tree / "build/compare"
 
     with _stoppable(), folder.claim(out):
-        kernels = list(_build(args, recipes, tree, out))
+        kernels = _build(args, recipes, tree, out)
         simulation = _simulation(args, given, kernels)
         words = workload.with_default_work([*(simulation or ()), *words], given, kernels,
                                            simulation is not None)

@@ -49,7 +49,7 @@ class _Explainer:
 
     def _totals(self, side: int, name: str) -> list[Costs]:
         """Of the boot itself, and then of its schedules."""
-        return [costs.overall(each.get(name, _NOTHING))
+        return [each.get(name, _NOTHING).total
                 for each in (self.phases[side], *self._scheduled(side))]
 
     def explain(self, effect: Effect) -> None:

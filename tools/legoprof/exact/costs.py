@@ -51,10 +51,6 @@ def by_function(profile: Profile, phase: Phase) -> dict[Function, FunctionCosts]
     return found
 
 
-def overall(phase: Phase) -> Costs:
-    return [sum(column) for column in zip(_zeros(), *(row[3:] for row in phase.stacks.values()))]
-
-
 def by_instruction(profile: Profile, phase: Phase,
                    known: dict[tuple[int, int], Chain] | None = None) -> list[Instruction]:
     """Those that ran or cost something, each with its place. `known` saves asking twice."""

@@ -81,6 +81,7 @@ class Phase:
     blocks: dict[int, list[int]] = field(default_factory=dict)  # runs, those of them that waited
     arcs: dict[tuple[int, int], list[int]] = field(default_factory=dict)  # site, callee: calls
     stacks: dict[int, list[int]] = field(default_factory=dict)  # sleeps, asleep, runnable
+    total: Costs = field(default_factory=lambda: [0] * NR_COSTS)
 
 
 @dataclass
@@ -115,7 +116,8 @@ def _summed(tables: Iterable[dict[Key, list[int]]]) -> dict[Key, list[int]]:
 
 def merge(phases: Sequence[Phase], name: str = "") -> Phase:
     return Phase(name, _summed(phase.blocks for phase in phases),
-                 _summed(phase.arcs for phase in phases), _summed(phase.stacks for phase in phases))
+                 _summed(phase.arcs for phase in phases), _summed(phase.stacks for phase in phases),
+                 [*map(sum, zip(*(phase.total for phase in phases)))])
 
 
 def name_functions(profile: Profile) -> None:

@@ -89,6 +89,8 @@ def _read_line(profile: Profile, line: str) -> None:
         profile.objects[int(number)] = Object(text.printable(path), int(bias))
     elif tag == "phase":
         profile.phases.append(Phase(text.printable(rest)))
+    elif tag == "total":
+        profile.phases[-1].total = _numbers(rest, NR_COSTS)
     elif tag == "unit" and rest in TIME_UNITS:
         profile.unit = rest
     elif tag == "end":
@@ -97,7 +99,8 @@ def _read_line(profile: Profile, line: str) -> None:
         raise ValueError
 
 
-def load(run: str) -> Profile:
+def load(run: str, counts: bool = True) -> Profile:
+    """Without `counts` it has only the code that ran, and is read much sooner."""
     if not Path(run).exists() and run != "-":
         raise UsageError(f"there is no {run}; give a folder made by `legoprof run --out DIR`")
     if not exists(run):
@@ -113,6 +116,8 @@ def load(run: str) -> Profile:
                 raise Damaged(path, 1, "this is no exact profile in format 1")
             number, line = 1, ""
             for number, line in enumerate(file, 2):
+                if not counts and line.startswith(("a ", "b ", "s", "call ")):
+                    continue
                 try:
                     _read_line(profile, line.rstrip("\n"))
                 except (ValueError, KeyError, IndexError):

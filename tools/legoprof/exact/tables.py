@@ -36,7 +36,7 @@ def _own(own: Costs) -> dict[str, float]:
 
 
 def clock(profile: Profile) -> Table:
-    every = costs.overall(profile.whole)
+    every = profile.whole.total
     idle = sum(waiting(values[3:]) for number, values in profile.whole.stacks.items()
                if costs.is_idle(profile, number))
     parts = {"instructions": every[WORK], "machine": every[MACHINE], "link": every[LINK],

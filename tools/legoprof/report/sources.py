@@ -16,7 +16,7 @@ from legoprof.stacks import places, profile
 
 
 def _exact_chains(out: Path) -> Iterator[tuple[str, dict[int, Chain]]]:
-    exact = reader.load(str(out))
+    exact = reader.load(str(out), counts=False)
     addresses: defaultdict[int, set[int]] = defaultdict(set)
     for block in exact.blocks.values():
         addresses[block.function.object].update(block.addresses)

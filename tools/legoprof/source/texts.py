@@ -11,6 +11,7 @@ from legoprof.source.lines import BINARIES
 
 ARCHIVE = f"{BINARIES}/sources.zip"
 MAX_FILE_BYTES = 16 << 20
+MAX_BYTES = 1 << 30
 _BUILD_MARK = "obj/.legoprof"
 
 
@@ -54,18 +55,23 @@ class Texts:
     """A run's source. Files that it lacks are looked for in `tree`, on the user's word."""
 
     def __init__(self, folder: str | Path, tree: Path | None = None) -> None:
-        self._archive, self._tree = Path(folder, ARCHIVE), tree
+        self._tree = tree
         self._lines: dict[str, list[str] | None] = {}
-
-    def _read(self, file: str) -> bytes | None:
+        self._kept: dict[str, bytes] = {}
+        path = Path(folder, ARCHIVE)
         try:
-            with zipfile.ZipFile(self._archive) as archive:
-                with archive.open(_member(file)) as member:
-                    return member.read(MAX_FILE_BYTES)
-        except (FileNotFoundError, NotADirectoryError, KeyError):
+            with zipfile.ZipFile(path) as archive:
+                if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                    raise UsageError(f"{path} unpacks to more than {MAX_BYTES >> 20} MiB")
+                self._kept = {name: archive.read(name) for name in archive.namelist()}
+        except (FileNotFoundError, NotADirectoryError):
             pass
         except (OSError, zipfile.BadZipFile, zlib.error) as error:
-            raise UsageError(f"cannot read {self._archive}: {error}") from None
+            raise UsageError(f"cannot read {path}: {error}") from None
+
+    def data(self, file: str) -> bytes | None:
+        if _member(file) in self._kept:
+            return self._kept[_member(file)]
         # A program may have been built on another machine, in another folder.
         parts = Path(file).parts
         paths = (self._tree.joinpath(*parts[at:]) for at in range(len(parts))) if self._tree else ()
@@ -74,7 +80,7 @@ class Texts:
 
     def lines(self, file: str) -> list[str] | None:
         if file not in self._lines:
-            data = self._read(file) if file else None
+            data = self.data(file) if file else None
             self._lines[file] = None if data is None else [
                 text.printable(line.removesuffix("\r").expandtabs())
                 for line in data.decode("utf-8-sig", errors="replace").split("\n")]

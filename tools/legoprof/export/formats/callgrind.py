@@ -77,7 +77,7 @@ def _lines(profile: Profile, notices: Sequence[str]) -> Iterator[str]:
     yield "positions: line"
     yield from (f"event: {name} : {meaning}" for name, meaning in _EVENTS.items())
     yield f"events: {' '.join(_EVENTS)}"
-    yield f"summary: {_row(*costs.overall(profile.whole))}"
+    yield f"summary: {_row(*profile.whole.total)}"
     names = _Names()
     for found in by_function.values():
         yield from _function(profile, found, homes, names)
