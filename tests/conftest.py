@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "exact_runs")
 
 import harness  # noqa: E402
 from suites import (pytest_addoption, pytest_collection_modifyitems,  # noqa: E402, F401

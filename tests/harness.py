@@ -14,6 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 LEGOPROF = ROOT / "scripts/legoprof"
+GIT = ["git", "-c", "user.name=t", "-c", "user.email=t@example.org", "-c", "commit.gpgsign=false"]
 
 # Deadlines only end a test that has hung, so they are far above what any step needs.
 RUN_SECONDS = 240
@@ -77,10 +78,8 @@ def clone(tree):
         shutil.copytree(ROOT / name, tree / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("Kconfig", "Makefile", ".gitignore"):
         shutil.copy(ROOT / name, tree)
-    git = ["git", "-C", tree, "-c", "user.name=t", "-c", "user.email=t@example.org",
-           "-c", "commit.gpgsign=false"]
     for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "base"]):
-        subprocess.run([*git, *step], check=True, timeout=BUILD_SECONDS)
+        subprocess.run([*GIT, *step], cwd=tree, check=True, timeout=BUILD_SECONDS)
 
 
 def commands(*lines):

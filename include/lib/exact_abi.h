@@ -6,12 +6,12 @@
 #define LIB_EXACT_ABI_H
 
 /* Marks name instructions. All but the last are the simulator's, and take no simulated time. */
-#define EXACT_CLOCK_STOPS 1	/* sim_clock says when */
-#define EXACT_CLOCK_STARTS 2	/* at sim_clock, perhaps on another CPU */
+#define EXACT_CLOCK_STOPS 1	 /* sim_clock says when */
+#define EXACT_CLOCK_STARTS 2	 /* at sim_clock, perhaps on another CPU */
 #define EXACT_INTERRUPT_BEGINS 3 /* the next start is a handler's */
-#define EXACT_INTERRUPT_ENDS 4	/* and this stop is its end */
-#define EXACT_NOTE 5		/* struct exact_note has been filled in */
-#define EXACT_SPIN 6		/* a turn of a spin */
+#define EXACT_INTERRUPT_ENDS 4	 /* and this stop is its end */
+#define EXACT_NOTE 5		 /* struct exact_note has been filled in */
+#define EXACT_SPIN 6		 /* a turn of a spin */
 
 /* What the real entry code spends before and after an interrupt's handler. */
 #define INTERRUPT_ENTRY_LENGTH 21

@@ -14,12 +14,13 @@
 #define MAX_ENTRIES 32 /* a function may have clones */
 #define NAME_SIZE 80
 
-#define FOR_EACH_PROBE(do) do(0) do(1) do(2) do(3) do(4) do(5) do(6) do(7)
-#define DEFINE_SPARE_POINT(i)                                                  \
-	static DEFINE_PER_CPU(struct profile_counts, function_counts_##i);     \
-	static struct profile_point function_point_##i = {                     \
-		.file = "[probe]", .counts = &function_counts_##i              \
-	};                                                                     \
+#define FOR_EACH_PROBE(do) \
+	do                 \
+	(0) do(1) do(2) do(3) do(4) do(5) do(6) do(7)
+#define DEFINE_SPARE_POINT(i)                                                                \
+	static DEFINE_PER_CPU(struct profile_counts, function_counts_##i);                   \
+	static struct profile_point function_point_##i = { .file = "[probe]",                \
+							   .counts = &function_counts_##i }; \
 	REGISTER(profile_point, zz_function_##i, function_point_##i);
 #define SPARE_POINT(i) &function_point_##i,
 
@@ -90,8 +91,10 @@ static int patch(struct output *out, const struct symbol *function, struct profi
 		return fail(out, "the probed functions have more than %d clones", MAX_ENTRIES);
 	entries[nr_entries++] = (struct patched_entry){ function->start + CALL_SIZE, point };
 	if (!patch_entry_to_call(function->start, function_probe_call))
-		return fail(out, "%s is assembly, or part of the probe; only a simulated run can time it",
-			    function->name);
+		return fail(
+			out,
+			"%s is assembly, or part of the probe; only a simulated run can time it",
+			function->name);
 	return 0;
 }
 
@@ -130,7 +133,8 @@ static int attach(struct output *out, const char *name, struct profile_point *po
 	struct symbol symbol;
 	bool found = false;
 
-	for (unsigned int i = 0; kernel_symbol_at(i, &symbol) && is_kernel_text(symbol.start); i++) {
+	for (unsigned int i = 0; kernel_symbol_at(i, &symbol) && is_kernel_text(symbol.start);
+	     i++) {
 		const char *its_file = file_of(symbol.name, name, file - name);
 		bool taken = false;
 
@@ -146,7 +150,8 @@ static int attach(struct output *out, const char *name, struct profile_point *po
 	if (!found && namesake)
 		return fail(out, "to probe %s, name its file too, as in %s", name, namesake);
 	if (!found)
-		return fail(out, "no kernel function '%s' to probe; if it is inlined, mark it noinline",
+		return fail(out,
+			    "no kernel function '%s' to probe; if it is inlined, mark it noinline",
 			    name);
 	return 0;
 }

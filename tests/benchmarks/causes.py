@@ -61,7 +61,8 @@ def _disassembled(tree: Path, place: str) -> set[int]:
     listing = subprocess.run(["objdump", "-dl", "--no-show-raw-insn",
                               tree / "build/compare/latest/b/001/binaries/vmImage"],
                              capture_output=True, text=True, check=True, timeout=_SECONDS).stdout
-    return {copy.count("\n") for copy in re.findall(rf"{re.escape(place)}\n((?:ffff.*\n)+)", listing)}
+    copies = re.findall(rf"{re.escape(place)}\n((?:ffff.*\n)+)", listing)
+    return {copy.count("\n") for copy in copies}
 
 
 def _plant(tree: Path, file: str, function: str) -> tuple[str, float]:

@@ -5,7 +5,8 @@ import re
 import subprocess
 
 import pytest
-from harness import BUILD_SECONDS, LEGOPROF, clone
+from exact_runs import line_of
+from harness import BUILD_SECONDS, GIT, LEGOPROF, clone
 
 from legoprof import logs
 from legoprof.compare import judge
@@ -83,6 +84,11 @@ def make_compare(tree, arguments):
     return not result.returncode, comparison
 
 
+def causes(finding):
+    return [(each["function"], each["file"], each["line"], each["instructions"])
+            for each in finding["causes"]]
+
+
 def added(comparison, table, metric):
     return {row["case"]: row["b_median"] - row["a_median"] for row in comparison["rows"]
             if (row["table"], row["metric"]) == (table, metric)}
@@ -100,6 +106,7 @@ def check_that_moving_all_code_changes_no_row(tree):
         tree, f"--deterministic -- --no-bench --pcache 256K {profilers} -- hashtable 3 2000")
     assert passed and {"heatmap", "lockstat", "summary"} <= {r["table"] for r in comparison["rows"]}
     assert [row for row in comparison["rows"] if row["a_values"] != row["b_values"]] == []
+    assert comparison["findings"] == []
     assert [entry["name"] for entry in comparison["differences"]] == ["revision", "build id"]
     rules.write_text(before)
 
@@ -114,14 +121,69 @@ def check_that_five_instructions_are_found(tree):
     assert not passed and {row["table"] for row in moved} == {"rpc"}
     calls = added(comparison, "rpc", "p50")
     assert calls["s32-r4-t1"] == calls["s4200-r4096-t1"] == 2 * 5
+    (finding,) = comparison["findings"]
+    assert causes(finding) == [("rpc_link_send", "net/rpc_core.h", line_of(transport, ".nops"), 5)]
     transport.write_text(before)
+
+
+def check_that_a_slower_partner_is_one_finding_in_every_format(tree):
+    store = tree / "managers/memory/store.c"
+    before = store.read_text()
+    insert(store, r"\nint store_read_page\([^{;]*\{\n",
+           "\tfor (int i = 0; i < 100; i++) /* <b>planted</b> */\n\t\tasm volatile(\"nop\");\n")
+    passed, comparison = make_compare(tree, "")
+    (finding,) = comparison["findings"]
+    ((function, file, line, instructions),) = causes(finding)
+    assert not passed and (function, line) == ("store_read_page", line_of(store, "planted"))
+    assert 3 * 100 < instructions <= 3 * 100 + 4
+    assert {"scan 2M 1 cold", "scan 12M 1 write"} <= {each["name"] for each in finding["effects"]}
+    assert comparison["a"]["schedules"] == 3
+    assert any(row["within_spread"] for row in comparison["rows"])
+
+    def again(*options):
+        return legoprof("compare", *(tree / "build/compare/latest" / side for side in "ab"),
+                        *options).stdout
+    text = again()
+    assert len(text.splitlines()) < 16 and "(--all shows them)" in text
+    assert re.search(rf"\n    \+30\d  store_read_page  {file}:{line}  ", text)
+    assert len(again("--all").splitlines()) > 200
+    assert f"| {file}:{line} |" in again("--format", "markdown").partition("<details>")[0]
+    page = again("--format", "html")
+    assert "&lt;b&gt;planted" in page and "Differential flame graph: exact" in page
+    store.write_text(before)
+
+
+def check_that_counts_and_unedited_lines_are_named(tree):
+    quick = "--deterministic -- --no-bench --pcache 256K -- scan 1M 2 cold"
+    backing = tree / "managers/processor/pcache/backing.c"
+    before = backing.read_text()
+    insert(backing, r"\nbool backing_start_read\([^{;]*\{\n",
+           "\tbacking_discard(1U << node, 1UL << 40, (1UL << 40) + PAGE_SIZE);\n")
+    (finding,) = make_compare(tree, quick)[1]["findings"]
+    first = finding["causes"][0]
+    assert (first["function"], first["rpcs"]) == ("backing_start_read", 1)
+    (count,) = (each for each in finding["effects"][0]["counts"] if each["name"] == "RPCs")
+    assert count["b"] - count["a"] == first["passes"]
+    backing.write_text(before)
+
+    # No line of code is edited: only a constant.
+    insert(backing, r"\nbool backing_start_read\([^{;]*\{\n",
+           "#define TURNS 100\n\tfor (volatile int i = 0; i < TURNS; i++)\n\t\tcontinue;\n")
+    subprocess.run([*GIT, "commit", "-qam", "loop"], cwd=tree, check=True)
+    backing.write_text(backing.read_text().replace("TURNS 100", "TURNS 300"))
+    (finding,) = make_compare(tree, quick)[1]["findings"]
+    assert [(cause["line"], cause["edited"]) for cause in finding["causes"]] \
+        == [(line_of(backing, "i < TURNS"), False)]
+    subprocess.run([*GIT, "reset", "-q", "--hard", "HEAD~"], cwd=tree, check=True)
 
 
 def check_that_slower_misses_are_found_by_default(tree):
     insert(tree / "managers/processor/pcache/fault.c", r"\nbool pcache_fault\([^{;]*\{\n",
            "\tndelay(20000);\n")
-    passed, comparison = make_compare(tree, "--machine legoos -- --no-bench")
-    assert not passed and comparison["experiment"]["program"] == "/scan 12M 1 write"
+    passed, comparison = make_compare(tree, "-- --no-bench")
+    assert not passed and comparison["experiment"]["program"].endswith("; /scan 12M 1 write")
+    first = comparison["findings"][0]["causes"][0]
+    assert (first["function"], first["wait"]) == ("pcache_fault", pytest.approx(20000, rel=0.01))
     (misses,) = (row["a_median"] for row in comparison["rows"]
                  if (row["table"], row["case"]) == ("summary", "misses"))
     assert misses > 2 * 3072  # each page of the buffer, to fill it and to scan it
@@ -134,6 +196,8 @@ def test_make_compare_from_one_boot_a_side(tmp_path):
     clone(tree)
     check_that_moving_all_code_changes_no_row(tree)
     check_that_five_instructions_are_found(tree)
+    check_that_a_slower_partner_is_one_finding_in_every_format(tree)
+    check_that_counts_and_unedited_lines_are_named(tree)
     check_that_slower_misses_are_found_by_default(tree)
     assert subprocess.check_output(["git", "-C", tree, "status", "--porcelain"]) \
         == b" M managers/processor/pcache/fault.c\n"

@@ -9,6 +9,7 @@ import fake_qemu
 import pytest
 from made_logs import legoprof
 
+from legoprof.cluster import image
 from legoprof.commands import run
 from legoprof.compare import builds, folder, workload
 
@@ -70,6 +71,7 @@ def command(tree, tmp_path):
     (["--base", "mian"], "neither a revision"), (["--base=--all"], "neither a revision"),
     (["--base", "big.config"], "no config big.config"),
     (["--base", "HEAD", "--machine", "legos"], "legos"),
+    (["--base", "HEAD", "--timed"], "drop one of them"),
     (["--base", "HEAD", "--boots", "0"], "give 1 to 200"),
     (["--base", "HEAD", "-o", "no/such/x.html"], "no folder no/such"),
     (["--base", "HEAD", "--", "--cpu", "2"], "legoprof run --help"),
@@ -130,8 +132,9 @@ def test_a_program_that_misses_runs_unless_other_work_is_named(tmp_path, words, 
     parser = argparse.ArgumentParser()
     run.add_arguments(parser)
     (tmp_path / "vmImage").write_bytes(fake_qemu.image(f"COMP_PROCESSOR=y {config}"))
-    program = workload.default_program(parser.parse_args(words), [tmp_path / "vmImage"] * 2)
-    assert program[-1:] == [mode] * bool(mode)
+    kernels = [image.load(tmp_path / "vmImage")] * 2
+    found = workload.with_default_work(words, parser.parse_args(words), kernels, simulated=False)
+    assert found[len(words):][-1:] == [mode] * bool(mode)
 
 
 def test_a_base_that_does_not_build_stops_a_bisection(command, tree):

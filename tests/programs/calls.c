@@ -198,10 +198,10 @@ static void counters(long id)
 static const struct scene {
 	const char *name;
 	void (*run)(long id);
-} scenes[] = { { "recursion", recursion }, { "tails", tails }, { "mutual", mutual },
-	       { "jumps", jumps }, { "coroutines", coroutines }, { "faults", faults },
-	       { "lines", lines }, { "waits", waits }, { "uneven", uneven },
-	       { "renames", renames }, { "counters", counters }, { NULL, NULL } },
+} scenes[] = { { "recursion", recursion }, { "tails", tails },		 { "mutual", mutual },
+	       { "jumps", jumps },	   { "coroutines", coroutines }, { "faults", faults },
+	       { "lines", lines },	   { "waits", waits },		 { "uneven", uneven },
+	       { "renames", renames },	   { "counters", counters },	 { NULL, NULL } },
   *scene = scenes;
 
 static void *run(void *id)

@@ -167,7 +167,8 @@ static void finish(void)
 		clock += cpu->clock - cpu->started + cpu->thread->stop.debt;
 	}
 	list_for_each(thread, threads) {
-		thread_resume(thread, thread->is_off_cpu ? max(end, thread->left_at) : thread->left_at);
+		thread_resume(thread,
+			      thread->is_off_cpu ? max(end, thread->left_at) : thread->left_at);
 		thread_end_absence(end);
 		spin_break();
 		now.cpu = -1;
@@ -276,7 +277,8 @@ void on_exception(unsigned int vcpu, u32 info, u64 stack_pointer, void *data)
 		return;
 	ip = guest(u64, stack_pointer + (VECTORS_WITH_ERROR_CODE >> vector & 1 ? 16 : 8));
 	if (vector == VECTOR_GENERAL_PROTECTION && now.last->ending == END_RDTSC &&
-	    now.work != now.resumed && ip + now.last->sizes[now.last->nr_instructions - 1] == now.last->end) {
+	    now.work != now.resumed &&
+	    ip + now.last->sizes[now.last->nr_instructions - 1] == now.last->end) {
 		now.paused = &always;
 		emulates = true;
 		return;

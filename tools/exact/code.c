@@ -21,7 +21,8 @@ static struct object *new_object(char *path, size_t room, const char *unnamed)
 
 	*object = (struct object){ .id = objects.count, .path = path };
 	object->functions = allocate(room * sizeof(*object->functions));
-	object->unnamed = (struct function){ .is_stub = true, .name = strdup(unnamed), .object = object };
+	object->unnamed =
+		(struct function){ .is_stub = true, .name = strdup(unnamed), .object = object };
 	list_add(&objects, object);
 	return object;
 }
@@ -76,7 +77,8 @@ static struct function *whole_of(struct function *part)
 		const char *name = object->functions[i].name;
 		size_t stem = cold - part->name;
 
-		if (!strncmp(name, part->name, stem) && !strcmp(name + stem, strchr(cold, '@') ?: ""))
+		if (!strncmp(name, part->name, stem) &&
+		    !strcmp(name + stem, strchr(cold, '@') ?: ""))
 			return &object->functions[i];
 	}
 	return part;
@@ -86,7 +88,8 @@ struct function *function_at(u64 address)
 {
 	struct object *object = in_kernel(address) ? kernel : program;
 	struct function *function =
-		find_range(object->functions, object->nr_functions, start, address) ?: &object->unnamed;
+		find_range(object->functions, object->nr_functions, start, address) ?:
+			&object->unnamed;
 
 	function->whole = function->whole ?: whole_of(function);
 	function = function->whole;

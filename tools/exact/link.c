@@ -67,7 +67,8 @@ void link_request(int node, int slot, u64 bytes, u64 sent, u64 arrival)
 {
 	struct thread *thread = now.thread;
 
-	*request_in(node, slot) = (struct request){ thread, thread->stop.site, sent, arrival, bytes };
+	*request_in(node, slot) =
+		(struct request){ thread, thread->stop.site, sent, arrival, bytes };
 	book_cost(thread->stop.site, RPCS, 1);
 	book_cost(thread->stop.site, BYTES, bytes);
 	add_flight(thread, sent, arrival);
@@ -75,9 +76,11 @@ void link_request(int node, int slot, u64 bytes, u64 sent, u64 arrival)
 
 static void add_span(struct reply *reply, enum span_kind kind, u32 value, u64 from, u64 to)
 {
-	reply->spans[reply->count++] = (struct span){
-		.start = from, .ticks = max(to, from) - from, .value = value, .depth = 1, .kind = kind
-	};
+	reply->spans[reply->count++] = (struct span){ .start = from,
+						      .ticks = max(to, from) - from,
+						      .value = value,
+						      .depth = 1,
+						      .kind = kind };
 }
 
 /* The worker's calls since the request arrived, or since its last reply, were for this one. */

@@ -121,15 +121,18 @@ static void end_phase(void)
 		return;
 	define_new_things();
 	list_for_each(block, blocks) {
-		put_row('b', block->id, (u64[]){ block->count, block->waiting_count }, 2, 0, block->costs);
+		put_row('b', block->id, (u64[]){ block->count, block->waiting_count }, 2, 0,
+			block->costs);
 		block->count = block->waiting_count = 0;
 	}
 	list_for_each(arc, arcs) {
-		put_row('a', arc->site->id, (u64[]){ arc->callee->id, arc->calls }, 2, 1, arc->costs);
+		put_row('a', arc->site->id, (u64[]){ arc->callee->id, arc->calls }, 2, 1,
+			arc->costs);
 		arc->calls = 0;
 	}
 	list_for_each(stack, stacks) {
-		put_row('s', stack->id, (u64[]){ stack->sleeps, stack->asleep, stack->runnable }, 3, 0, stack->costs);
+		put_row('s', stack->id, (u64[]){ stack->sleeps, stack->asleep, stack->runnable }, 3,
+			0, stack->costs);
 		stack->sleeps = stack->asleep = stack->runnable = 0;
 	}
 }

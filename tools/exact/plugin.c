@@ -39,7 +39,8 @@ static __attribute__((__constructor__)) void choose_version(void)
 
 static bool is_prefix(u8 byte)
 {
-	return (byte & 0xf0) == 0x40 || (byte && strchr("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3", byte));
+	return (byte & 0xf0) == 0x40 ||
+	       (byte && strchr("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3", byte));
 }
 
 static enum ending ending_of(const u8 *opcode)
@@ -67,7 +68,8 @@ static enum ending ending_of(const u8 *opcode)
 static struct instruction decode(const struct qemu_plugin_insn *insn)
 {
 	struct instruction found = { qemu_plugin_insn_vaddr(insn),
-				     .size = min(qemu_plugin_insn_size(insn), (size_t)LONGEST_INSTRUCTION) };
+				     .size = min(qemu_plugin_insn_size(insn),
+						 (size_t)LONGEST_INSTRUCTION) };
 	u8 bytes[2 * LONGEST_INSTRUCTION] = { 0 }, *opcode = bytes;
 	const void *data = qemu_plugin_insn_data(insn, bytes, found.size);
 	s32 distance;
@@ -139,17 +141,21 @@ static void watch_instructions(struct qemu_plugin_tb *tb, u32 from, u32 to)
 		last.ending = END_PLAIN;
 	if (last.ending == END_RETURN && function == layout.switch_stacks)
 		last.ending = END_SWITCH;
-	block = block_at(address, sizes + from, to - from, to - from - is_gate(last.target), last.ending, spins);
+	block = block_at(address, sizes + from, to - from, to - from - is_gate(last.target),
+			 last.ending, spins);
 
 	if (in_stubs < EXCEPTION_STUBS_SIZE && in_stubs % 16 == 0)
-		qemu_plugin_register_vcpu_mem_cb(first, on_exception, QEMU_PLUGIN_CB_NO_REGS, QEMU_PLUGIN_MEM_RW, block);
+		qemu_plugin_register_vcpu_mem_cb(first, on_exception, QEMU_PLUGIN_CB_NO_REGS,
+						 QEMU_PLUGIN_MEM_RW, block);
 	else if (from)
-		qemu_plugin_register_vcpu_insn_exec_cb(first, on_block, QEMU_PLUGIN_CB_NO_REGS, block);
+		qemu_plugin_register_vcpu_insn_exec_cb(first, on_block, QEMU_PLUGIN_CB_NO_REGS,
+						       block);
 	else
 		qemu_plugin_register_vcpu_tb_exec_cb(tb, on_block, QEMU_PLUGIN_CB_NO_REGS, block);
 	/* No other instruction: after one that calls a helper, QEMU 7.2 goes on calling back. */
 	if (qemu_plugin_tb_n_insns(tb) == 1 && last.is_move && in_kernel(address))
-		qemu_plugin_register_vcpu_mem_cb(first, on_lone_access, QEMU_PLUGIN_CB_NO_REGS, QEMU_PLUGIN_MEM_RW, block);
+		qemu_plugin_register_vcpu_mem_cb(first, on_lone_access, QEMU_PLUGIN_CB_NO_REGS,
+						 QEMU_PLUGIN_MEM_RW, block);
 }
 
 static void on_translation(u64 id, struct qemu_plugin_tb *tb)
@@ -185,7 +191,8 @@ int qemu_plugin_install(u64 id, const struct qemu_info *info, int argc, char **a
 	layout_address = strtoull(argument(argc, argv, "layout=") ?: "", NULL, 0);
 	ram_size = strtoull(argument(argc, argv, "ram=") ?: "", NULL, 0);
 	if (out)
-		output_open(out, argument(argc, argv, "unit=") ?: "instructions", argument(argc, argv, "totals="));
+		output_open(out, argument(argc, argv, "unit=") ?: "instructions",
+			    argument(argc, argv, "totals="));
 	if (layout_address && ram_size)
 		qemu_plugin_register_vcpu_tb_trans_cb(id, on_translation);
 	return 0;

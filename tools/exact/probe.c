@@ -8,7 +8,8 @@
 
 static u64 *counter(u64 point, u64 member)
 {
-	return &guest(u64, guest_per_cpu(guest(u64, point + layout.point_counts), now.cpu) + member);
+	return &guest(u64,
+		      guest_per_cpu(guest(u64, point + layout.point_counts), now.cpu) + member);
 }
 
 static u64 *covered_ticks(void)
@@ -39,7 +40,8 @@ void probe_leave(const struct frame *frame, u64 ticks)
 	*covered_ticks() += self;
 	if (frame->began < guest(u64, point + layout.point_since)) {
 		++*counter(point, layout.counts_cut);
-		*counter(point, layout.counts_stale) += frame->began < guest(u64, point + layout.point_reset_at);
+		*counter(point, layout.counts_stale) +=
+			frame->began < guest(u64, point + layout.point_reset_at);
 		return;
 	}
 	*counter(point, layout.counts_self) += self;

@@ -37,7 +37,8 @@ static noinline void thin_out(struct thread *thread)
 {
 	struct span_range *range = &thread->top->spans;
 	struct span *end = thread->log.spans + thread->log.count;
-	struct span *from = after_first_callees(thread->log.spans + range->first, thread_depth(thread) + 1);
+	struct span *from =
+		after_first_callees(thread->log.spans + range->first, thread_depth(thread) + 1);
 	struct span *to = from;
 	u32 by_magnitude[64] = { 0 }, kept = 0, depth = 0;
 	u64 dropped = 0;
@@ -53,7 +54,9 @@ static noinline void thin_out(struct thread *thread)
 		/* Bit N of `dropped`: a span was dropped N levels out from the last one. */
 		bool lost_callee = from->depth < depth && dropped & 1;
 
-		dropped = from->depth < depth ? dropped >> 1 : from->depth - depth < 64 ? dropped << (from->depth - depth) : 0;
+		dropped = from->depth < depth	   ? dropped >> 1 :
+			  from->depth - depth < 64 ? dropped << (from->depth - depth) :
+						     0;
 		depth = from->depth;
 		if (from->ticks < range->floor) {
 			dropped |= 1;
@@ -76,8 +79,9 @@ void spans_add(struct thread *thread, enum span_kind kind, u32 value, const stru
 {
 	if (ticks < thread->top->spans.floor)
 		return;
-	*append(&thread->log, 1) = (struct span){ start, ticks, value, site->id,
-						  thread_depth(thread) + 1, kind, is_thinned };
+	*append(&thread->log, 1) =
+		(struct span){ start, ticks,	 value, site->id, thread_depth(thread) + 1,
+			       kind,  is_thinned };
 	keep_in_bounds(thread);
 }
 
@@ -113,9 +117,11 @@ static struct kept_call *copy_call(const struct thread *thread, u64 ticks)
 
 	*call = (struct kept_call){ ticks, thread->frames->stack, count + 1 };
 	if (count)
-		memcpy(call->spans, thread->log.spans + frame->spans.first, count * sizeof(struct span));
-	call->spans[count] = (struct span){ frame->began, ticks, frame->function->id,
-					    frame->arc->site->id, thread_depth(thread), SPAN_CALL,
+		memcpy(call->spans, thread->log.spans + frame->spans.first,
+		       count * sizeof(struct span));
+	call->spans[count] = (struct span){ frame->began,	    ticks,
+					    frame->function->id,    frame->arc->site->id,
+					    thread_depth(thread),   SPAN_CALL,
 					    frame->spans.is_thinned };
 	return call;
 }
@@ -125,7 +131,9 @@ static void keep_among_slowest(struct calls *calls, struct kept_call *call)
 	int place = SLOWEST_CALLS - 1;
 
 	free(calls->slowest[place]);
-	for (; place && (!calls->slowest[place - 1] || calls->slowest[place - 1]->ticks < call->ticks); place--)
+	for (; place &&
+	       (!calls->slowest[place - 1] || calls->slowest[place - 1]->ticks < call->ticks);
+	     place--)
 		calls->slowest[place] = calls->slowest[place - 1];
 	calls->slowest[place] = call;
 	if (calls->slowest[SLOWEST_CALLS - 1])

@@ -47,8 +47,8 @@ void list_add(struct list *list, void *item)
 {
 	if (list->count == list->room) {
 		list->room = 2 * list->room + 16;
-		list->items = enlarge(list->items, list->count * sizeof(item),
-				      list->room * sizeof(item));
+		list->items =
+			enlarge(list->items, list->count * sizeof(item), list->room * sizeof(item));
 	}
 	list->items[list->count++] = item;
 }

@@ -24,8 +24,9 @@ void *enlarge(void *old, size_t old_size, size_t size);
 
 void list_add(struct list *list, void *item);
 
-#define list_for_each(item, list) \
-	for (size_t at_##item = 0; at_##item < (list).count && ((item) = (list).items[at_##item]); at_##item++)
+#define list_for_each(item, list)                                                                  \
+	for (size_t at_##item = 0; at_##item < (list).count && ((item) = (list).items[at_##item]); \
+	     at_##item++)
 
 /* The value's place, which holds until the next call. `first` must not be 0. */
 void **table_slot(struct table *table, u64 first, u64 second);

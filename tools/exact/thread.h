@@ -14,8 +14,8 @@
 
 enum frame_kind {
 	FRAME_CALL,
-	FRAME_TAIL, /* entered by a jump, so it ends with its caller */
-	FRAME_BASE, /* its call was not seen */
+	FRAME_TAIL,	 /* entered by a jump, so it ends with its caller */
+	FRAME_BASE,	 /* its call was not seen */
 	FRAME_EXCEPTION, /* or a system call */
 	FRAME_INTERRUPT,
 	FRAME_ROOT,

@@ -34,7 +34,6 @@ struct table_pointer {
 	const void *table;
 } __packed;
 
-
 unsigned long per_cpu_offset[MAX_CPU_IDS];
 bool relax_with_pause = true;
 

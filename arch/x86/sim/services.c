@@ -33,7 +33,8 @@ void sim_do_send_ipi(struct pt_regs *regs, u64 cpu, u64 delivery, u64 c, u64 d)
 
 void sim_do_set_timer(struct pt_regs *regs, u64 ticks, u64 b, u64 c, u64 d)
 {
-	sim_running->timer_due = ticks ? sim_now + ticks + sim_jitter(min(ticks / 64, 4096ULL)) : NEVER;
+	sim_running->timer_due =
+		ticks ? sim_now + ticks + sim_jitter(min(ticks / 64, 4096ULL)) : NEVER;
 	sim_update_due(sim_running);
 }
 

@@ -102,7 +102,7 @@ def plugin_for(options: RunOptions, image: Image, qemu: str) -> Plugin | None:
     if lacks_plugins(qemu):
         if can_patch:
             return None
-        raise RunError(f"{option} needs a QEMU that loads TCG plugins, and {qemu} was built without "
-                       "them; use Debian's, or configure yours with --enable-plugins"
+        raise RunError(f"{option} needs a QEMU that loads TCG plugins, and {qemu} was built "
+                       "without them; use Debian's, or build yours with --enable-plugins"
                        + ", or run `make probes.config all`" * (not options.exact))
     return Plugin(options, image)

@@ -42,8 +42,8 @@ def _part_lines(parts: Sequence[Part], texts: Texts, headings: Sequence[str],
     yield line([headings[column] for column in used], "line", "")
     for part, table in zip(parts, tables):
         yield from [""] * (part is not parts[0])
-        yield line([""] * len(used), "", f"== {part.function}{', inlined' * part.inlined}: "
-                                        f"{part.file or 'no debug information'}")
+        title = f"== {part.function}{', inlined' * part.inlined}: {part.file or 'no lines'}"
+        yield line([""] * len(used), "", title)
         yield from (line(cells, number or "?", text) for cells, number, text in table)
     missing = sorted({part.file for part in parts if part.file and not texts.lines(part.file)})
     if missing:

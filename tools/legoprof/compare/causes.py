@@ -7,6 +7,7 @@ that only runs more often, or waits longer for another, is not among them.
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from legoprof import names
 from legoprof.compare.edits import Edits
@@ -58,29 +59,37 @@ class _Code:
         return instruction.chain[depth:]
 
 
+@cache
 def plain(function: str) -> str:
     return names.without_file(names.identity(function))
 
 
-def _edited(instructions: Sequence[Instruction], side: int,
-            edits: Edits) -> Iterator[tuple[Instruction, int, tuple[str, str]]]:
-    for instruction in instructions:
-        for depth, place in enumerate(instruction.chain):
-            if (code := edits.edited_code(side, place)) is not None:
-                yield instruction, depth, (plain(place.function), code)
-                break
+def _identity(place: Place, side: int, edits: Edits) -> tuple[str, str, str | int]:
+    """Of a line, wherever in its file it has moved."""
+    return plain(place.function), place.file, edits.code(side, place) or place.line
+
+
+def edited_places(sides: Sequence[Sequence[Instruction]], edits: Edits) -> list[set[Place]]:
+    """Of each side. A line that its function has as often as before has only moved."""
+    places = [{place for each in instructions for place in each.chain} for instructions in sides]
+    counts = [Counter(_identity(place, side, edits) for place in {
+        place._replace(function=plain(place.function)) for place in places[side]
+        if edits.code(side, place) is not None}) for side in (0, 1)]
+    return [{place for place in places[side] if edits.is_edited(side, place)
+             and len({each[_identity(place, side, edits)] for each in counts}) > 1}
+            for side in (0, 1)]
 
 
 def _by_function(sides: Sequence[Sequence[Instruction]],
-                 edits: Edits) -> dict[tuple[str, str], tuple[_Code, _Code]]:
-    """The edited lines of each function. One that has only moved is not edited."""
-    edited = [list(_edited(instructions, side, edits)) for side, instructions in enumerate(sides)]
-    moved = {code for *_, code in edited[0]} & {code for *_, code in edited[1]}
-    found: defaultdict[tuple[str, str], tuple[_Code, _Code]] = defaultdict(lambda: (_Code(), _Code()))
-    for side in (0, 1):
-        for instruction, depth, code in edited[side]:
-            if code not in moved:
-                found[instruction.chain[depth].file, code[0]][side].found.append((instruction, depth))
+                 edited: Sequence[set[Place]]) -> dict[tuple[str, str], list[_Code]]:
+    """The instructions of each function's edited lines, in A and in B."""
+    found: defaultdict[tuple[str, str], list[_Code]] = defaultdict(lambda: [_Code(), _Code()])
+    for side, instructions in enumerate(sides):
+        for each in instructions:
+            if not edited[side].isdisjoint(each.chain):
+                depth, place = next(item for item in enumerate(each.chain)
+                                    if item[1] in edited[side])
+                found[place.file, plain(place.function)][side].found.append((each, depth))
     return found
 
 
@@ -116,9 +125,10 @@ def weight(cause: Cause) -> float:
     return sum(cause.total[:LINK + 1])
 
 
-def edited_lines(a: Sequence[Instruction], b: Sequence[Instruction], edits: Edits) -> list[Cause]:
+def edited_lines(a: Sequence[Instruction], b: Sequence[Instruction],
+                 edited: Sequence[set[Place]]) -> list[Cause]:
     """Dearest first."""
-    by_function = _by_function((a, b), edits)
+    by_function = _by_function((a, b), edited)
     ran = [{plain(place.function) for each in side for place in each.chain} for side in (a, b)]
     causes = []
     for (_, function), (before, after) in by_function.items():
@@ -142,33 +152,27 @@ def _only_waits(instruction: Instruction) -> bool:
                                                  for place in instruction.chain)
 
 
-def _telling(chain: Chain) -> int:
-    """A header's helper is used in many places, and the line that uses it says more."""
-    return next((depth for depth, place in enumerate(chain) if not place.file.endswith(".h")), 0)
-
-
 def other_lines(a: Sequence[Instruction], b: Sequence[Instruction], edits: Edits,
-                change: float) -> list[Cause]:
+                edited: Sequence[set[Place]], change: float) -> list[Cause]:
     """The unedited lines that hold most of this change in work. Spins and polls are not work."""
-    moved: Counter[Place] = Counter()
-    runs: tuple[Counter[Place], Counter[Place]] = Counter(), Counter()
-    chains: dict[Place, Chain] = {}
-    spins = set()
+    moved: Counter[object] = Counter()
+    runs: list[Counter[object]] = [Counter(), Counter()]
+    chains: dict[object, tuple[Chain, str]] = {}
+    spins: set[object] = set()
     for side, instructions in enumerate((a, b)):
         for instruction in instructions:
-            chain = instruction.chain[_telling(instruction.chain):]
-            if any(edits.edited_code(side, place) is not None for place in instruction.chain):
+            if not edited[side].isdisjoint(instruction.chain):
                 continue
-            line = chain[0].line if side else edits.line_in_b(chain[0]) or 0
-            place = Place(plain(chain[0].function), chain[0].file, line)
-            moved[place] += busy(instruction.own) * (1 if side else -1)
-            runs[side][place] = max(runs[side][place], instruction.runs)
-            chains[place] = (chain[0]._replace(line=line), *chain[1:])
-            spins |= {place} if _only_waits(instruction) else set()
+            chain = lines.outside_headers(instruction.chain)
+            line = _identity(chain[0], side, edits)
+            moved[line] += busy(instruction.own) * (1 if side else -1)
+            runs[side][line] = max(runs[side][line], instruction.runs)
+            chains[line] = chain, "B" if side or edits.code(0, chain[0]) is None else "A"
+            spins.update([line] * _only_waits(instruction))
     causes = []
-    for place, ticks in moved.items():
-        if place not in spins and ticks / change >= _NOTABLE:
-            passes = runs[1][place] or runs[0][place] or 1
-            causes.append(_cause(chains[place], "B", False, passes,
+    for key, ticks in moved.items():
+        if key not in spins and ticks / change >= _NOTABLE:
+            passes = runs[1][key] or runs[0][key] or 1
+            causes.append(_cause(*chains[key], False, passes,
                                  [ticks / passes * (cost == WORK) for cost in range(NR_COSTS)]))
     return sorted(causes, key=lambda cause: -abs(weight(cause)))

@@ -40,9 +40,14 @@ class Edits:
         lined_up = self._file(place.file)
         return lined_up[2].get(place.line) if lined_up else place.line
 
-    def edited_code(self, side: int, place: Place) -> str | None:
-        """The line's code, if the other side does not have it there."""
+    def code(self, side: int, place: Place) -> str | None:
+        """The line without comments and spacing; None if its file has not changed."""
         lined_up = self._file(place.file)
-        if not lined_up or place.line in (lined_up[3] if side else lined_up[2]):
+        if lined_up is None:
             return None
         return "".join((lined_up[1] if side else lined_up[0])[place.line - 1:place.line])
+
+    def is_edited(self, side: int, place: Place) -> bool:
+        """Whether the other side does not have that line there."""
+        lined_up = self._file(place.file)
+        return lined_up is not None and place.line not in (lined_up[3] if side else lined_up[2])

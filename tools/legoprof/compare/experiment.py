@@ -143,14 +143,15 @@ def _numbers(run: Path) -> list[object]:
 
 def _build(args: argparse.Namespace, recipes: Sequence[builds.Recipe], tree: Path,
            out: Path) -> list[image.Image]:
-    def build(side: str, recipe: builds.Recipe) -> image.Image:
+    def build(side: str, recipe: builds.Recipe) -> Path:
         with _blame(side, args):
-            return image.load(builds.build(recipe, tree, args.config, out / f"build-{side}"))
+            return builds.build(recipe, tree, args.config, out / f"build-{side}")
 
     for side, recipe in zip(SIDES, recipes):
         output.say(f"building {side.upper()}: {recipe.label}")
     with _workers(len(SIDES)) as pool:
-        return list(pool.map(build, SIDES, recipes))
+        paths = list(pool.map(build, SIDES, recipes))
+    return list(map(image.load, paths))
 
 
 def _simulation(args: argparse.Namespace, given: argparse.Namespace,

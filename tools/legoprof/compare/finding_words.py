@@ -9,6 +9,7 @@ from legoprof.report import words
 
 MAX_FINDINGS = 4
 MAX_CAUSES = 4
+_WAYS = {Verdict.REGRESSION: "slower", Verdict.IMPROVEMENT: "faster"}
 HEADINGS = ["instructions", "function", "line", "each time"]
 
 
@@ -24,7 +25,7 @@ def _time(comparison: Comparison, ticks: float) -> str:
 
 def _benchmark(effect: Effect, lines: Sequence[Line]) -> tuple[str, Line]:
     counts = {word: len({(line.table, line.case) for line in lines if line.verdict is verdict})
-              for word, verdict in (("slower", Verdict.REGRESSION), ("faster", Verdict.IMPROVEMENT))}
+              for verdict, word in _WAYS.items()}
     texts = [f"all {count} cases {word}" if count == effect.cases > 1 else
              f"{count} of {words.plural(effect.cases, 'case')} {word}"
              for word, count in counts.items() if count]
@@ -38,8 +39,8 @@ def _rows(comparison: Comparison, effect: Effect) -> tuple[str, str]:
     node = comparison.b.boots[0].node()
     if effect.cases:
         text, line = _benchmark(effect, effect.lines)
-        return text, f" ({line.case if line.table == effect.name else f'{line.table} {line.case}'} " \
-                     f"{wording.percent(line.change)})"
+        case = line.case if line.table == effect.name else f"{line.table} {line.case}"
+        return text, f" ({case} {wording.percent(line.change)})"
     for line in effect.lines:
         if (line.table, parts.split(node, line.case)[1]) == ("summary", "run"):
             return (f"runs {wording.percent(abs(line.worsening))[1:]} "
@@ -98,7 +99,8 @@ def closing(comparison: Comparison, how: str) -> list[str]:
         lines.append(f"{words.plural(len(found) - MAX_FINDINGS, 'more finding')}.")
     lines.append(f"{words.plural(same, 'row')} unchanged"
                  + f", and {unclear} within the spread of seeded schedules" * bool(unclear) + how)
-    if found and not comparison.a.schedules:
+    if any(effect.lines for finding in found for effect in finding.effects) \
+            and not comparison.a.schedules:
         lines.append("With several threads, any edit also changes how they interleave; "
                      "`make compare` measures that.")
     return lines

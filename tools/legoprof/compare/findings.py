@@ -59,17 +59,18 @@ class _Explainer:
         before, after = self._totals(0, effect.name), self._totals(1, effect.name)
         effect.counts += [
             (f"{noun}s", before[0][cost], after[0][cost]) for cost, noun in causes.COUNTS.items()
-            if schedules.stands_out([each[cost] for each in before], [each[cost] for each in after])]
-        effect.causes = causes.edited_lines(a, b, self.edits)
+            if schedules.stands_out(*([each[cost] for each in side] for side in (before, after)))]
+        edited = causes.edited_places((a, b), self.edits)
+        effect.causes = causes.edited_lines(a, b, edited)
         change = busy(after[0]) - busy(before[0])
         explained = sum(busy(cause.total) for cause in effect.causes)
         has_moved = (effect.lines or effect.counts) and schedules.stands_out(
-            list(map(busy, before)), list(map(busy, after)))
+            *([busy(each) for each in side] for side in (before, after)))
         if has_moved and explained / change < 0.5:
-            effect.causes += causes.other_lines(a, b, self.edits, change)
+            effect.causes += causes.other_lines(a, b, self.edits, edited, change)
         if effect.name == "rpc":
             effect.operation, effect.operations = "a call", after[0][RPCS]
-        elif effect.name not in (parts.BEFORE_PROGRAMS, *(each.name for each in self.profiles[1].phases)):
+        elif effect.name in parts.labels(self.sides[1].boots[0].node())[1:]:
             effect.operation, effect.operations = "a fault", after[0][FAULTS]
 
 
@@ -101,7 +102,7 @@ def _merged(found: Sequence[Cause]) -> list[Cause]:
     for cause in sorted(found, key=lambda cause: -abs(causes.weight(cause))):
         if first := merged.get(_key(cause)):
             cause = replace(first, passes=first.passes + cause.passes,
-                            total=[*map(sum, zip(first.total, cause.total))])
+                            total=[a + b for a, b in zip(first.total, cause.total)])
         merged[_key(cause)] = cause
     return sorted(merged.values(), key=lambda cause: (not cause.edited, -abs(causes.weight(cause))))
 

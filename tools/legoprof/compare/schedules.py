@@ -1,4 +1,4 @@
-"""Any edit changes how threads interleave, and where timers strike. Seeded boots measure how much."""
+"""Any edit moves timers, and changes how threads interleave. Seeded boots measure how much."""
 
 from collections.abc import Sequence
 from pathlib import Path

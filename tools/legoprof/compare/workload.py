@@ -28,7 +28,7 @@ def _earlier_work(kernels: Sequence[Image]) -> list[str]:
 
 def with_default_work(words: Sequence[str], given: argparse.Namespace, kernels: Sequence[Image],
                       simulated: bool) -> list[str]:
-    """`given` is what `legoprof run` makes of the words. If they name work, they stay as they are."""
+    """`given` is what `legoprof run` makes of the words. If they name work, none is added."""
     if given.program or given.commands or given.memory_nodes == 0 or not all(
             kernel.has("COMP_PROCESSOR") and kernel.has("COMP_MEMORY") for kernel in kernels):
         return [*words]

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from legoprof.exact.model import (KERNEL_OBJECT, NR_COSTS, WAIT, WORK, Costs, Function, Phase,
+from legoprof.exact.model import (KERNEL_OBJECT, LINK, NR_COSTS, WAIT, WORK, Costs, Function, Phase,
                                   Profile, Thread, add, busy, totals, waiting)
 from legoprof.source import lines
 from legoprof.source.lines import Chain
@@ -90,8 +90,12 @@ def by_instruction(profile: Profile, phase: Phase,
 def by_line(instructions: Iterable[Instruction]) -> dict[tuple[str, str], Costs]:
     """By the innermost place and its function. Code with no lines has a row for each function."""
     found: defaultdict[tuple[str, str], Costs] = totals()
-    for instruction in instructions:
-        add(found[str(instruction.chain[0]), instruction.chain[0].function], instruction.own)
+    for each in instructions:
+        # All spins wait in the same helper, so a wait goes to the line that uses that.
+        waits = [value * (cost in (WAIT, LINK)) for cost, value in enumerate(each.own)]
+        work = [value - waited for value, waited in zip(each.own, waits)]
+        for place, values in ((each.chain[0], work), (lines.outside_headers(each.chain)[0], waits)):
+            add(found[str(place), place.function], values)
     return found
 
 

@@ -108,11 +108,11 @@ def _sites(profile: Profile, calls: Sequence[Call]) -> dict[int, Chain]:
 
 
 def _place(chain: Chain | None) -> str:
-    """Inlined code has no span, so its name stands here. A header's is seldom the telling one."""
+    """Inlined code has no span, so its name stands here."""
     if not chain or not chain[0].file:
         return ""
-    depth = next((at for at, place in enumerate(chain) if not place.file.endswith(".h")), 0)
-    return f"{chain[depth]}" + f" in {chain[depth].function}" * (depth < len(chain) - 1)
+    chain = lines.outside_headers(chain)
+    return str(chain[0]) + f" in {chain[0].function}" * (len(chain) > 1)
 
 
 def as_text(profile: Profile, calls: Sequence[Call]) -> Iterator[str]:
@@ -155,14 +155,14 @@ def as_trace_events(profile: Profile, calls: Sequence[Call], notices: Sequence[s
         first = last = pid * 1000
         name_track("process_name", pid, first, f"{call.span.name}: {call.title}")
         name_track("thread_name", pid, first, f"{call.thread.name} on {name_of(call.thread.node)}")
-        tid = first
-        for span, _, _, closes in _walk(call.span, call.thread.node):
-            if span.kind == _RPC:
-                last += not closes
-                tid = first if closes else last
+        tid, rpc_depth = first, 0
+        for span, depth, _, closes in _walk(call.span, call.thread.node):
             if closes:
                 continue
+            tid = first if depth <= rpc_depth else tid
             if span.kind == _RPC:
+                tid = last = last + 1
+                rpc_depth = depth
                 name_track("thread_name", pid, tid, span.name)
             # Whole nanoseconds are Perfetto's unit, and ends that round apart would not nest.
             start, end = (round(profile.time(ticks)) for ticks in (span.start,

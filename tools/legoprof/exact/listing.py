@@ -86,7 +86,7 @@ def parts(found: Iterable[Spot], function: str, has_runs: bool) -> list[Part]:
                 continue
             seen.add((key, place.line))
             line = lines[key].setdefault(place.line, [0] * len(values))
-            line[:] = map(sum, zip(line, values))
+            line[:] = (a + b for a, b in zip(line, values))
             copies = runs[key, place.line]
             copies[chain[depth + 1:]] = max(copies.get(chain[depth + 1:], 0), values[0])
     for (key, number), copies in runs.items() if has_runs else ():

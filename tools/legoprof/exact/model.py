@@ -117,7 +117,7 @@ def _summed(tables: Iterable[dict[Key, list[int]]]) -> dict[Key, list[int]]:
 def merge(phases: Sequence[Phase], name: str = "") -> Phase:
     return Phase(name, _summed(phase.blocks for phase in phases),
                  _summed(phase.arcs for phase in phases), _summed(phase.stacks for phase in phases),
-                 [*map(sum, zip(*(phase.total for phase in phases)))])
+                 [sum(phase.total[cost] for phase in phases) for cost in range(NR_COSTS)])
 
 
 def name_functions(profile: Profile) -> None:

@@ -13,7 +13,7 @@ NAMES = ("exact_clock", "exact", "exact_lines", "exact_sleeps")
 _COUNTS = ("calls", "sleeps")
 
 
-def _table(profile: Profile, name: str, title: str, rows: Mapping[str, dict[str, float]],
+def _table(profile: Profile, name: str, title: str, rows: Mapping[str, Mapping[str, float]],
            *notes: str) -> Table:
     """Times come in as ticks."""
     table = Table(name, f"{name}: {title}", unit=profile.unit, notes=list(notes), lost=0)
@@ -51,11 +51,12 @@ def functions(profile: Profile) -> Table:
     found = sorted(costs.by_function(profile, profile.whole).items(),
                    key=lambda item: (-busy(item[1].own), item[0].name))
     whole = sum(busy(each.own) for _, each in found)
-    return _table(profile, "exact", "every function, over the whole boot", {
-        function.name: {"self": busy(each.own), "share": _share(busy(each.own), whole),
-                        "inclusive": busy(each.inclusive), "calls": each.calls, **_own(each.own),
-                        "inclusive_wait": waiting(each.inclusive)} for function, each in found},
-        "self and inclusive leave waiting out. machine is part of self, and link is part of wait.")
+    rows = {function.name: {"self": busy(each.own), "share": _share(busy(each.own), whole),
+                            "inclusive": busy(each.inclusive), "calls": each.calls,
+                            **_own(each.own), "inclusive_wait": waiting(each.inclusive)}
+            for function, each in found}
+    return _table(profile, "exact", "every function, over the whole boot", rows,
+                  "self and inclusive leave waiting out. machine is part of self, link of wait.")
 
 
 def _lines(profile: Profile) -> Table:
@@ -68,10 +69,10 @@ def _lines(profile: Profile) -> Table:
 
 
 def _sleeps(profile: Profile) -> Table:
-    return _table(profile, "exact_sleeps", "where threads left their CPUs, programs first", {
-        ";".join(names): dict(zip(("sleeps", "asleep", "runnable"), values))
-        for names, values in costs.sleeps(profile, profile.whole)},
-        "asleep lasts until the thread runs again; runnable is after a preemption or a yield.")
+    rows = {";".join(names): dict(zip(("sleeps", "asleep", "runnable"), values))
+            for names, values in costs.sleeps(profile, profile.whole)}
+    return _table(profile, "exact_sleeps", "where threads left their CPUs, programs first", rows,
+                  "asleep lasts until the thread runs again; runnable follows a preemption.")
 
 
 def attach(boot: Boot) -> None:

@@ -6,8 +6,6 @@ from pathlib import Path
 from legoprof.locks.model import Frame
 from legoprof.source import lines
 
-# The inline halves of the locks. The line that used one is the one to show.
-_HEADERS = "include/"
 _KERNEL_HALF = 1 << 63
 
 
@@ -23,7 +21,7 @@ def of(run: str, frames: Iterable[Frame]) -> dict[Frame, str]:
     found = {}
     for frame in ours:
         chain = chains[frame.address - 1]
-        place = next((each for each in chain if not each.file.startswith(_HEADERS)), chain[-1])
+        place = lines.outside_headers(chain)[0]
         # Another kernel's log may have been put into the folder.
         if place.file and frame.name.startswith(chain[-1].function.partition(".")[0]):
             found[frame] = str(place)

@@ -21,7 +21,8 @@ def _exact_chains(out: Path) -> Iterator[tuple[str, dict[int, Chain]]]:
     for block in exact.blocks.values():
         addresses[block.function.object].update(block.addresses)
     for number, owner in exact.objects.items():
-        yield owner.path, lines.look_up(lines.binary(out, owner.path), addresses[number], owner.bias)
+        binary = lines.binary(out, owner.path)
+        yield owner.path, lines.look_up(binary, addresses[number], owner.bias)
 
 
 def _chains(out: Path) -> Iterator[tuple[str, dict[int, Chain]]]:

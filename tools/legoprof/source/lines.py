@@ -79,3 +79,8 @@ def describe(chain: Chain) -> str:
     """Such as `submit, inlined in rpc_call`."""
     inner, outer = chain[0].function, chain[-1].function
     return inner if len(chain) == 1 else f"{inner}, inlined in {outer}"
+
+
+def outside_headers(chain: Chain) -> Chain:
+    """A header's helper is used in many places, and the line that uses it says more."""
+    return chain[next((at for at, place in enumerate(chain) if not place.file.endswith(".h")), 0):]

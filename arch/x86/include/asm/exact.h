@@ -9,9 +9,9 @@
 
 extern struct exact_note exact_note_data;
 
-#define exact_mark(kind, code)                                                           \
-	asm volatile inline("1: " code "\n.pushsection .exact_marks, \"a\"\n"            \
-			    ".quad 1b, %c0\n.popsection" ::"i"(kind)                     \
+#define exact_mark(kind, code)                                                \
+	asm volatile inline("1: " code "\n.pushsection .exact_marks, \"a\"\n" \
+			    ".quad 1b, %c0\n.popsection" ::"i"(kind)          \
 			    : "memory")
 
 /* Only inside the simulator, where it takes no time and no other CPU can come between. */

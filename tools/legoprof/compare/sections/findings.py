@@ -25,7 +25,8 @@ def _part(spots: list[listing.Spot], cause: Cause) -> listing.Part:
     return found[0] if found else listing.Part(cause.function, cause.file, False, {})
 
 
-def _source(cause: Cause, spots: list[list[listing.Spot]], edits: Edits, profile: Profile) -> page.Html:
+def _source(cause: Cause, spots: list[list[listing.Spot]], edits: Edits,
+            profile: Profile) -> page.Html:
     """B's lines, with what each cost on both sides."""
     in_a, in_b = (_part(each, cause) for each in spots)
     before = {edits.line_in_b(Place("", cause.file, line)): values
@@ -33,7 +34,7 @@ def _source(cause: Cause, spots: list[list[listing.Spot]], edits: Edits, profile
     rows = []
     for values, number, text in listing.rows(in_b, edits.texts[1]) if in_b.values else ():
         a, b = (each[2] if each else 0 for each in (before.get(number), values))
-        is_edited = edits.edited_code(1, Place("", cause.file, number)) is not None
+        is_edited = edits.is_edited(1, Place("", cause.file, number))
         rows.append([*(words.quantity(profile.time(ticks), profile.unit) if ticks else ""
                        for ticks in (a, b, b - a)), str(number),
                      page.tag("code", text, class_="regression" * is_edited)])

@@ -70,7 +70,7 @@ def _lines(profile: Profile, notices: Sequence[str]) -> Iterator[str]:
         by_function[each.function].append(each)
     homes = {function: next((each for each in found if each.address >= function.start),
                             found[0]).chain[-1] for function, found in by_function.items()}
-    yield from ("# callgrind format", "version: 1", "creator: legoprof", "cmd: legoprof run --exact")
+    yield from ("# callgrind format", "version: 1", "creator: legoprof", "cmd: run --exact")
     yield from (f"desc: Note: {text}" for text in notices)
     yield (f"desc: Unit: Ir, Machine, Wait and Link are in instructions, each "
            f"{profile.time(1):g} {profile.unit}")

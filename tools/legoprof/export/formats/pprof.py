@@ -155,4 +155,5 @@ def _exact(args: argparse.Namespace) -> _Contents:
 
 
 def write(args: argparse.Namespace, out: BinaryIO) -> None:
-    out.write(gzip.compress(_encode((_exact if exact.is_wanted(args) else _sampled)(args)), mtime=0))
+    contents = (_exact if exact.is_wanted(args) else _sampled)(args)
+    out.write(gzip.compress(_encode(contents), mtime=0))

@@ -14,7 +14,7 @@ _ROWS = 100
 _SECTIONS = (
     ("Exact profile", "self", "Instructions and the machine's costs", NAMES[:3]),
     ("Where CPUs waited", "wait", "Spins and polls, without idle CPUs", ()),
-    ("Where threads slept", "asleep", "The time from a sleep until the thread ran again", NAMES[3:]))
+    ("Where threads slept", "asleep", "The time until a thread ran again", NAMES[3:]))
 
 
 def _figure(profile: Profile, measure: str, what: str) -> Iterator[page.Html]:
