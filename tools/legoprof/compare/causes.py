@@ -37,6 +37,10 @@ class _Code:
         total = [0] * NR_COSTS
         for instruction, _ in self.found:
             add(total, instruction.own)
+            # An edit's instructions count even where they ran in a spin.
+            spun = instruction.runs - instruction.own[WORK]
+            total[WORK] += spun
+            total[WAIT] -= spun
             for callee, values in instruction.callees.items():
                 if callee.symbol not in _ASIDE:
                     add(total, values[1:])

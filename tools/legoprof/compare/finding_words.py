@@ -82,7 +82,8 @@ def cause_cells(comparison: Comparison, cause: Cause) -> list[str]:
 def shown(finding: Finding) -> tuple[Sequence[Effect], Sequence[Cause], list[str]]:
     """The effects worth a line, the first causes, and a note on the rest."""
     effects = [effect for effect in finding.effects if effect.lines or effect.counts]
-    effects = effects or finding.effects[:1]
+    effects = ([effect for effect in effects if effect.name != parts.BEFORE_PROGRAMS]
+               or effects or finding.effects[:1])
     more = len(finding.causes) - MAX_CAUSES
     notes = [f"and {words.plural(more, 'more line')}"] * (more > 0)
     if not finding.causes:

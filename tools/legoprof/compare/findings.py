@@ -116,13 +116,18 @@ def _rank(finding: Finding) -> tuple[bool, bool, float]:
 
 
 def _grouped(effects: Sequence[Effect]) -> list[Finding]:
-    """By their leading cause. What moved with no cause of its own is one finding too."""
+    """By their leading cause. What has none of its own was moved by what came before it."""
     groups: dict[object, list[Effect]] = {}
     for effect in effects:
-        if effect.lines or effect.counts or effect.causes:
-            groups.setdefault(_key(effect.causes[0]) if effect.causes else None, []).append(effect)
-    return sorted((Finding(group, _merged([cause for effect in group for cause in effect.causes]))
-                   for group in groups.values()), key=_rank)
+        if effect.causes:
+            groups.setdefault(_key(effect.causes[0]), []).append(effect)
+    found = sorted((Finding(group, _merged([cause for effect in group for cause in effect.causes]))
+                    for group in groups.values()), key=_rank)
+    if rest := [effect for effect in effects
+                if not effect.causes and (effect.lines or effect.counts)]:
+        found = found or [Finding([], [])]
+        found[0].effects += rest
+    return found
 
 
 def explain(comparison: Comparison, settings: Settings) -> None:
