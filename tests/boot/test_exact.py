@@ -172,3 +172,13 @@ def test_the_machines_costs_stand_at_their_lines(boot):
 def test_a_panic_leaves_a_whole_profile(boot, tests_image):
     run = boot(*COUNTED, "-c", "fault panic", image=tests_image, status=1)
     assert tables(run)["exact_clock"]["unaccounted"]["time"] == 0
+
+
+def test_more_stacks_than_are_kept_leave_every_functions_costs_right(boot, program):
+    run = boot(*COUNTED, "--", build_calls(program), "maze", 1, 150_000)
+    found = tables(run)
+    assert found["exact"]["spin"]["self"] == 150_000 * (30 + SPIN_EXTRA)
+    assert found["exact"]["maze"]["inclusive"] > sum(
+        row["self"] for name, row in found["exact"].items() if name.startswith(("room", "spin")))
+    assert any(";[cut];spin" in stack for stack in folded(run))
+    assert_adds_up(found)

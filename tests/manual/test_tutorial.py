@@ -56,9 +56,8 @@ def test_the_lock_table_names_the_lock_and_its_holder(output):
 
 
 def test_the_comparison_proves_the_gain(output):
-    change = re.search(r"summary +run +time .* (\S+)% .* improvement$", output("make compare"),
-                       re.M)
-    assert float(change[1]) < -80
+    change = re.search(r"hashtable 3 4000: runs (\S+)% faster", output("make compare"))
+    assert float(change[1]) > 80 and "policy_history.c:" in output("make compare")
 
 
 def test_the_point_has_a_span_for_each_eviction(output):

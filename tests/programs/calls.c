@@ -189,6 +189,33 @@ static void renames(long id)
 	asm volatile("");
 }
 
+/* Each path through ten of these is a stack of its own. */
+static void (*rooms[10])(unsigned long path, int depth);
+
+#define ROOM(i)                                                       \
+	static opaque void room##i(unsigned long path, int depth)     \
+	{                                                             \
+		if (depth)                                            \
+			rooms[path % 10](path / 10, depth - 1);       \
+		else                                                  \
+			spin(10);                                     \
+		asm volatile("");                                     \
+	}                                                             \
+	static __attribute__((__constructor__)) void open##i(void)    \
+	{                                                             \
+		rooms[i] = room##i;                                   \
+	}
+#define ROOMS(a, b, c, d, e) ROOM(a) ROOM(b) ROOM(c) ROOM(d) ROOM(e)
+ROOMS(0, 1, 2, 3, 4)
+ROOMS(5, 6, 7, 8, 9)
+
+static opaque void maze(long id)
+{
+	for (long i = 0; i < amount; i++)
+		room0(i * 7919, 8);
+	asm volatile("");
+}
+
 static void counters(long id)
 {
 	for (long i = 0; i < amount; i++)
@@ -201,7 +228,7 @@ static const struct scene {
 } scenes[] = { { "recursion", recursion }, { "tails", tails },		 { "mutual", mutual },
 	       { "jumps", jumps },	   { "coroutines", coroutines }, { "faults", faults },
 	       { "lines", lines },	   { "waits", waits },		 { "uneven", uneven },
-	       { "renames", renames },	   { "counters", counters },	 { NULL, NULL } },
+	       { "renames", renames },	   { "counters", counters }, { "maze", maze },	 { NULL, NULL } },
   *scene = scenes;
 
 static void *run(void *id)

@@ -10,7 +10,7 @@ from legoprof.report import words
 MAX_FINDINGS = 4
 MAX_CAUSES = 4
 _WAYS = {Verdict.REGRESSION: "slower", Verdict.IMPROVEMENT: "faster"}
-HEADINGS = ["instructions", "function", "line", "each time"]
+HEADINGS = ["instructions a pass", "function", "line", "passes"]
 
 
 def _signed(value: float) -> str:

@@ -108,7 +108,7 @@ def as_markdown(comparison: Comparison) -> str:
     blocks = [" ".join([f"**{first}**", *rest]),
               "\n".join(f"- {_escaped(text)}" for text in (
                   wording.side("A", comparison.a), wording.side("B", comparison.b),
-                  *wording.notices(comparison)))]
+                  *wording.notices(comparison, experiment=comparison.findings is None)))]
     blocks += [f"> **Warning:** {_escaped(text)}" for text in comparison.warnings]
     if comparison.differences:
         blocks.append(_markdown_grid([("differs", "A", "B"), *comparison.differences], {0, 1, 2}))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from legoprof.exact.model import (KERNEL_OBJECT, LINK, NR_COSTS, WAIT, WORK, Costs, Function, Phase,
                                   Profile, Thread, add, busy, totals, waiting)
+from legoprof.names import IN_KERNEL
 from legoprof.source import lines
 from legoprof.source.lines import Chain
 
@@ -80,9 +81,13 @@ def by_instruction(profile: Profile, phase: Phase,
         if new := [address for of, address in found.keys() - known.keys() if of == number]:
             chains = lines.look_up(lines.binary(profile.folder, owner.path), new, owner.bias)
             known.update(((number, address), chain) for address, chain in chains.items())
+    theirs = {each.name for each in profile.functions.values() if each.object != KERNEL_OBJECT}
     for key, instruction in found.items():
-        # The binary's own name for the outermost, with its file if it has namesakes.
         *inlined, outermost = known[key]
+        if instruction.function.object == KERNEL_OBJECT:
+            inlined = [place._replace(function=place.function + IN_KERNEL)
+                       if place.function in theirs else place for place in inlined]
+        # The binary's own name for the outermost, with its file if it has namesakes.
         instruction.chain = (*inlined, outermost._replace(function=instruction.function.name))
     return list(found.values())
 

@@ -61,11 +61,13 @@ def choose(asked: str, known: Iterable[str], run: str) -> str:
             output.say(f"this is the program's {asked}; the kernel's is {asked}{names.IN_KERNEL}")
         return asked
     matching = sorted(name for name in known if asked in _aliases(name))
+    matching = matching or sorted(name for name in known if asked in name and "::" in name)
     if len(matching) == 1:
         return matching[0]
     if matching:
         raise UsageError(f"{run} has several functions {asked!r}; choose from "
-                         + ", ".join(matching[:20]))
+                         + ", ".join(names.abbreviate(matching[:10], 100))
+                         + ", or give a part of a C++ or Rust name")
     near = difflib.get_close_matches(asked[:200], known, 3)
     raise UsageError(f"no function {asked[:200]!r} has a cost in {run}"
                      + (f"; did you mean {' or '.join(near)}?" if near else

@@ -8,8 +8,10 @@ from legoprof.errors import UsageError
 from legoprof.exact import costs, reader
 from legoprof.exact.model import LINK, MACHINE, WAIT, WORK, Costs, Profile, busy, waiting
 from legoprof.logs.model import COUNT, PERCENT, Boot, Problem, Row, Table
+from legoprof.names import abbreviate
 
 NAMES = ("exact_clock", "exact", "exact_lines", "exact_sleeps")
+_WIDEST = 60
 _COUNTS = ("calls", "sleeps")
 
 
@@ -94,9 +96,13 @@ def attach(boot: Boot) -> None:
 
 
 def shortened(table: Table, rows: int) -> Table:
-    """For a screen or a page, which has no room for thousands of rows."""
-    more = len(table.rows) - rows
-    if table.name not in NAMES or more <= 0:
+    """For a screen or a page, which has no room for thousands of rows, nor for long names."""
+    if table.name not in NAMES:
         return table
-    return replace(table, rows=dict(islice(table.rows.items(), rows)), notes=[
-        *table.notes, f"Not shown: {more} more rows. `report --table {table.name}` has them all."])
+    shown = list(islice(table.rows.values(), rows))
+    short = abbreviate([row.case for row in shown], _WIDEST)
+    cases = [case if short.count(case) == 1 else row.case for case, row in zip(short, shown)]
+    more = len(table.rows) - len(shown)
+    note = f"Not shown: {more} more rows. `report --table {table.name}` has them all."
+    return replace(table, notes=[*table.notes, *[note] * bool(more)],
+                   rows={case: replace(row, case=case) for case, row in zip(cases, shown)})

@@ -115,7 +115,8 @@ def _next_steps(boot: Boot, out: Path, options: RunOptions,
     folder = f"./{out}" if str(out).startswith("-") else str(out)
     yield ["report", folder], "every table, of every node"
     if dearest:
-        yield ["annotate", folder, dearest], "its source, with each line's cost"
+        name = dearest if len(dearest) <= _LONGEST_NAME else "FUNCTION"
+        yield ["annotate", folder, name], "its source, with each line's cost"
         if options.program:
             yield ["graph", folder, "pcache_fault"], "a whole miss, on both nodes"
     if (out / "processor.trace").exists():

@@ -9,6 +9,7 @@ from pathlib import Path
 from legoprof.report import page
 
 MAX_BOXES = 4000
+NARROWEST_EXACT = 0.0002  # an exact profile has every stack, however rare
 GREY = "#d5dae1"
 _WIDTH, _ROW, _LETTER = 1000, 17, 6.7  # as in flame.js
 
@@ -66,9 +67,10 @@ def colour_of(name: str, in_program: bool) -> str:
 
 
 def draw(root: Box, caption: str, colour: Callable[[Box], str],
-         describe: Callable[[Box], str]) -> page.Html:
+         describe: Callable[[Box], str], narrowest: float = 0) -> page.Html:
     """Every profile in `root` has at least one sample."""
-    boxes = list(_lay_out(root))
+    boxes = [placed for placed in _lay_out(root) if placed[3] >= narrowest]
+    caption += f" Boxes below {narrowest:.2%} are not drawn." * bool(narrowest)
     if len(boxes) > MAX_BOXES:
         caption += f" The narrowest {len(boxes) - MAX_BOXES} boxes are not drawn."
         boxes = heapq.nlargest(MAX_BOXES, boxes, key=lambda placed: (placed[3], -placed[1]))

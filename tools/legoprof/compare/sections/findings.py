@@ -60,7 +60,7 @@ def _flame(comparison: Comparison, profiles: tuple[Profile, Profile]) -> page.Ht
 
     return flame.draw(flame.merge(sides), "Work, by benchmark or program, thread and call stack. "
                       "Orange grew and blue shrank. Where several threads ran, their interleaving "
-                      "has changed too.", colour, describe)
+                      "has changed too.", colour, describe, flame.NARROWEST_EXACT)
 
 
 def render(comparison: Comparison) -> Iterator[page.Section]:

@@ -9,7 +9,7 @@ from legoprof.exact.tables import NAMES, shortened
 from legoprof.logs.model import Boot, NodeLog, Table
 from legoprof.report import flame, page, sections, words
 
-ORDER = 405
+ORDER = 75
 _ROWS = 100
 _SECTIONS = (
     ("Exact profile", "self", "Instructions and the machine's costs", NAMES[:3]),
@@ -40,7 +40,7 @@ def _figure(profile: Profile, measure: str, what: str) -> Iterator[page.Html]:
         lambda box: flame.GREY if id(box) in grey else flame.colour_of(box.name,
                                                                        box.name in in_programs),
         lambda box: f"{words.quantity(profile.time(box.counts[0]), profile.unit)}, "
-                    f"{flame.shares(box, root)[0]:.2%}")
+                    f"{flame.shares(box, root)[0]:.2%}", flame.NARROWEST_EXACT)
 
 
 def render(boot: Boot, node: NodeLog, tables: dict[str, Table]) -> Iterator[page.Section]:
