@@ -21,7 +21,7 @@ struct param {
 	u64 *number;
 	const char *const *choices;
 	struct param_list *list;
-	char *text; /* `high` bytes */
+	char *text; /* `high` bytes, or else PARAM_TEXT_MAX */
 };
 
 #define DEFINE_PARAM_OF(id, ...)                                \

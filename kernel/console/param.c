@@ -34,6 +34,8 @@ static int set_list(struct output *out, const struct param *param, const char *v
 
 static int set_value(struct output *out, const struct param *param, const char *value)
 {
+	u64 room = param->high ?: PARAM_TEXT_MAX;
+
 	if (param->choices)
 		return set_choice(out, param, value);
 	if (param->list)
@@ -41,9 +43,9 @@ static int set_value(struct output *out, const struct param *param, const char *
 	if (param->number)
 		return parse_argument(out, param->name, value, param->low, param->high,
 				      param->number);
-	if (strlen(value) >= param->high)
-		return fail(out, "%s takes at most %llu characters", param->name, param->high - 1);
-	format(param->text, param->high, "%s", value);
+	if (strlen(value) >= room)
+		return fail(out, "%s takes at most %llu characters", param->name, room - 1);
+	format(param->text, room, "%s", value);
 	return 0;
 }
 
