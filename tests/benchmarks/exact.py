@@ -41,7 +41,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
         "the boot benchmarks": (),
         "one thread that only misses": (*_SMALL_PCACHE, "scan", "32M", "12"),
         "four threads that miss": (*_SMALL_PCACHE, "hashtable", "4", "20000"),
-        "a tight loop": ("--no-bench", "--", "random", "4M", "100000000"),
+        "a short loop": ("--no-bench", "--", str(calls), "mutual", "1", "200000000"),
         "nothing but calls": ("--no-bench", "--", str(calls), "recursion", "1", "37"),
         "busybox sort": ("--no-bench", "--file", str(numbers), "--",
                          shutil.which("busybox") or "busybox", "sort", "-n", str(numbers))}

@@ -192,18 +192,18 @@ static void renames(long id)
 /* Each path through ten of these is a stack of its own. */
 static void (*rooms[10])(unsigned long path, int depth);
 
-#define ROOM(i)                                                       \
-	static opaque void room##i(unsigned long path, int depth)     \
-	{                                                             \
-		if (depth)                                            \
-			rooms[path % 10](path / 10, depth - 1);       \
-		else                                                  \
-			spin(10);                                     \
-		asm volatile("");                                     \
-	}                                                             \
-	static __attribute__((__constructor__)) void open##i(void)    \
-	{                                                             \
-		rooms[i] = room##i;                                   \
+#define ROOM(i)                                                    \
+	static opaque void room##i(unsigned long path, int depth)  \
+	{                                                          \
+		if (depth)                                         \
+			rooms[path % 10](path / 10, depth - 1);    \
+		else                                               \
+			spin(10);                                  \
+		asm volatile("");                                  \
+	}                                                          \
+	static __attribute__((__constructor__)) void open##i(void) \
+	{                                                          \
+		rooms[i] = room##i;                                \
 	}
 #define ROOMS(a, b, c, d, e) ROOM(a) ROOM(b) ROOM(c) ROOM(d) ROOM(e)
 ROOMS(0, 1, 2, 3, 4)
@@ -225,10 +225,19 @@ static void counters(long id)
 static const struct scene {
 	const char *name;
 	void (*run)(long id);
-} scenes[] = { { "recursion", recursion }, { "tails", tails },		 { "mutual", mutual },
-	       { "jumps", jumps },	   { "coroutines", coroutines }, { "faults", faults },
-	       { "lines", lines },	   { "waits", waits },		 { "uneven", uneven },
-	       { "renames", renames },	   { "counters", counters }, { "maze", maze },	 { NULL, NULL } },
+} scenes[] = { { "recursion", recursion },
+	       { "tails", tails },
+	       { "mutual", mutual },
+	       { "jumps", jumps },
+	       { "coroutines", coroutines },
+	       { "faults", faults },
+	       { "lines", lines },
+	       { "waits", waits },
+	       { "uneven", uneven },
+	       { "renames", renames },
+	       { "counters", counters },
+	       { "maze", maze },
+	       { NULL, NULL } },
   *scene = scenes;
 
 static void *run(void *id)
