@@ -110,7 +110,8 @@ def _summed(tables: Iterable[dict[Key, list[int]]]) -> dict[Key, list[int]]:
     summed: dict[Key, list[int]] = {}
     for table in tables:
         for key, values in table.items():
-            summed[key] = [*map(sum, zip(summed[key], values))] if key in summed else values
+            before = summed.get(key)
+            summed[key] = [a + b for a, b in zip(before, values)] if before else values
     return summed
 
 
