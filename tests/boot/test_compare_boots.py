@@ -135,7 +135,7 @@ def check_that_a_slower_partner_is_one_finding_in_every_format(tree):
     (finding,) = comparison["findings"]
     ((function, file, line, instructions),) = causes(finding)
     assert not passed and (function, line) == ("store_read_page", line_of(store, "planted"))
-    assert 3 * 100 < instructions <= 3 * 100 + 4
+    assert 3 * 100 <= instructions <= 3 * 100 + 4
     assert {"scan 2M 1 cold", "scan 12M 1 write"} <= {each["name"] for each in finding["effects"]}
     assert comparison["a"]["schedules"] == 3
     assert any(row["within_spread"] for row in comparison["rows"])

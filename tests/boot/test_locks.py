@@ -140,7 +140,8 @@ def test_kernel_and_host_print_the_same_table(run):
     rows = r"^(?:\[.*?\] )?( +\d+ +\d.*(?:spinlock|mutex|rwlock:.) .*)$"
     kernel = re.findall(rows, run.log.rpartition("Kernel Lock Contention")[2], re.M)
     assert len(kernel) >= 7
-    assert kernel == re.findall(rows, legoprof("contention", run.out), re.M)
+    host = re.sub(r"(?m)  \S+:\d+$", "", legoprof("contention", run.out))
+    assert kernel == re.findall(rows, host, re.M)
 
 
 def test_only_the_lock_that_is_held_across_an_rpc_is_flagged(run, log):

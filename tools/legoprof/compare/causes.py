@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import groupby
 
 from legoprof import names
 from legoprof.compare.edits import Edits
@@ -31,6 +32,7 @@ class _Code:
     """The instructions of a few lines, on one side."""
 
     found: list[tuple[Instruction, int]] = field(default_factory=list)  # with the lines' depth
+    loops: dict[int, int] = field(default_factory=dict)  # how often each was entered, by address
 
     @property
     def costs(self) -> Costs:
@@ -48,12 +50,12 @@ class _Code:
 
     @property
     def passes(self) -> int:
-        """The first instruction of each inlined copy runs once a pass, even before a loop."""
+        """The first instruction of each inlined copy runs once a pass, unless it heads a loop."""
         first: dict[tuple[object, ...], Instruction] = {}
         for instruction, depth in sorted(self.found, key=lambda each: each[0].address):
             if instruction.runs:
                 first.setdefault((instruction.function, instruction.chain[depth + 1:]), instruction)
-        return sum(instruction.runs for instruction in first.values())
+        return sum(self.loops.get(each.address, each.runs) for each in first.values())
 
     @property
     def chain(self) -> Chain:
@@ -84,26 +86,43 @@ def edited_places(sides: Sequence[Sequence[Instruction]], edits: Edits) -> list[
             for side in (0, 1)]
 
 
+def _loops(instructions: Sequence[Instruction], edited: set[Place]) -> dict[int, int]:
+    """Edited code that runs more often than what is just before it and just after it.
+
+    The compiler may give the start of a loop to another line, and leave the edit only the turns.
+    """
+    ordered = sorted((each for each in instructions if each.runs), key=lambda each: each.address)
+    groups = [(is_old, [*group]) for is_old, group in groupby(
+        ordered, lambda each: edited.isdisjoint(each.chain))]
+    return {own[0].address: before[-1].runs
+            for (_, before), (is_old, own), (_, after) in zip(groups, groups[1:], groups[2:])
+            if not is_old and before[-1].function == own[0].function == after[0].function
+            and before[-1].runs == after[0].runs < own[0].runs}
+
+
 def _by_function(sides: Sequence[Sequence[Instruction]],
                  edited: Sequence[set[Place]]) -> dict[tuple[str, str], list[_Code]]:
     """The instructions of each function's edited lines, in A and in B."""
     found: defaultdict[tuple[str, str], list[_Code]] = defaultdict(lambda: [_Code(), _Code()])
     for side, instructions in enumerate(sides):
+        loops = _loops(instructions, edited[side])
         for each in instructions:
             if not edited[side].isdisjoint(each.chain):
                 depth, place = next(item for item in enumerate(each.chain)
                                     if item[1] in edited[side])
-                found[place.file, plain(place.function)][side].found.append((each, depth))
+                code = found[place.file, plain(place.function)][side]
+                code.found.append((each, depth))
+                code.loops = loops
     return found
 
 
 def _runs_of_lines(code: _Code) -> Iterator[_Code]:
-    run, last = _Code(), 0
+    run, last = _Code(loops=code.loops), 0
     for instruction, depth in sorted(code.found, key=lambda each: each[0].chain[each[1]].line):
         line = instruction.chain[depth].line
         if run.found and line - last > _NEIGHBOURS:
             yield run
-            run = _Code()
+            run = _Code(loops=code.loops)
         run.found.append((instruction, depth))
         last = line
     yield run

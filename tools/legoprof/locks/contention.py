@@ -95,8 +95,8 @@ def as_text(rows: Sequence[Row], keys: Sequence[str], headings: tuple[str, str],
     yield ""
     for row in rows:
         cells = [str(row.wait.number), *(time_text(KEYS[key](row.wait)) for key in keys[1:])]
-        yield (line(cells, row.label, row.name) + place(row.stack)
-               + " [held across RPC]" * bool(row.rpc_holds))
+        yield (line(cells, row.label, row.name) + " [held across RPC]" * bool(row.rpc_holds)
+               + place(row.stack))
         if stacks.shown:
             yield from (f"\t\t\t{frame.address:#018x}  {frame.name}{place([frame])}"
                         for frame in row.stack)
