@@ -93,9 +93,9 @@ static void make_room_for_frame(char *text, size_t size, const char *name)
 
 static void append_user_frame(char *text, size_t size, unsigned long ip)
 {
-	unsigned long code = user_code_address(current->program, ip);
+	unsigned long code = user_code_address(current->code, ip);
 	struct symbol function;
-	bool named = symbol_lookup(code, &function);
+	bool named = symbol_lookup(code, &function) && function.size;
 
 	make_room_for_frame(text, size, named ? function.name : "");
 	format_append(text, size, " [<%016lx>] ", ip);

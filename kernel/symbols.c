@@ -4,6 +4,7 @@
 #include <lego/symbols.h>
 #include <lib/search.h>
 
+const struct code_map no_user_code;
 bool (*user_symbol_lookup)(unsigned long address, struct symbol *symbol);
 
 bool kernel_symbol_at(unsigned int index, struct symbol *symbol)
@@ -30,9 +31,10 @@ bool symbol_lookup(unsigned long address, struct symbol *symbol)
 
 bool user_function_at(unsigned long address, struct symbol *function)
 {
-	if (address >= USER_END ||
-	    !symbol_lookup(user_code_address(current->program, address), function))
+	unsigned long code = user_code_address(current->code, address);
+
+	if (address >= USER_END || !symbol_lookup(code, function) || !function->size)
 		return false;
-	function->start = plain_address(function->start);
+	function->start += address - code;
 	return true;
 }

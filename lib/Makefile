@@ -1,5 +1,5 @@
 obj-y += memory_map.o
-obj-y += cpio.o elf.o format.o function_names.o histogram.o line_ring.o math.o
+obj-y += cpio.o eh_frame.o elf.o format.o function_names.o histogram.o line_ring.o math.o
 obj-y += sort.o string.o text.o
 obj-$(CONFIG_COMP_PROCESSOR) += range_map.o user_stack.o
 obj-$(CONFIG_PROFILING_TRACE) += trace_format.o

@@ -3,7 +3,7 @@
 #include <lib/string.h>
 
 #define EM_X86_64 62
-#define REBUILD "; build it for x86-64 Linux with `gcc -static`"
+#define REBUILD "; build it for x86-64 Linux"
 #define DAMAGED "is a damaged or cut-off ELF file; copy or build it again"
 
 enum {
@@ -17,6 +17,7 @@ enum {
 };
 enum {
 	SECTION_SYMBOLS = 2,
+	SECTION_EXPORTS = 11,
 	SECTION_HOLDS_CODE = 4,
 	BINDING_LOCAL = 0,
 	SYMBOL_UNTYPED = 0,
@@ -64,8 +65,6 @@ static const char *check_header(const struct elf_program *program)
 {
 	const struct elf64_ehdr *header = part_of(program, 0, sizeof(*header));
 
-	if (program->size >= 2 && !memcmp(program->file, "#!", 2))
-		return "is a script; run a static interpreter, and give it the script with --file";
 	if (program->size < 4 || memcmp(program->file, "\177ELF", 4))
 		return "is not an ELF program" REBUILD;
 	if (!header)
@@ -96,7 +95,9 @@ static const char *add_segment(struct elf_program *program, const struct elf64_p
 	if (program->nr_segments == ELF_MAX_SEGMENTS)
 		return "has more than 16 loadable segments, which is the limit";
 	if (header->file_size > header->memory_size ||
-	    (header->file_size && !part_of(program, header->offset, header->file_size)))
+	    (header->file_size && (header->offset > program->file_size ||
+				   header->file_size > program->file_size - header->offset ||
+				   (header->address - header->offset) % ELF_PAGE_SIZE)))
 		return DAMAGED;
 	if (!in_program_addresses(program, header->address, header->memory_size))
 		return "loads outside a program's addresses" REBUILD;
@@ -108,29 +109,26 @@ static const char *add_segment(struct elf_program *program, const struct elf64_p
 	return NULL;
 }
 
-static const char *find_entry_and_headers(struct elf_program *program, u64 headers_offset)
+static void find_entry_and_headers(struct elf_program *program, u64 headers_offset)
 {
-	bool has_entry = false;
-
 	for (int i = 0; i < program->nr_segments; i++) {
 		const struct elf_segment *segment = &program->segments[i];
 
 		if (headers_offset - segment->offset < segment->file_size)
 			program->headers_address =
 				segment->address + headers_offset - segment->offset;
-		has_entry |= segment->flags & ELF_EXECUTE &&
-			     program->entry - segment->address < segment->memory_size;
+		program->has_entry |= segment->flags & ELF_EXECUTE &&
+				      program->entry - segment->address < segment->memory_size;
 	}
-	return has_entry ? NULL : "has no entry point: it is a library, not a program";
 }
 
-const char *elf_parse(struct elf_program *program, const void *file, size_t size)
+const char *elf_parse(struct elf_program *program, const void *file, size_t size, u64 file_size)
 {
 	const struct elf64_ehdr *header = file;
 	const struct elf64_phdr *headers;
 	const char *problem;
 
-	*program = (struct elf_program){ .file = file, .size = size };
+	*program = (struct elf_program){ .file = file, .size = size, .file_size = file_size };
 	problem = check_header(program);
 	if (problem)
 		return problem;
@@ -139,14 +137,49 @@ const char *elf_parse(struct elf_program *program, const void *file, size_t size
 	program->entry = header->entry + program->bias;
 	program->nr_headers = header->nr_headers;
 	for (u32 i = 0; i < program->nr_headers && !problem; i++) {
-		if (headers[i].type == HEADER_INTERPRETER)
-			problem = "is dynamically linked; link it with -static or -static-pie";
-		else if (headers[i].type == HEADER_STACK)
+		if (headers[i].type == HEADER_INTERPRETER) {
+			program->interpreter_offset = headers[i].offset;
+			program->interpreter_size = headers[i].file_size;
+		} else if (headers[i].type == HEADER_STACK) {
 			program->executable_stack = headers[i].flags & ELF_EXECUTE;
-		else if (headers[i].type == HEADER_LOAD && headers[i].memory_size)
+		} else if (headers[i].type == HEADER_LOAD && headers[i].memory_size) {
 			problem = add_segment(program, &headers[i]);
+		}
 	}
-	return problem ?: find_entry_and_headers(program, header->headers_offset);
+	find_entry_and_headers(program, header->headers_offset);
+	return problem;
+}
+
+static const struct elf64_shdr *sections_of(const struct elf_program *program,
+					    const struct elf64_ehdr **header)
+{
+	*header = part_of(program, 0, sizeof(**header));
+	return *header ? part_of(program, (*header)->sections_offset,
+				 (*header)->nr_sections * sizeof(struct elf64_shdr)) :
+			 NULL;
+}
+
+const void *elf_section(const struct elf_program *program, const char *name, size_t *size,
+			u64 *address)
+{
+	const struct elf64_ehdr *header;
+	const struct elf64_shdr *sections = sections_of(program, &header);
+	size_t length = strlen(name) + 1;
+
+	if (!sections || header->names_section >= header->nr_sections)
+		return NULL;
+	for (const struct elf64_shdr *section = sections; section < sections + header->nr_sections;
+	     section++) {
+		const char *found = part_of(
+			program, sections[header->names_section].offset + section->name, length);
+
+		if (found && !memcmp(found, name, length)) {
+			*size = section->size;
+			*address = section->address + program->bias;
+			return part_of(program, section->offset, section->size);
+		}
+	}
+	return NULL;
 }
 
 static size_t leading_underscores(const char *name)
@@ -213,11 +246,8 @@ static u64 code_size(const struct elf64_sym *entry, const struct elf64_shdr *sec
 
 size_t elf_functions(const struct elf_program *program, struct elf_function *functions)
 {
-	const struct elf64_ehdr *header = part_of(program, 0, sizeof(*header));
-	const struct elf64_shdr *sections =
-		header ? part_of(program, header->sections_offset,
-				 header->nr_sections * sizeof(*sections)) :
-			 NULL;
+	const struct elf64_ehdr *header;
+	const struct elf64_shdr *sections = sections_of(program, &header);
 	const struct elf64_shdr *table = NULL, *strings;
 	const struct elf64_sym *entries;
 	const char *names, *file = "";
@@ -225,7 +255,9 @@ size_t elf_functions(const struct elf_program *program, struct elf_function *fun
 	u32 object = 0;
 
 	for (u32 i = 0; sections && i < header->nr_sections; i++)
-		if (sections[i].type == SECTION_SYMBOLS && sections[i].link < header->nr_sections)
+		if ((sections[i].type == SECTION_SYMBOLS ||
+		     (sections[i].type == SECTION_EXPORTS && !table)) &&
+		    sections[i].link < header->nr_sections)
 			table = &sections[i];
 	if (!table)
 		return 0;

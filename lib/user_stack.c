@@ -12,6 +12,9 @@
 #define OPCODE_CALL 0xe8
 #define OPCODE_CALL_INDIRECT 0xff
 #define MOVE_SP_TO_BP 0xe58948
+#define UCONTEXT_BP 120
+#define UCONTEXT_SP 160
+#define UCONTEXT_IP 168
 
 enum call_site {
 	NO_CALL,
@@ -142,21 +145,56 @@ static unsigned long skipped_caller(const struct user_memory *memory, struct cod
 	return call_before(memory, top, &word) == CALL_INDIRECT ? top : 0;
 }
 
+static bool step_by_frame_pointer(const struct user_memory *memory, struct code_place *place)
+{
+	unsigned long bp = place->bp;
+
+	if (bp - place->sp >= LARGEST_FRAME || !read_word(memory, bp + 8, &place->ip) ||
+	    !user_is_return_address(memory, place->ip))
+		return false;
+	place->sp = bp + 16;
+	if (!read_word(memory, bp, &place->bp))
+		place->bp = 0;
+	return true;
+}
+
+static bool step_by_rule(const struct user_memory *memory, const struct eh_rule *rule,
+			 struct code_place *place)
+{
+	unsigned long sp = place->sp, top = (rule->from_bp ? place->bp : sp) + rule->offset;
+
+	if (rule->is_signal)
+		return read_word(memory, sp + UCONTEXT_BP, &place->bp) &&
+		       read_word(memory, sp + UCONTEXT_SP, &place->sp) &&
+		       read_word(memory, sp + UCONTEXT_IP, &place->ip) && ++place->ip;
+	place->sp = top;
+	return !rule->outermost && top - sp - 1 < LARGEST_FRAME &&
+	       read_word(memory, top - 8, &place->ip) && place->ip &&
+	       (!rule->saved_bp || read_word(memory, top + rule->saved_bp, &place->bp));
+}
+
 int user_stack_walk(const struct user_memory *memory, struct code_place place,
 		    unsigned long *frames, int capacity)
 {
-	unsigned long caller = skipped_caller(memory, place), below = place.sp, bp = place.bp;
 	int depth = 0;
 
-	frames[depth++] = place.ip;
-	if (depth < capacity && caller && user_is_return_address(memory, caller))
-		frames[depth++] = caller;
-	while (depth < capacity && bp - below < LARGEST_FRAME &&
-	       read_word(memory, bp + 8, &caller) && user_is_return_address(memory, caller)) {
-		frames[depth++] = caller;
-		below = bp + 16;
-		if (!read_word(memory, bp, &bp))
-			break;
+	for (bool more = true; more && depth < capacity;) {
+		bool stopped = !depth;
+		struct eh_rule rule;
+		unsigned long caller;
+
+		frames[depth++] = place.ip;
+		/* A call can be a function's last instruction, so a caller's rule is that of the byte before. */
+		if (memory->rule_at && memory->rule_at(place.ip - !stopped, &rule)) {
+			more = step_by_rule(memory, &rule, &place) &&
+			       (memory->rule_at(place.ip - 1, &rule) ||
+				user_is_return_address(memory, place.ip));
+			continue;
+		}
+		caller = stopped ? skipped_caller(memory, place) : 0;
+		if (depth < capacity && caller && user_is_return_address(memory, caller))
+			frames[depth++] = caller;
+		more = step_by_frame_pointer(memory, &place);
 	}
 	return depth;
 }

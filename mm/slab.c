@@ -116,3 +116,25 @@ u64 nr_kmalloc_objects(void)
 		objects += READ_ONCE(classes[order].objects);
 	return objects;
 }
+
+void *kgrow(void *old, size_t old_size, size_t size)
+{
+	void *grown = kzalloc(size);
+
+	if (grown) {
+		memcpy(grown, old, old_size);
+		kfree(old);
+	}
+	return grown;
+}
+
+char *kstrndup(const char *text, size_t length)
+{
+	char *copy = kmalloc(length + 1);
+
+	if (copy) {
+		memcpy(copy, text, length);
+		copy[length] = 0;
+	}
+	return copy;
+}

@@ -150,9 +150,8 @@ class Launch:
         command = [LEGOPROF, "run", "--kernel", image, "--out", self.out, "--accel", "tcg",
                    "--timeout", str(RUN_SECONDS), *map(str, arguments)]
         with open(folder / "terminal", "wb") as stdout, open(folder / "errors", "wb") as stderr:
-            streams = {"stdin": subprocess.PIPE, "stdout": stdout, "stderr": stderr}
-            self.process = subprocess.Popen(command, cwd=folder, env=self.env, bufsize=0,
-                                            **{**streams, **popen})
+            usual = {"stdin": subprocess.PIPE, "stdout": stdout, "stderr": stderr, "cwd": folder}
+            self.process = subprocess.Popen(command, env=self.env, bufsize=0, **{**usual, **popen})
 
     def log(self, node="processor"):
         return _text(self.out / f"{node}.log")

@@ -1,6 +1,6 @@
 /*
  * Threads write, move, discard and page out their memory at random, and hold every word that they
- * read to a model of it. They also share pages, start threads, and read the profilers' reports.
+ * read to a model of it. They also share pages, fork, start threads, and read the reports.
  */
 #define _GNU_SOURCE
 #include <errno.h>
@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "sample.h"
@@ -138,6 +139,24 @@ static void fill_in_new_thread(struct worker *worker)
 	pthread_join(thread, NULL);
 }
 
+/* Both write the same pages at once, and neither may see what the other has written. */
+static void fill_in_both_after_fork(struct worker *worker)
+{
+	pid_t child = fork();
+	int status;
+
+	require(child >= 0, "fork");
+	worker->random += !child;
+	fill(worker);
+	check(worker);
+	if (!child)
+		_exit(0);
+	require(waitpid(child, &status, 0) == child, "waitpid");
+	if (status)
+		die("a child has ended with status %#x", status);
+	check(worker);
+}
+
 /* Linux has none of these, and a build may lack some. */
 static void read_report(struct worker *worker)
 {
@@ -155,9 +174,10 @@ static void read_report(struct worker *worker)
 static void *work(void *argument)
 {
 	static void (*const common[])(struct worker *) = { check, fill, fill, add_to_shared };
-	static void (*const rare[])(struct worker *) = {
-		discard, page_out, check_read_only, move, fill_in_new_thread, read_report
-	};
+	static void (*const rare[])(
+		struct worker *) = { discard,	 page_out,	     check_read_only,
+				     move,	 fill_in_new_thread, fill_in_both_after_fork,
+				     read_report };
 	struct worker *worker = argument;
 
 	worker->pages = map_zeros(nr_pages * PAGE_BYTES);

@@ -28,6 +28,10 @@ void *kmalloc(size_t size);
 void *kzalloc(size_t size);
 void kfree(void *object);
 
+/* A larger object that starts with the old one's bytes. The old one is freed only on success. */
+void *kgrow(void *old, size_t old_size, size_t size);
+char *kstrndup(const char *text, size_t length);
+
 u64 nr_free_pages(void);
 u64 nr_total_pages(void);
 u64 nr_kmalloc_objects(void);

@@ -37,6 +37,9 @@ int rpc_wait(struct rpc_call *call, u64 deadline);
 /* After every good rpc_begin. A reply that is still to come is dropped. */
 void rpc_end(struct rpc_call *call);
 
+/* What the connected nodes had room for when they came up. */
+extern u64 rpc_remote_pages;
+
 /* Completes "memory node N ...". */
 const char *rpc_error_text(int error);
 

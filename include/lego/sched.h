@@ -22,6 +22,8 @@ struct thread_steal {
 	u64 usual;     /* the length of a miss, lately */
 };
 
+struct code_map;
+
 struct thread {
 	/* Fixed once it runs: */
 	int id;
@@ -33,9 +35,11 @@ struct thread {
 
 	/* Changed by the thread itself: */
 	int pinned_cpu;
+	u64 allowed_cpus; /* of the processor's; 0 for all. Others may set this one too */
 	struct mm *mm;
-	void *user;	      /* the processor manager's state, in a thread of a program */
-	unsigned int program; /* the number that user_code_address() takes */
+	void *user;		     /* the processor manager's state, in a thread of a program */
+	const struct code_map *code; /* never NULL: where its process has which file */
+	int pid;
 	bool exiting;
 	bool polling; /* on a simulated machine: it looks for work, and has none */
 #ifdef CONFIG_PROFILING
@@ -73,6 +77,8 @@ int thread_count(void);
 /* Moves the calling thread and keeps it there, or frees it with ANY_CPU. Returns the old value. */
 int thread_pin(int cpu);
 void thread_use_mm(struct mm *mm);
+
+extern const struct code_map no_user_code;
 
 /*
  * To sleep: prepare_to_sleep(), test the condition, then schedule() or cancel_sleep(). A wake-up

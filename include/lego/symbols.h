@@ -10,12 +10,29 @@ extern const u32 ksym_count;
 extern const struct ksym ksym_table[];
 extern const char ksym_names[];
 
-/* Programs reuse addresses, so a profiler keeps the program's number in the unused upper bits. */
+/*
+ * Processes reuse addresses, and load one library at several. So a profiler keeps a file's number in
+ * the unused upper bits, and below it the address that the code has when the file is loaded alone.
+ */
 #define PROGRAM_SHIFT 48
+#define MAX_CODE_RANGES 256
+#define UNKNOWN_PROGRAM 1UL /* for code that is in no file */
 
-static inline unsigned long user_code_address(unsigned int program, unsigned long ip)
+/* A process's. Ranges change in place, with `end` 0 meanwhile, so that an NMI can read them. */
+struct code_map {
+	u64 count;
+	struct code_range {
+		unsigned long start, end, shift;
+	} ranges[MAX_CODE_RANGES];
+};
+
+static __always_inline unsigned long user_code_address(const struct code_map *map, unsigned long ip)
 {
-	return (unsigned long)program << PROGRAM_SHIFT | (ip & ((1UL << PROGRAM_SHIFT) - 1));
+	for (const struct code_range *range = map->ranges; range < map->ranges + map->count;
+	     range++)
+		if (ip >= range->start && ip < READ_ONCE(range->end))
+			return ip + range->shift;
+	return UNKNOWN_PROGRAM << PROGRAM_SHIFT | (ip & ((1UL << PROGRAM_SHIFT) - 1));
 }
 
 static inline bool is_user_code_address(unsigned long address)
@@ -23,10 +40,10 @@ static inline bool is_user_code_address(unsigned long address)
 	return (long)address >= 0;
 }
 
-/* The address as the CPU saw it. */
+/* Without the file's number. */
 static inline unsigned long plain_address(unsigned long address)
 {
-	return is_user_code_address(address) ? user_code_address(0, address) : address;
+	return is_user_code_address(address) ? address & ((1UL << PROGRAM_SHIFT) - 1) : address;
 }
 
 static inline bool is_kernel_text(unsigned long address)

@@ -8,6 +8,7 @@ struct cpio_file {
 	const char *name;
 	const void *data;
 	size_t size;
+	u32 mode, mtime;
 };
 
 enum cpio_result {

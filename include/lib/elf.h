@@ -1,4 +1,4 @@
-/* Reads static x86-64 Linux executables in place. Nothing in the file is trusted. */
+/* Reads x86-64 Linux programs and libraries in place. Nothing in the file is trusted. */
 #ifndef LIB_ELF_H
 #define LIB_ELF_H
 
@@ -8,6 +8,7 @@
 #define ELF_PIE_BASE 0x555555554000ULL
 #define ELF_LOWEST_ADDRESS 0x10000ULL
 #define ELF_ADDRESS_LIMIT 0x7f0000000000ULL
+#define ELF_PAGE_SIZE 4096
 #define ELF_PROGRAM_HEADER_SIZE 56
 
 enum {
@@ -26,11 +27,13 @@ struct elf_segment {
 /* Addresses include the bias. */
 struct elf_program {
 	const u8 *file;
-	size_t size;
+	size_t size; /* of what is at `file`, which may be only its start */
+	u64 file_size;
+	u64 interpreter_offset, interpreter_size; /* of its path in the file; 0 if it is static */
 	u64 bias, entry;
 	u64 headers_address; /* of the program headers; 0 if they are not loaded */
 	u32 nr_headers;
-	bool executable_stack;
+	bool executable_stack, has_entry;
 	int nr_segments;
 	struct elf_segment segments[ELF_MAX_SEGMENTS];
 };
@@ -50,12 +53,16 @@ struct elf_function {
 };
 
 /* Returns NULL, or why the file cannot be run and what to do, to follow the file's name. */
-const char *elf_parse(struct elf_program *program, const void *file, size_t size);
+const char *elf_parse(struct elf_program *program, const void *file, size_t size, u64 file_size);
+
+/* The section's bytes, or NULL. *address includes the bias. */
+const void *elf_section(const struct elf_program *program, const char *name, size_t *size,
+			u64 *address);
 
 /*
  * Fills in the program's functions, by address, with one name for each address. Returns how many.
  * With NULL it returns the room to make. Names point into the file, which may be one that has
- * only the program's symbols.
+ * only the program's symbols. A stripped file gives the functions that it exports.
  */
 size_t elf_functions(const struct elf_program *program, struct elf_function *functions);
 

@@ -35,8 +35,9 @@ enum exact_note_kind {
 	EXACT_NOTE_REQUEST, /* the memory node, the slot, the bytes, the time of arrival */
 	EXACT_NOTE_REPLY,   /* the same */
 	EXACT_NOTE_PHASE,   /* a benchmark's name, or a program's path; 0 for what lies between */
-	EXACT_NOTE_PROGRAM, /* its path, its struct symbols, their number, and its bias */
-	EXACT_NOTE_PROBE,   /* a function and its profile point. The plugin clears the first word */
+	EXACT_NOTE_PROGRAM, /* its path, its struct symbols, their number, and its bias as a code address */
+	EXACT_NOTE_EXEC,  /* the running thread has a new program */
+	EXACT_NOTE_PROBE, /* a function and its profile point. The plugin clears the first word */
 	EXACT_NOTE_END,
 };
 
@@ -59,7 +60,7 @@ struct exact_layout {
 
 	/* Offsets of members: */
 	u64 cpu_number;
-	u64 thread_name, thread_name_size, thread_function, thread_user, thread_parked,
+	u64 thread_name, thread_name_size, thread_function, thread_user, thread_code, thread_parked,
 		thread_exiting;
 	u64 point_since, point_reset_at, point_counts;
 	u64 counts_begun, counts_self, counts_cut, counts_stale, counts_ticks;

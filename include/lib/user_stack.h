@@ -1,7 +1,8 @@
-/* Walks a program's frame pointers, trusting nothing that it reads. */
+/* Walks a program's stack, by its .eh_frame or else its frame pointers, trusting nothing that it reads. */
 #ifndef LIB_USER_STACK_H
 #define LIB_USER_STACK_H
 
+#include <lib/eh_frame.h>
 #include <lib/format.h>
 
 struct code_place {
@@ -14,6 +15,9 @@ struct user_memory {
 
 	/* The function around an address; false if there is none, or the program is stripped. */
 	bool (*function_at)(unsigned long address, struct symbol *function);
+
+	/* Optional. False if no file has a rule for the address. */
+	bool (*rule_at)(unsigned long address, struct eh_rule *rule);
 };
 
 /* Stores place.ip, then the return addresses, and returns how many. The capacity is at least 1. */

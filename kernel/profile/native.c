@@ -39,7 +39,7 @@ const char *port_task_name(void)
 
 int port_task_pid(void)
 {
-	return current->program;
+	return current->pid;
 }
 
 #ifdef CONFIG_PROFILING_POINTS
@@ -65,16 +65,17 @@ void port_relax(void)
 
 unsigned long port_regs_ip(const struct pt_regs *regs)
 {
-	return user_mode(regs) ? user_code_address(current->program, regs->ip) : regs->ip;
+	return user_mode(regs) ? user_code_address(current->code, regs->ip) : regs->ip;
 }
 
 static int add_user_frames(struct code_place place, unsigned long *frames, int capacity)
 {
-	static const struct user_memory memory = { read_user_nofault, user_function_at };
+	static const struct user_memory memory = { read_user_nofault, user_function_at,
+						   user_unwind_rule_at };
 	int depth = user_stack_walk(&memory, place, frames, capacity);
 
 	for (int i = 0; i < depth; i++)
-		frames[i] = user_code_address(current->program, frames[i] - (i > 0));
+		frames[i] = user_code_address(current->code, frames[i] - (i > 0));
 	return depth;
 }
 
@@ -114,6 +115,11 @@ struct symbol port_kernel_text(void)
 unsigned int port_mapping(unsigned long address)
 {
 	return is_user_code_address(address) ? address >> PROGRAM_SHIFT : 0;
+}
+
+bool port_code_is_outermost(unsigned long address)
+{
+	return user_code_is_outermost(address);
 }
 
 const char *port_mapping_path(unsigned int mapping)

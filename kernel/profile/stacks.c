@@ -155,7 +155,8 @@ static void count_sample(struct stack_sample *sample)
 		compact_pool();
 	/* A null or wild frame pointer proves nothing in a program, so the outermost function decides. */
 	if (last >= 0 && port_mapping(sample->frames[last]))
-		sample->cut |= !starts_a_thread(function_at(0, sample->frames[last])->name);
+		sample->cut |= !port_code_is_outermost(sample->frames[last]) &&
+			       !starts_a_thread(function_at(0, sample->frames[last])->name);
 	stack = memset(pool + pool_used, 0, sizeof(*stack));
 	stack->source = sample->source;
 	stack->depth = sample->depth;

@@ -72,7 +72,7 @@ void stacks_save_function(unsigned long address, const struct symbol *function)
 		saved_mapping = mapping;
 		put(RECORD_PROGRAM, mapping, NULL, 0, port_mapping_path(mapping));
 	}
-	if (function->size && row->count == 1)
+	if ((function->size || (mapping && function->start)) && row->count == 1)
 		put(RECORD_FUNCTION, 0, WORDS(function->start, function->size), function->name);
 }
 

@@ -90,12 +90,29 @@ static int least_loaded_cpu(int own, int load)
 	return best;
 }
 
+static noinline int choose_allowed_cpu(const struct thread *thread, u64 allowed)
+{
+	int best = allowed & cpu_bit(thread->cpu) ? thread->cpu : __builtin_ctzll(allowed), cpu;
+	int load = load_of(best) - (thread == current && best == thread->cpu);
+
+	for_each_cpu(cpu, allowed) {
+		if (cpu != thread->cpu && load_of(cpu) < load) {
+			best = cpu;
+			load = load_of(cpu);
+		}
+	}
+	return best;
+}
+
 static int choose_cpu(const struct thread *thread)
 {
 	int first = first_cpu_beside(thread->cpu), bit;
+	u64 allowed = READ_ONCE(thread->allowed_cpus);
 
 	if (thread->pinned_cpu != ANY_CPU)
 		return thread->pinned_cpu;
+	if (unlikely(allowed))
+		return choose_allowed_cpu(thread, allowed);
 	if (claim_idle_cpu(thread->cpu))
 		return thread->cpu;
 	for_each_set_bit(bit, READ_ONCE(per_cpu(node_idle_cpus, first)))
@@ -232,7 +249,7 @@ static void put_prev_thread(struct run_queue *queue, struct thread *thread, bool
 		thread->parked = true;
 		return;
 	}
-	if (thread->pinned_cpu != ANY_CPU || !list_empty(&queue->waiting))
+	if (thread->pinned_cpu != ANY_CPU || thread->allowed_cpus || !list_empty(&queue->waiting))
 		cpu = choose_cpu(thread);
 	queue->previous_moves = cpu != thread->cpu;
 	if (queue->previous_moves)

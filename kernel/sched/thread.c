@@ -83,6 +83,7 @@ struct thread *thread_allocate(const char *name, int cpu, void *stack)
 	thread->pinned_cpu = cpu;
 	thread->cpu = thread->home_cpu = cpu == ANY_CPU ? smp_processor_id() : cpu;
 	thread->mm = &kernel_mm;
+	thread->code = &no_user_code;
 	__atomic_fetch_add(&nr_threads, 1, __ATOMIC_RELAXED);
 	return thread;
 }

@@ -20,6 +20,8 @@ DEFINE_TIMED_RPC_HANDLER(RPC_PAGE_WRITE, store_write_page, memory_write_page);
 DEFINE_RPC_HANDLER(RPC_RANGE_DISCARD, store_discard_range, false);
 DEFINE_RPC_HANDLER(RPC_RANGE_MOVE, store_move_range, false);
 DEFINE_RPC_HANDLER(RPC_SPACE_CREATE, store_create_space, true);
+DEFINE_RPC_HANDLER(RPC_SPACE_CLONE, store_clone_space, true);
+DEFINE_RPC_HANDLER(RPC_USAGE, store_tell_usage, true);
 DEFINE_RPC_HANDLER(RPC_SPACE_DESTROY, store_destroy_space, true);
 
 static void forget_processor(void)

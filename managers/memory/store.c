@@ -15,27 +15,35 @@
 #define TOP_SHIFT (3 * FANOUT_BITS)
 #define PAGES_IN_SPACE (1ULL << (TOP_SHIFT + FANOUT_BITS))
 
-/* A space's number, modulo STORE_MAX_SPACES, is its index. The lock guards the rest. */
+/* A space's number, modulo RPC_MAX_SPACES, is its index. The lock guards the rest. */
 struct space {
 	store_lock_t lock;
 	u64 number; /* 0 while free */
 	void *root;
 } __aligned(64);
 
-/* A range of pages to free, or to move. */
+/* Stands, with its lowest bit set, for a page that several spaces have. */
+struct shared_page {
+	void *data;
+	u64 refs; /* atomic */
+};
+
+/* A range of pages to free, to move or to share. */
 struct sweep {
 	struct space *space;
 	u64 first, end;
-	u64 distance; /* to move by, modulo 2^64 */
+	u64 distance;	     /* to move by, modulo 2^64 */
+	struct space *clone; /* to share with */
 	enum {
 		FREE_PAGES,
 		PREPARE_MOVE,
-		MOVE_PAGES
+		MOVE_PAGES,
+		SHARE_PAGES
 	} action;
 	bool out_of_memory;
 };
 
-static struct space spaces[STORE_CLIENTS][STORE_MAX_SPACES];
+static struct space spaces[STORE_CLIENTS][RPC_MAX_SPACES];
 static struct store_usage usage; /* atomic */
 
 struct store_usage store_usage(void)
@@ -69,7 +77,7 @@ static __always_inline int open_space(const struct rpc_request *request, u32 ext
 	barrier();
 	if (!message->space || !range_is_valid(message->address, max(message->pages, 1ULL)))
 		return -EINVAL;
-	*space = &spaces[store_client(request)][message->space % STORE_MAX_SPACES];
+	*space = &spaces[store_client(request)][message->space % RPC_MAX_SPACES];
 	store_lock(&(*space)->lock);
 	if ((*space)->number == message->space)
 		return 0;
@@ -93,18 +101,69 @@ static __always_inline void **find_page(struct space *space, u64 page, bool crea
 	return link;
 }
 
+static __always_inline struct shared_page *as_shared(void *link)
+{
+	return unlikely((unsigned long)link & 1) ? (struct shared_page *)((char *)link - 1) : NULL;
+}
+
+static void put_page(void *link)
+{
+	struct shared_page *shared = as_shared(link);
+
+	if (shared && __atomic_sub_fetch(&shared->refs, 1, __ATOMIC_ACQ_REL))
+		return;
+	store_free_page(shared ? shared->data : link);
+	store_free(shared);
+	count_pages(-1);
+}
+
+static bool share_page(void **link, void **copy)
+{
+	struct shared_page *shared = as_shared(*link);
+
+	if (!shared) {
+		shared = store_alloc(sizeof(*shared));
+		if (!shared)
+			return false;
+		*shared = (struct shared_page){ *link, 1 };
+		*link = (char *)shared + 1;
+	}
+	__atomic_fetch_add(&shared->refs, 1, __ATOMIC_RELAXED);
+	*copy = *link;
+	return true;
+}
+
+/* A page of the space's own, whose bytes are all about to be written. */
+static noinline void *own_page(void **link)
+{
+	struct shared_page *shared = as_shared(*link);
+	void *page;
+
+	if (shared && __atomic_load_n(&shared->refs, __ATOMIC_ACQUIRE) == 1) {
+		*link = shared->data;
+		store_free(shared);
+		return *link;
+	}
+	page = store_alloc_page();
+	if (!page)
+		return NULL;
+	if (shared)
+		put_page(*link);
+	count_pages(1);
+	return *link = page;
+}
+
 static void sweep_page(struct sweep *sweep, void **link, u64 page)
 {
 	void **destination;
 
 	if (sweep->action == FREE_PAGES) {
-		store_free_page(*link);
+		put_page(*link);
 		*link = NULL;
-		count_pages(-1);
 		return;
 	}
-	destination = find_page(sweep->space, page + sweep->distance, true);
-	sweep->out_of_memory |= !destination;
+	destination = find_page(sweep->clone ?: sweep->space, page + sweep->distance, true);
+	sweep->out_of_memory |= !destination || (sweep->clone && !share_page(link, destination));
 	if (destination && sweep->action == MOVE_PAGES) {
 		*destination = *link;
 		*link = NULL;
@@ -143,24 +202,59 @@ static void free_range(struct space *space, u64 first, u64 pages)
 	sweep_table(&sweep, &space->root, 0, TOP_SHIFT);
 }
 
+static int create_space(struct space *space, u64 number, void *root)
+{
+	bool taken;
+
+	store_lock(&space->lock);
+	taken = space->number;
+	if (!taken) {
+		space->number = number;
+		space->root = root;
+		__atomic_fetch_add(&usage.spaces, 1, __ATOMIC_RELAXED);
+	}
+	store_unlock(&space->lock);
+	return taken ? -EBUSY : 0;
+}
+
 int store_create_space(const struct rpc_request *request)
 {
 	u64 number = request->length == sizeof(struct space_message) ?
 			     READ_ONCE(((const struct space_message *)request->data)->space) :
 			     0;
-	struct space *space = &spaces[store_client(request)][number % STORE_MAX_SPACES];
-	bool taken;
 
-	if (!number)
-		return -EINVAL;
-	store_lock(&space->lock);
-	taken = space->number;
-	if (!taken) {
-		space->number = number;
-		__atomic_fetch_add(&usage.spaces, 1, __ATOMIC_RELAXED);
-	}
-	store_unlock(&space->lock);
-	return taken ? -EBUSY : 0;
+	return number ? create_space(&spaces[store_client(request)][number % RPC_MAX_SPACES],
+				     number, NULL) :
+			-EINVAL;
+}
+
+/* The copy is made aside, so that no two spaces are ever locked at once. */
+int store_clone_space(const struct rpc_request *request)
+{
+	struct space clone = { .root = NULL };
+	struct sweep sweep = { .end = PAGES_IN_SPACE, .clone = &clone, .action = SHARE_PAGES };
+	struct space_message message;
+	int error = open_space(request, 0, &message, &sweep.space);
+
+	if (error)
+		return error;
+	sweep_table(&sweep, &sweep.space->root, 0, TOP_SHIFT);
+	store_unlock(&sweep.space->lock);
+	if (!message.destination || sweep.out_of_memory)
+		error = message.destination ? -ENOMEM : -EINVAL;
+	else
+		error = create_space(
+			&spaces[store_client(request)][message.destination % RPC_MAX_SPACES],
+			message.destination, clone.root);
+	if (error)
+		free_range(&clone, 0, PAGES_IN_SPACE);
+	return error;
+}
+
+int store_tell_usage(const struct rpc_request *request)
+{
+	*(u64 *)request->reply = READ_ONCE(usage.pages);
+	return sizeof(u64);
 }
 
 static void destroy_space(struct space *space)
@@ -172,7 +266,7 @@ static void destroy_space(struct space *space)
 
 void store_forget_client(int client)
 {
-	for (int i = 0; i < STORE_MAX_SPACES; i++) {
+	for (int i = 0; i < RPC_MAX_SPACES; i++) {
 		struct space *space = &spaces[client][i];
 
 		store_lock(&space->lock);
@@ -207,7 +301,8 @@ int store_read_page(const struct rpc_request *request)
 	link = find_page(space, message.address / RPC_PAGE_SIZE, false);
 	result = link && *link ? (int)RPC_PAGE_SIZE : -ENOENT;
 	if (result > 0)
-		memcpy(request->reply, *link, RPC_PAGE_SIZE);
+		memcpy(request->reply, as_shared(*link) ? as_shared(*link)->data : *link,
+		       RPC_PAGE_SIZE);
 	store_unlock(&space->lock);
 	return result;
 }
@@ -222,9 +317,7 @@ int store_write_page(const struct rpc_request *request)
 	if (result)
 		return result;
 	link = find_page(space, message.address / RPC_PAGE_SIZE, true);
-	if (link && !*link && (*link = store_alloc_page()))
-		count_pages(1);
-	result = link && *link ? 0 : -ENOMEM;
+	result = link && ((*link && !as_shared(*link)) || own_page(link)) ? 0 : -ENOMEM;
 	if (!result)
 		memcpy(*link, (const char *)request->data + sizeof(message), RPC_PAGE_SIZE);
 	store_unlock(&space->lock);
@@ -247,7 +340,7 @@ int store_discard_range(const struct rpc_request *request)
 /* Replaces what the destination held. If memory runs out, the source stays as it was. */
 static int move_range(struct space *space, u64 from, u64 to, u64 pages)
 {
-	struct sweep sweep = { space, from, from + pages, to - from, PREPARE_MOVE, false };
+	struct sweep sweep = { space, from, from + pages, to - from, NULL, PREPARE_MOVE, false };
 
 	if (from < to + pages && to < from + pages)
 		return -EINVAL;

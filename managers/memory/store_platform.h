@@ -18,6 +18,8 @@
 /* All zeros is unlocked. */
 typedef spinlock_t store_lock_t;
 
+#define store_alloc kmalloc
+#define store_free kfree
 #define store_lock spin_lock
 #define store_unlock spin_unlock
 

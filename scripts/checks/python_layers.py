@@ -14,6 +14,7 @@ LAYERS = (
     ("errors", "__version__"),
     ("layout",),
     ("*", "machine.costs"),
+    ("guest",),
     ("cluster", "logs.model", "locks.model"),
     ("locks.rows", "report.words"),
     ("logs", "report.output"),

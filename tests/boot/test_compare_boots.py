@@ -158,7 +158,7 @@ def check_that_counts_and_unedited_lines_are_named(tree):
     backing = tree / "managers/processor/pcache/backing.c"
     before = backing.read_text()
     insert(backing, r"\nbool backing_start_read\([^{;]*\{\n",
-           "\tbacking_discard(1U << node, 1UL << 40, (1UL << 40) + PAGE_SIZE);\n")
+           "\tbacking_discard(1U << node, space, 1UL << 40, (1UL << 40) + PAGE_SIZE);\n")
     (finding,) = make_compare(tree, quick)[1]["findings"]
     first = finding["causes"][0]
     assert (first["function"], first["rpcs"]) == ("backing_start_read", 1)

@@ -87,7 +87,7 @@ def test_an_instruction_that_faults_counts_once(scene, threads, cpus):
     assert found["exact"]["touch"]["self"] == threads * 2 * (4 * 500 + 1)
     faults = sum(cost for stack, cost in folded(run).items() if ";touch;exception_entry" in stack)
     assert faults > threads * 2 * 500 * 1000
-    assert found["exact"]["pcache_fault"]["calls"] == found["points"]["pcache_handle_fault"]["nr"]
+    assert found["exact"]["pcache_fault"]["calls"] == found["points"]["pcache_alloc"]["nr"]
     assert found["exact"]["store_read_page"]["calls"] == found["points"]["memory_read_page"]["nr"]
     assert_adds_up(found)
 

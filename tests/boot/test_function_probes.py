@@ -38,9 +38,9 @@ def points(run, node=None):
 def test_a_simulated_probe_is_a_row_that_costs_nothing(boot, threads):
     run = boot("--deterministic", "--exact", *PROBES, *WORK, threads, 3000)
     found, exact = points(run), tables(run)["exact"]
-    assert found["pcache_fault"]["nr"] == found["pcache_handle_fault"]["nr"] > 1000
-    # The point begins a little further out.
-    assert 0 < found["pcache_handle_fault"]["min"] - found["pcache_fault"]["min"] < 200
+    assert found["pcache_fault"]["nr"] == found["pcache_alloc"]["nr"] > 1000
+    # The point begins a little further out, and also maps files' pages.
+    assert 1 < found["pcache_handle_fault"]["total"] / found["pcache_fault"]["total"] < 1.15
     reads = exact["store_read_page"]
     assert (found["store_read_page"]["nr"], found["store_read_page"]["total"]) \
         == (reads["calls"], reads["inclusive"] + reads["inclusive_wait"])
@@ -61,7 +61,7 @@ def test_a_probe_obeys_the_points_switches(boot):
 def test_a_timed_probe_counts_every_call_on_every_node(boot, patchable, threads):
     run = boot(*PROBES, *AWKWARD, "--append", "lockstat=on", *WORK, threads, 3000, image=patchable)
     processor, memory = points(run), points(run, "memory1")
-    assert processor["pcache_fault"]["nr"] == processor["pcache_handle_fault"]["nr"] > 1000
+    assert processor["pcache_fault"]["nr"] == processor["pcache_alloc"]["nr"] > 1000
     assert memory["store_read_page"]["nr"] == memory["memory_read_page"]["nr"] > 100
     assert processor["histogram_add"]["nr"] > 100 and not read_run(run.out).problems
     assert not [case for case in read_run(run.out).table("lock_owners").rows

@@ -10,7 +10,7 @@ import pytest
 from known_answers import assert_share, kpctl
 from pc import QEMU, TCG, Pc, virtual_time
 
-from legoprof.cluster import initrd
+from legoprof.guest import initrd
 
 ALONE = "role=processor"  # the quickest boot: no memory manager, and no pcache
 IRQOFF = (kpctl("heatmap period 200"), kpctl("startclr"), "load irqoff 300", kpctl("stop"))

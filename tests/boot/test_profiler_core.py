@@ -84,4 +84,4 @@ def test_top_gives_the_rates_between_two_readings(boot, scan):
         - before.tables["uptime"].column("time")["uptime"]
     rate = f"{2 * before.tables['pcache'].column('nr')['misses'] * 1e9 / span:.0f}"
     view = "\n".join(live.view(0, before, now, 20))
-    assert f" {rate} misses/s" in view and re.search(rf"pcache_handle_fault +{rate} ", view)
+    assert f" {rate} misses/s" in view and re.search(rf"pcache_alloc +{rate} ", view)

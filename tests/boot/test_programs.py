@@ -60,14 +60,17 @@ def test_system_calls_behave_as_on_the_host(boot, program, numbers, build, optio
 def endings(boot, scenes, program, shared_folder):
     def cut_short(folder):
         (folder / "cut").write_bytes(scenes.read_bytes()[:20000])
+        (folder / "script").write_text("#!/no/such/shell\n")
         return folder / "cut"
 
+    cut = harness.once(shared_folder, "cut", cut_short)
     commands = [f"run scenes {scene}" for scene in (*CRASHES, "exit_among_threads")]
     count = ["cat /sys/resources", "on 1 cat /sys/resources"]
     commands = ["run scenes today", *count, *commands, "run conform", "run cut", "run missing",
-                *count, "on 1 cat /sys/store", "run scenes forks all_cpus"]
+                "run script", *count, "on 1 cat /sys/store",
+                "run scenes asks_too_much all_cpus aborts"]
     return boot("--no-bench", "--file", scenes, "--file", program("conform", "gcc", "-O0"),
-                "--file", harness.once(shared_folder, "cut", cut_short),
+                "--file", cut, "--file", cut.with_name("script"),
                 *harness.commands(*commands), status=1)
 
 
@@ -86,7 +89,8 @@ def test_exit_ends_spinning_and_sleeping_threads(endings):
 
 
 def test_the_kernel_refuses_what_it_cannot_load(endings):
-    assert "is dynamically linked; link it with -static" in answer(endings, "run conform")
+    assert "exited with status 0" in answer(endings, "run conform")
+    assert "needs an interpreter that is not on the processor" in answer(endings, "run script")
     assert "damaged or cut-off" in answer(endings, "run cut")
     assert "bring it along with --file" in answer(endings, "run missing")
 
@@ -99,10 +103,12 @@ def test_ended_programs_leave_nothing_on_either_node(endings):
 
 
 def test_unsupported_calls_are_named(endings):
-    assert re.search(r"got ENOSYS from: socket fork", answer(endings, "run scenes forks all_cpus"))
+    assert re.search(r"error: .* it aborted.*; it had got ENOSYS from: shmget ptrace; it had been "
+                     "refused sockets other",
+                     answer(endings, "run scenes asks_too_much all_cpus aborts"))
     table = read_run(str(endings.out)).table("syscalls")
-    assert table.rows["fork"].values["errors"] == 1
-    assert any(note.endswith("ENOSYS: fork") for note in table.notes)
+    assert table.rows["ptrace"].values["errors"] == 1
+    assert any(note.endswith("ENOSYS: ptrace") for note in table.notes)
 
 
 def test_a_program_sees_the_cpus_and_the_date(endings):
@@ -112,13 +118,12 @@ def test_a_program_sees_the_cpus_and_the_date(endings):
     assert abs(seconds - (endings.out / "processor.log").stat().st_mtime) < harness.RUN_SECONDS
 
 
-def test_the_launcher_refuses_a_dynamic_or_foreign_program(launch, program, scenes, tmp_path):
+def test_the_launcher_refuses_what_cannot_run(launch, scenes, tmp_path):
     foreign = bytearray(scenes.read_bytes())
     foreign[18] = 183
     (tmp_path / "arm").write_bytes(foreign)
     (tmp_path / "script").write_text("#!/bin/sh\n")
-    for path, reason in ((program("conform", "gcc", "-O0"), "link it with -static"),
-                         (tmp_path / "arm", "another machine"), (tmp_path / "script", "a script"),
+    for path, reason in ((tmp_path / "arm", "another machine"), (tmp_path / "script", "chmod +x"),
                          (tmp_path / "none", "No such file")):
         assert reason in launch("--", path).finish().expect(2).error
 

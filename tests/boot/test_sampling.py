@@ -171,7 +171,7 @@ def test_a_programs_stacks(program_run):
     for stack, count in loaded.stacks.items():
         names = [frame.name for frame in stack.frames if 0 < frame.address < stream.KERNEL_HALF]
         if names and names[-1] in ("leaf", "inner", "outer", "ask_kernel"):
-            in_program[";".join(names).removeprefix("__libc_start_call_main;")] += count
+            in_program[";".join(names).rpartition("__libc_start_call_main;")[2]] += count
     assert set(in_program) == {"main;outer", "main;outer;inner", "main;outer;inner;leaf",
                                "main;ask_kernel"}
     folded = loaded.folded(stream.TIMER)

@@ -10,7 +10,7 @@ import harness
 import pytest
 from known_answers import commands, kpctl
 
-from legoprof.cluster import debug_link
+from legoprof.guest import debug_link
 from legoprof.logs import parse_text, read_run
 
 SAMPLED = ("--no-bench", "--deterministic", "--cpus", 1, *commands(
@@ -86,10 +86,11 @@ def test_only_a_stack_that_ends_early_is_cut(run):
     assert [stack for stack in stacks if "[cut]" in stack and "inherit" in stack] == []
 
 
-def test_without_frame_pointers_a_stack_is_cut(boot, program):
+def test_without_frame_pointers_a_stack_is_whole(boot, program):
     run = boot(*SAMPLED, "--", program("chain", "gcc", "-static", "-O2", "-fomit-frame-pointer"))
     in_leaf = [case for case in read_run(run.out).table("stacks").rows if case.endswith(";leaf")]
-    assert in_leaf and all(case.startswith("chain;[cut];") for case in in_leaf)
+    assert in_leaf and all(re.fullmatch("chain;_start;.*;main;outer;inner;leaf", case)
+                           for case in in_leaf)
 
 
 def test_perf_follows_a_threads_name(run, tmp_path):

@@ -173,7 +173,7 @@ def test_the_package_follows_debians_rules(user):
     depends = user.run("dpkg-deb", "--field", user.deb, "Depends")
     assert {each.split()[0].removesuffix(":any") for each in depends.split(",")} == {
         "binutils", "python3", "python3-aiohttp", "python3-argcomplete", "python3-webencodings",
-        "python3-xopen", "qemu-system-x86", "libc6", "libibverbs1"}
+        "python3-pyelftools", "python3-xopen", "qemu-system-x86", "libc6", "libibverbs1"}
     assert "qemu-system-x86 (>= 1:7.2)" in depends
     tags = re.findall(r"^[EW]: legoprof: (\S+)", user.run("lintian", user.deb), re.MULTILINE)
     assert set(tags) <= {"copyright-without-copyright-notice"}  # the source has none to quote

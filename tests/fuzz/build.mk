@@ -26,9 +26,8 @@ $(call fuzzer,requests,managers/memory/store.c tools/rdma/serve.c tools/rdma/too
 	net/rpc_echo.c net/roce/protocol/ether.c net/roce/protocol/rpc.c \
 	$(call host-kit-sources,POINTS),$(fuzz-kit-cflags),$(host-kit-libs),fuzz-kit)
 $(call fuzzer,loader,tests/fuzz/kernel_stubs.c kernel/output.c kernel/output_sinks.c \
-	lib/elf.c lib/format.c lib/sort.c \
-	lib/function_names.c lib/range_map.c lib/text.c \
-	managers/processor/proc/exec.c managers/processor/mm/vma.c,\
+	$(addprefix lib/,eh_frame.c elf.c format.c function_names.c range_map.c sort.c text.c) \
+	managers/processor/proc/image.c managers/processor/mm/vma.c,\
 	$(fuzz-kernel-cflags),$(fuzz-kernel-libs),fuzz-kernel)
 $(call fuzzer,console,tests/fuzz/kernel_stubs.c kernel/output.c kernel/output_sinks.c \
 	lib/cpio.c lib/format.c lib/text.c \

@@ -22,6 +22,16 @@ void *kzalloc(size_t size)
 	return calloc(1, size);
 }
 
+void *kgrow(void *old, size_t old_size, size_t size)
+{
+	void *grown = kzalloc(size);
+
+	if (old)
+		memcpy(grown, old, old_size);
+	kfree(old);
+	return grown;
+}
+
 void kfree(void *object)
 {
 	free(object);

@@ -9,7 +9,7 @@ from pathlib import Path
 TESTS = Path(__file__).resolve().parents[1]
 sys.path[:0] = map(str, (TESTS, TESTS / "host", TESTS.parent / "tools"))
 
-from legoprof.cluster import initrd  # noqa: E402
+from legoprof.guest import initrd  # noqa: E402
 from legoprof.trace import synthetic  # noqa: E402
 from made_traces import EVENTS, PAGE_READ, record  # noqa: E402
 
@@ -37,7 +37,8 @@ def loader():
 def console():
     for command in COMMANDS:
         line = command.encode()
-        yield b"\0" + initrd.pack({".rc": line + b"\r\n", "notes": b"one\ntwo"})
+        yield b"\0" + initrd.pack({".rc": initrd.Member(line + b"\r\n"),
+                                   "notes": initrd.Member(b"one\ntwo")})
         yield b"\1" + line + b"x\x7f\r\x1b[A\x1b[D\x1b[3~\x17\x01\x0b\x03\x04"
         yield b"\2" + b"7 " + line + b"\n"
     yield b"\2" + b"7 on a \xe7\1\x19\n8 echo b\xe7\0\xcc\n"  # close to the two limits

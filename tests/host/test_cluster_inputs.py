@@ -8,7 +8,8 @@ import fake_qemu
 import pytest
 
 from legoprof import cli
-from legoprof.cluster import accel, host, image, initrd
+from legoprof.cluster import accel, host, image
+from legoprof.guest import initrd
 from legoprof.cluster.console import WIPE, Console
 from legoprof.cluster.options import MIB, RunOptions, parse_size
 from legoprof.cluster.plan import make_plan
@@ -57,7 +58,7 @@ def workplace(tmp_path, monkeypatch):
     (["-c", "x" * 4096], "the limit is 4095"),
     (["--file", "absent"], "No such file"),
     (["--file", "build"], "not a regular file"),
-    (["--file", "huge"], "limit of 128 MiB"),
+    (["--file", "huge"], "limit of 1024 MiB"),
     (["--file", "prof"], "rename"),
     (["--file", "text", "--file", "build/text"], "would both be /text"),
     (["--kernel", "absent"], "No such file"),

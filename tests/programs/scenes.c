@@ -83,11 +83,11 @@ static void exit_among_threads(void)
 	exit(7);
 }
 
-static void forks(void)
+static void asks_too_much(void)
 {
-	CHECK_FAILS(syscall(SYS_fork), ENOSYS);
-	CHECK_FAILS(syscall(SYS_socket, 0, 0, 0), ENOSYS);
-	CHECK_FAILS(open("new", O_WRONLY | O_CREAT, 0666), EROFS);
+	CHECK_FAILS(syscall(SYS_shmget, 0, 0, 0), ENOSYS);
+	CHECK_FAILS(syscall(SYS_ptrace, 0, 0, 0, 0), ENOSYS);
+	CHECK_FAILS(syscall(SYS_socket, 16, 3, 0), EAFNOSUPPORT);
 }
 
 static void *note_cpu(void *cpu)
@@ -183,7 +183,7 @@ int main(int argc, char **argv)
 		SCENE(overflow),
 		SCENE(aborts),
 		SCENE(exit_among_threads),
-		SCENE(forks),
+		SCENE(asks_too_much),
 		SCENE(all_cpus),
 		SCENE(today),
 		SCENE(profiles_itself),

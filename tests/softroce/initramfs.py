@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from legoprof import layout
-from legoprof.cluster.initrd import pack
+from legoprof.guest.initrd import Member, pack
 from legoprof.errors import RunError
 from softroce.kernel import Linux
 
@@ -55,6 +55,6 @@ def build(linux: Linux, tools: Path, files: Sequence[Path]) -> bytes:
                    "ibverbs-providers")]
     paths = {*programs, *linux.modules, *files,
              *(each for path in programs for each in _libraries(path))}
-    return pack({"init": _INIT.encode(),
-                 "modules": " ".join(path.name for path in linux.modules).encode(),
-                 **{path.name: path.read_bytes() for path in sorted(paths)}})
+    return pack({"init": Member(_INIT.encode()),
+                 "modules": Member(" ".join(path.name for path in linux.modules).encode()),
+                 **{path.name: Member(path.read_bytes()) for path in sorted(paths)}})

@@ -51,7 +51,7 @@ static void make_image(void)
 
 static const char *parse(void)
 {
-	return elf_parse(&program, &image, sizeof(image));
+	return elf_parse(&program, &image, sizeof(image), sizeof(image));
 }
 
 static struct symbol *table_of(size_t *count)
@@ -127,11 +127,10 @@ static void drops_functions_outside_the_program(void **state)
 
 static void refuses_with_a_reason(void **state)
 {
-	assert_refused(segments[2].p_type = PT_INTERP, "dynamically linked");
 	assert_refused(header.e_machine = EM_AARCH64, "another machine");
 	assert_refused(header.e_type = ET_REL, "not a linked program");
-	assert_refused(header.e_entry = CODE + 5000, "no entry point");
-	assert_refused(segments[1].p_vaddr = 0xffffffff80200000, "outside");
+	assert_refused(segments[1].p_offset = 299, "damaged");
+	assert_refused(segments[1].p_vaddr = 0xffffffff80200000 + 300, "outside");
 	assert_refused(segments[1].p_vaddr = CODE + 299, "damaged");
 	assert_refused(segments[1].p_offset = -10, "damaged");
 }
@@ -150,7 +149,7 @@ static void stays_inside_a_damaged_file(void **state)
 
 		for (int changes = random_below(4); changes--;)
 			copy[random_below(size)] = turn % 2 ? random_u64() : 0xff;
-		if (!elf_parse(&program, copy, size)) {
+		if (!elf_parse(&program, copy, size, size)) {
 			accepted++;
 			for (int i = 0; i < program.nr_segments; i++) {
 				const struct elf_segment *segment = &program.segments[i];

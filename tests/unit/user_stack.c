@@ -27,7 +27,7 @@ static bool function_at(unsigned long address, struct symbol *function)
 	return address - BASE < 3 * FUNCTION_SIZE;
 }
 
-static const struct user_memory program = { read_word, function_at };
+static const struct user_memory program = { read_word, function_at, NULL };
 
 static void put_word(unsigned long address, unsigned long value)
 {

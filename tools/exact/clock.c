@@ -219,6 +219,9 @@ static void read_note(void)
 	case EXACT_NOTE_PROGRAM:
 		code_load_program(words[0], words[1], words[2], words[3]);
 		break;
+	case EXACT_NOTE_EXEC:
+		thread->has_new_program = true;
+		break;
 	case EXACT_NOTE_PROBE:
 		function_at(words[0])->point = words[1];
 		note->words[0] = 0;
@@ -275,7 +278,9 @@ void on_exception(unsigned int vcpu, u32 info, u64 stack_pointer, void *data)
 
 	if (*now.paused)
 		return;
-	ip = guest(u64, stack_pointer + (VECTORS_WITH_ERROR_CODE >> vector & 1 ? 16 : 8));
+	ip = code_address(
+		guest(u64, stack_pointer + (VECTORS_WITH_ERROR_CODE >> vector & 1 ? 16 : 8)),
+		now.cpu);
 	if (vector == VECTOR_GENERAL_PROTECTION && now.last->ending == END_RDTSC &&
 	    now.work != now.resumed &&
 	    ip + now.last->sizes[now.last->nr_instructions - 1] == now.last->end) {

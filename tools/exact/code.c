@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,7 +13,21 @@
 struct list objects, functions, blocks;
 struct block no_block;
 
-static struct object *kernel, *program;
+/* As in include/lego/symbols.h. */
+#define PROGRAM_SHIFT 48
+#define UNKNOWN_PROGRAM 1ULL
+#define PROGRAMS (1 << 15)
+struct code_range {
+	u64 start, end, shift;
+};
+
+/* Most of the files that the kernel knows never run, so each is read when it first does. */
+static struct program {
+	u64 path, symbols, count, bias;
+	struct object *object;
+} programs[PROGRAMS];
+
+static struct object *kernel;
 static struct table known_blocks;
 
 static struct object *new_object(char *path, size_t room, const char *unnamed)
@@ -43,28 +58,74 @@ void code_init(void)
 	u32 count = guest(u32, layout.symbol_count);
 	const struct ksym *symbols = guest_at(layout.symbols, count * sizeof(*symbols));
 
-	program = kernel = new_object(strdup("vmImage"), count, "[kernel]");
+	kernel = new_object(strdup("vmImage"), count, "[kernel]");
 	for (u32 i = 0; i < count && layout.text + symbols[i].offset < layout.text_end; i++)
 		add_function(kernel, layout.text + symbols[i].offset, symbols[i].size,
 			     layout.symbol_names + symbols[i].name);
 }
 
 /* The kernel has read the names already, so they are those of its own tables. */
-void code_load_program(u64 path_address, u64 table, u64 count, u64 bias)
+static struct object *read_program(u64 path_address, u64 table, u64 count, u64 bias)
 {
 	const struct symbol *symbols = count ? guest_at(table, count * sizeof(*symbols)) : NULL;
-	char *path = guest_string(path_address, LONGEST_NAME);
+	u64 tag = bias - plain_address(bias);
+	struct object *program =
+		new_object(guest_string(path_address, LONGEST_NAME), count, "[user]");
+	const char *name = strrchr(program->path, '/');
 
-	list_for_each(program, objects) {
-		if (!strcmp(program->path, path)) {
-			free(path);
-			return;
-		}
+	/* Several installed files' unnamed code must not share one row. */
+	if (name > program->path) {
+		program->unnamed.name = allocate(strlen(name) + sizeof("[]"));
+		sprintf(program->unnamed.name, "[%s]", name + 1);
 	}
-	program = new_object(path, count, "[user]");
-	program->bias = bias;
+	program->bias = plain_address(bias);
 	for (u64 i = 0; i < count; i++)
-		add_function(program, symbols[i].start, symbols[i].size, (u64)symbols[i].name);
+		add_function(program, tag | symbols[i].start, symbols[i].size,
+			     (u64)symbols[i].name);
+	return program;
+}
+
+void code_load_program(u64 path, u64 symbols, u64 count, u64 bias)
+{
+	programs[bias >> PROGRAM_SHIFT & (PROGRAMS - 1)] =
+		(struct program){ path, symbols, count, bias, NULL };
+}
+
+u64 plain_address(u64 address)
+{
+	return in_kernel(address) ? address : address & ((1ULL << PROGRAM_SHIFT) - 1);
+}
+
+u64 code_address(u64 address, int cpu)
+{
+	u64 thread, map, count;
+
+	if (in_kernel(address))
+		return address;
+	thread = guest(u64, guest_per_cpu(layout.current_thread, cpu));
+	map = guest(u64, thread + layout.thread_code);
+	count = guest(u64, map);
+	for (u64 i = 0; i < count; i++) {
+		struct code_range range =
+			guest(struct code_range, map + sizeof(count) + i * sizeof(range));
+
+		if (address >= range.start && address < range.end)
+			return address + range.shift;
+	}
+	return UNKNOWN_PROGRAM << PROGRAM_SHIFT | plain_address(address);
+}
+
+static struct object *object_at(u64 address)
+{
+	struct program *program = &programs[address >> PROGRAM_SHIFT & (PROGRAMS - 1)];
+
+	if (in_kernel(address))
+		return kernel;
+	if (!program->object)
+		program->object = program->path ? read_program(program->path, program->symbols,
+							       program->count, program->bias) :
+						  new_object(strdup("[anon]"), 0, "[user]");
+	return program->object;
 }
 
 /* The compiler moves a function's unlikely paths to NAME.cold, which is NAME.cold@FILE for some. */
@@ -86,7 +147,7 @@ static struct function *whole_of(struct function *part)
 
 struct function *function_at(u64 address)
 {
-	struct object *object = in_kernel(address) ? kernel : program;
+	struct object *object = object_at(address);
 	struct function *function =
 		find_range(object->functions, object->nr_functions, start, address) ?:
 			&object->unnamed;

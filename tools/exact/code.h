@@ -80,6 +80,10 @@ static inline bool in_kernel(u64 address)
 	return (s64)address < 0;
 }
 
+/* As the kernel's user_code_address(), for the thread on that CPU. Blocks and functions have these. */
+u64 code_address(u64 address, int cpu);
+u64 plain_address(u64 address);
+
 struct function *function_at(u64 address);
 
 /* Equal blocks are one, however often QEMU translates them. */

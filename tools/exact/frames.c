@@ -184,12 +184,16 @@ static void follow_return(struct thread *thread, struct function *function, u64 
 	}
 }
 
-static void follow_iret(struct thread *thread)
+static void follow_iret(struct thread *thread, u64 address)
 {
 	struct frame *frame = innermost_boundary(thread);
 
 	/* A new thread's first step into ring 3 leaves the kernel's frames for good. */
 	pop_above(frame->kind == FRAME_EXCEPTION ? frame - 1 : frame);
+	if (thread->has_new_program && !in_kernel(address)) {
+		thread->has_new_program = false;
+		frames_pop_to(0);
+	}
 	thread_check_name();
 }
 
@@ -246,7 +250,7 @@ void frames_follow(struct function *function, u64 address)
 		follow_return(now.thread, function, address);
 		break;
 	case END_IRET:
-		follow_iret(now.thread);
+		follow_iret(now.thread, address);
 		break;
 	}
 	if (now.thread->top->function != function)

@@ -37,8 +37,8 @@ static void put_number(char before, u64 number)
 
 static void define_block(const struct block *block)
 {
-	fprintf(file, "block %u %u %llu %u ", block->id, block->function->id, block->address,
-		block->length);
+	fprintf(file, "block %u %u %llu %u ", block->id, block->function->id,
+		plain_address(block->address), block->length);
 	for (u32 i = 0; i < block->nr_instructions; i++)
 		putc_unlocked("0123456789abcdef"[block->sizes[i] & 15], file);
 	putc_unlocked('\n', file);
@@ -65,7 +65,7 @@ static void define_new_things(void)
 		const struct function *function = functions.items[nr_functions];
 
 		fprintf(file, "function %u %u %llu %llu %s\n", function->id, function->object->id,
-			function->start, function->size, function->name);
+			plain_address(function->start), function->size, function->name);
 	}
 	while (nr_blocks < blocks.count)
 		define_block(blocks.items[nr_blocks++]);

@@ -120,7 +120,8 @@ static bool watch_mark(struct qemu_plugin_insn *insn, const struct instruction *
 static void watch_instructions(struct qemu_plugin_tb *tb, u32 from, u32 to)
 {
 	struct qemu_plugin_insn *first = qemu_plugin_tb_get_insn(tb, from);
-	u64 address = qemu_plugin_insn_vaddr(first), in_stubs = address - layout.vector_stubs;
+	u64 address = code_address(qemu_plugin_insn_vaddr(first), now.cpu),
+	    in_stubs = address - layout.vector_stubs;
 	u64 function = function_at(address)->start;
 	struct instruction last = { 0 };
 	struct block *block;

@@ -69,6 +69,7 @@ struct thread {
 	int node;
 	char name[MAX_THREAD_NAME];
 	bool is_program;
+	bool has_new_program; /* so its way back to ring 3 ends all its frames */
 
 	/* While it does not run: */
 	struct block *last;

@@ -108,6 +108,8 @@ static struct {
 	[RPC_SHUTDOWN] = { .handle = handle_shutdown },
 	[RPC_POWER_OFF] = { .handle = handle_shutdown },
 	[RPC_ECHO] = { .handle = echo_handle },
+	[RPC_SPACE_CLONE] = { .handle = store_clone_space },
+	[RPC_USAGE] = { .handle = store_tell_usage },
 	[RPC_SPACE_CREATE] = { .handle = store_create_space },
 	[RPC_SPACE_DESTROY] = { .handle = store_destroy_space },
 	[RPC_PAGE_READ] = { .handle = store_read_page },

@@ -2,6 +2,8 @@
 #ifndef TOOLS_RDMA_STORE_HOST_H
 #define TOOLS_RDMA_STORE_HOST_H
 
+#include <stdlib.h>
+
 #include <lego/profile.h>
 #include <lego/rpc/wire.h>
 
@@ -21,5 +23,8 @@ typedef char store_lock_t;
 
 void *store_alloc_page(void);
 void store_free_page(void *page);
+
+#define store_alloc malloc
+#define store_free free
 
 #endif

@@ -56,7 +56,7 @@ static void set_gate(int vector, const char *stubs)
 				     .address_high = address >> 32,
 				     .selector = KERNEL_CS,
 				     .stack = idt[vector].stack,
-				     .type = 0x8e };
+				     .type = vector == VECTOR_BREAKPOINT ? 0xee : 0x8e };
 }
 
 static void fill_idt(void)

@@ -48,6 +48,12 @@ function copy_may_fault
 	sub $8, %rdx
 2:	cmp $8, %rdx
 	jae 1b
+	/* A futex's word must not tear. */
+	cmp $4, %rdx
+	jne 4f
+	mov (%rsi), %eax
+	mov %eax, (%rdi)
+	xor %edx, %edx
 	jmp 4f
 3:	movb (%rsi), %al
 	movb %al, (%rdi)

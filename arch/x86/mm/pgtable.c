@@ -111,13 +111,13 @@ static void unlink_empty_tables(pte_t *table, int shift, unsigned long start, un
 	}
 }
 
-void free_page_tables(struct mm *mm, unsigned long start, unsigned long end, bool stale)
+void free_page_tables(struct mm *mm, unsigned long start, unsigned long end)
 {
 	pte_t *chain = NULL;
 
 	unlink_empty_tables(mm->root, ROOT_SHIFT, start, end, &chain);
 	/* Any flush also drops the upper levels that a CPU has cached. */
-	if (chain || stale)
+	if (chain)
 		flush_tlb_range(mm, start, (end - start) / PAGE_SIZE);
 	while (chain) {
 		pte_t *table = chain;

@@ -50,6 +50,7 @@ static const struct exact_layout exact_layout __used = {
 	.thread_name_size = THREAD_NAME_SIZE,
 	.thread_function = offsetof(struct thread, function),
 	.thread_user = offsetof(struct thread, user),
+	.thread_code = offsetof(struct thread, code),
 	.thread_parked = offsetof(struct thread, parked),
 	.thread_exiting = offsetof(struct thread, exiting),
 #ifdef CONFIG_PROFILING_POINTS
@@ -74,6 +75,11 @@ void sim_do_note_phase(struct pt_regs *regs, u64 name, u64 b, u64 c, u64 d)
 void sim_do_note_program(struct pt_regs *regs, u64 path, u64 functions, u64 count, u64 bias)
 {
 	exact_note(EXACT_NOTE_PROGRAM, path, functions, count, bias);
+}
+
+void sim_do_note_exec(struct pt_regs *regs, u64 a, u64 b, u64 c, u64 d)
+{
+	exact_note(EXACT_NOTE_EXEC, 0, 0, 0, 0);
 }
 
 void sim_do_note_probe(struct pt_regs *regs, u64 function, u64 point, u64 taken, u64 d)

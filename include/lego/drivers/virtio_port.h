@@ -11,6 +11,7 @@ enum virtio_port {
 	PORT_TRACE,
 	PORT_SAMPLES,
 	PORT_STDIN,
+	PORT_FILES,
 	NR_VIRTIO_PORTS
 };
 

@@ -118,6 +118,7 @@ typedef struct pt_regs port_regs_t;
 
 int port_task_pid(void);
 void port_relax(void);
+bool port_code_is_outermost(unsigned long address);
 #define port_phase(name) exact_phase(name)
 
 /* In these three, a program's addresses are user_code_address(). */

@@ -83,6 +83,7 @@ u64 profile_drain(void);
 #define port_this_cpu_peek(variable) port_this_cpu_read(variable)
 #define port_this_cpu_inc(variable) port_this_cpu_add(variable, 1)
 #define port_cpu_is_polling() false
+#define port_code_is_outermost(address) false
 #define port_phase(name) ((void)0)
 #define port_has_self_time() (port_task_words() != NULL)
 #define port_covered_ticks() (port_has_self_time() ? READ_ONCE(*port_task_words()) : 0)

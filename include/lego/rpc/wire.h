@@ -9,6 +9,7 @@
 #define RPC_MAX_PAYLOAD 65536U
 #define RPC_SLOTS 32 /* calls in flight on one link */
 #define RPC_PAGE_SIZE 4096U
+#define RPC_MAX_SPACES 2048 /* no two that exist at once may have one number modulo this */
 
 /* A slot holds one request and its reply. The header and 48 bytes share a cache line. */
 struct rpc_frame {
@@ -38,6 +39,8 @@ enum rpc_opcode {
 	RPC_RANGE_MOVE,
 	RPC_TRACE,
 	RPC_CLOCK,	       /* the reply is a u64: the node's clock, in ticks */
+	RPC_SPACE_CLONE,       /* makes `destination`, which shares the pages until either writes */
+	RPC_USAGE,	       /* the reply is a u64: the pages that the node holds */
 	RPC_FIRST_FREE_OPCODE, /* from here on: for tests and experiments */
 	RPC_OPCODES = 64,
 };
@@ -60,6 +63,8 @@ static inline const char *rpc_opcode_name(u64 opcode)
 		[RPC_RANGE_MOVE] = "range_move",
 		[RPC_TRACE] = "trace",
 		[RPC_CLOCK] = "clock",
+		[RPC_SPACE_CLONE] = "space_clone",
+		[RPC_USAGE] = "usage",
 	};
 
 	return opcode < ARRAY_SIZE(names) ? names[opcode] : NULL;
@@ -112,7 +117,7 @@ struct space_message {
 	u64 space;
 	u64 address;
 	u64 pages;	 /* of a range */
-	u64 destination; /* of a move */
+	u64 destination; /* of a move or a clone */
 };
 
 #endif

@@ -7,8 +7,9 @@ struct symbol sampler_function_at(unsigned long address)
 
 	if (port_symbol(address, &function))
 		return function;
-	return port_mapping(address) ? (struct symbol){ "[user]", 0, 0 } :
-				       (struct symbol){ "[unknown]", -1UL, 0 };
+	/* Tables keep a function as its start, and look that up again. */
+	return port_mapping(address) || !address ? (struct symbol){ "[user]", 0, 0 } :
+						   (struct symbol){ "[unknown]", -1UL, 0 };
 }
 
 struct sample_counts sampler_counts(const struct sample_consumer *consumer, cpuset_t cpus)

@@ -5,13 +5,15 @@
 #include <lego/cut_short.h>
 #include <lego/drivers/virtio_port.h>
 #include <lego/files.h>
+#include <lego/mm.h>
 #include <lego/printk.h>
 #include <lib/string.h>
 #include <lib/text.h>
 
-#include "files.h"
+#include "../proc/process.h"
+#include "fs.h"
 
-#define ENDING_CHECK_MS 100
+#define SIGNAL_CHECK_MS 100
 
 /* The state of the exchange outlives a program that ends in the middle of it. */
 static DEFINE_MUTEX(stdin_mutex);
@@ -27,10 +29,10 @@ static long read_port(void *bytes, size_t size)
 
 	user_thread_set_active(this_user_thread(), false);
 	do
-		result = virtio_port_read(PORT_STDIN, bytes, size, deadline_in_ms(ENDING_CHECK_MS));
-	while (result == -ETIMEDOUT && !READ_ONCE(process.ending));
+		result = virtio_port_read(PORT_STDIN, bytes, size, deadline_in_ms(SIGNAL_CHECK_MS));
+	while (result == -ETIMEDOUT && !signal_pending());
 	user_thread_set_active(this_user_thread(), true);
-	return result < 0 ? -EIO : result;
+	return result == -ETIMEDOUT ? -ERESTARTSYS : result < 0 ? -EIO : result;
 }
 
 static long read_from_host(char *bytes, size_t size)
@@ -56,22 +58,28 @@ static long read_from_host(char *bytes, size_t size)
 	return result;
 }
 
-long stdin_read(struct open_file *file, char *bytes, size_t size)
+long stdin_read(struct file *file, struct io *io)
 {
-	struct cpio_file saved;
+	static struct cpio_file saved;
+	static bool looked, is_saved;
 	long result = 0;
 
-	mutex_lock(&stdin_mutex);
-	if (initrd_find(".stdin", &saved)) {
-		result = min(size, saved.size - input.file_position);
-		memcpy(bytes, (const char *)saved.data + input.file_position, result);
+	/* Another process may wait long in here, and this one must still take signals. */
+	while (!mutex_trylock(&stdin_mutex))
+		if (sleep_interruptible(deadline_in_ms(SIGNAL_CHECK_MS / 10)) == -ERESTARTSYS)
+			return -ERESTARTSYS;
+	is_saved = looked ? is_saved : initrd_find(".stdin", &saved);
+	if (is_saved) {
+		result = min(io->size, saved.size - input.file_position);
+		memcpy(io->bytes, (const char *)saved.data + input.file_position, result);
 		input.file_position += result;
 	} else if (virtio_port_present(PORT_STDIN)) {
-		result = read_from_host(bytes, size);
-	} else {
+		result = read_from_host(io->bytes, io->size);
+	} else if (!looked) {
 		pr_warn("%s finds its standard input empty: an interactive run has none, and a deterministic one takes only `< FILE`\n",
-			process.program->path);
+			this_process()->path);
 	}
+	looked = true;
 	mutex_unlock(&stdin_mutex);
 	return result;
 }
@@ -80,8 +88,14 @@ long stdin_read(struct open_file *file, char *bytes, size_t size)
 static long write_port(enum virtio_port port, const char *name, const char *bytes, size_t size)
 {
 	if (virtio_port_present(port)) {
-		if (!virtio_port_write(port, bytes, size))
-			return size;
+		/* The device cannot reach a stack. */
+		char *copy = kmalloc(size);
+		int error =
+			copy ? virtio_port_write(port, memcpy(copy, bytes, size), size) : -ENOMEM;
+
+		kfree(copy);
+		if (!error || !copy)
+			return error ?: (long)size;
 		cut_short_mark("output not taken");
 		return -EIO;
 	}
@@ -90,12 +104,12 @@ static long write_port(enum virtio_port port, const char *name, const char *byte
 	return size;
 }
 
-long stdout_write(struct open_file *file, char *bytes, size_t size)
+long stdout_write(struct file *file, struct io *io)
 {
-	return write_port(PORT_STDOUT, "stdout", bytes, size);
+	return write_port(PORT_STDOUT, "stdout", io->bytes, io->size);
 }
 
-long stderr_write(struct open_file *file, char *bytes, size_t size)
+long stderr_write(struct file *file, struct io *io)
 {
-	return write_port(PORT_STDERR, "stderr", bytes, size);
+	return write_port(PORT_STDERR, "stderr", io->bytes, io->size);
 }

@@ -1,9 +1,9 @@
 /* Exceptions that a program causes, in ring 3 or through a pointer that it gave the kernel. */
 #include <lego/profile.h>
-#include <lego/symbols.h>
 #include <lego/user.h>
+#include <lib/string.h>
 
-#include "../pcache/pcache.h"
+#include "../fs/fs.h"
 #include "../proc/process.h"
 #include "vma.h"
 
@@ -11,72 +11,181 @@
 #define X86_PF_INSTR 0x10
 #define STACK_GUARD_GAP (1UL << 20)
 
-DEFINE_TRACE_EVENT(pcache_miss, "address:x code:x write:u", "a page fault enters the kernel");
+DEFINE_TRACE_EVENT(pcache_miss, "address:x code:x write:u",
+		   "a page fault, or a miss in a file's read or write");
 DEFINE_TRACE_EVENT(pcache_mapped, "address:x", "and has been served");
 
-/* Returns NULL, or what is wrong with the access. */
-static __always_inline const char *check_access(const struct range *vma, unsigned long address,
-						unsigned long error)
+struct bad_access {
+	int signal, code;
+	const char *text; /* completes "address N ..." */
+};
+
+static const struct bad_access not_mapped = { SIGSEGV, SEGV_MAPERR, "is not mapped" },
+			       below_stack = { SIGSEGV, SEGV_MAPERR, NULL },
+			       not_writable = { SIGSEGV, SEGV_ACCERR, "is not writable" },
+			       not_executable = { SIGSEGV, SEGV_ACCERR, "is not executable" },
+			       no_access = { SIGSEGV, SEGV_ACCERR, "allows no access" },
+			       beyond_file = { SIGBUS, BUS_ADRERR,
+					       "is beyond the end of its file" },
+			       lost = { SIGBUS, BUS_ADRERR, "is lost" };
+
+static __always_inline const struct bad_access *check_access(const struct address_space *space,
+							     const struct range *vma,
+							     unsigned long address,
+							     unsigned long error)
 {
 	if (!vma)
-		return USER_END - USER_STACK_SIZE - address <= STACK_GUARD_GAP ?
-			       "is below the 8 MiB stack" :
-			       "is not mapped";
+		return USER_END - space->stack_size - address <= STACK_GUARD_GAP ? &below_stack :
+										   &not_mapped;
 	if (error & X86_PF_WRITE && !(vma->value & PROT_WRITE))
-		return "is not writable";
+		return &not_writable;
 	if (error & X86_PF_INSTR && !(vma->value & PROT_EXEC))
-		return "is not executable";
-	return vma->value & PROT_ALL ? NULL : "allows no access";
+		return &not_executable;
+	return vma->value & PROT_ALL ? NULL : &no_access;
 }
 
-static __always_inline const char *serve_fault(unsigned long address, unsigned long error)
+/* A write to a private mapping gives the process a page of its own. */
+static noinline bool copy_file_page(struct pcache_miss *own, const struct pcache_miss *of_file)
+{
+	char page[PAGE_SIZE];
+
+	own->content = page;
+	return pcache_copy(of_file, 0, page, PAGE_SIZE) && pcache_fault(own);
+}
+
+static const struct bad_access *bring_file_page(struct pcache_miss *own,
+						const struct mapped_file *file, bool shared)
+{
+	u64 offset = own->address + file->shift;
+	struct pcache_miss of_file = *own;
+	bool served;
+
+	of_file.write &= shared;
+	if (!file_page_lock(file->inode, offset, &of_file))
+		return &beyond_file;
+	if (own->write && !shared)
+		served = copy_file_page(own, &of_file);
+	else
+		served = pcache_map_alias(&of_file, own->space, own->address,
+					  own->protection & ~(shared ? 0 : PTE_WRITE));
+	file_page_unlock();
+	return served ? NULL : &lost;
+}
+
+static noinline const struct bad_access *
+serve_file_fault(struct address_space *space, unsigned int value, struct pcache_miss *own)
+{
+	struct rw_semaphore *lock = &space->page_locks[own->address / PAGE_SIZE % PAGE_LOCKS];
+	const struct bad_access *problem = NULL;
+	bool copies = own->write && !(value & VMA_SHARED);
+	enum pcache_page page = pcache_page_at(own->space, own->address);
+
+	if (page == PCACHE_OWN_PAGE)
+		return pcache_fault(own) ? NULL : &lost;
+	/* Threads that only map it must all get into its set's queue, which is fair. */
+	if (copies)
+		down_write(lock);
+	else
+		down_read(lock);
+	page = pcache_page_at(own->space, own->address);
+	if (page == PCACHE_ALIAS && copies) {
+		pcache_unmap_alias(own->space, own->address);
+		page = PCACHE_NO_PAGE;
+	}
+	if (page == PCACHE_NO_PAGE)
+		problem = bring_file_page(own, vma_file(space, value), value & VMA_SHARED);
+	if (copies)
+		up_write(lock);
+	else
+		up_read(lock);
+	return page == PCACHE_OWN_PAGE && !pcache_fault(own) ? &lost : problem;
+}
+
+static __always_inline const struct bad_access *serve_fault(unsigned long address,
+							    unsigned long error)
 {
 	PROFILE_POINT(pcache_handle_fault);
+	struct user_thread *user = this_user_thread();
+	struct address_space *space = user->space;
+	const struct bad_access *problem;
 	const struct range *vma;
-	const char *problem;
-	bool served = true;
 	u64 began;
 
 	trace_event(pcache_miss, address, user_regs()->ip, !!(error & X86_PF_WRITE));
 	began = trace_clock(pcache_lock);
-	down_read(&address_space.lock);
-	trace_span(pcache_lock, began, &address_space.lock);
-	vma = vma_at(address);
-	problem = check_access(vma, address, error);
-	if (likely(!problem))
-		served = pcache_fault(&(struct pcache_miss){
+	down_read(&space->lock);
+	trace_span(pcache_lock, began, &space->lock);
+	vma = vma_at(space, address);
+	problem = check_access(space, vma, address, error);
+	if (likely(!problem)) {
+		struct pcache_miss miss = {
+			.space = space->pages,
 			.address = ALIGN_DOWN(address, PAGE_SIZE),
 			.mapping_end = vma->end,
 			.protection = vma_entry_bits(vma->value),
 			.write = error & X86_PF_WRITE,
-			.stream = &this_user_thread()->stream,
-			.code = user_code_address(current->program, user_regs()->ip),
-		});
-	up_read(&address_space.lock);
+			.stream = &user->stream,
+			.code = user_code_address(&space->code, user_regs()->ip),
+			.touched = address,
+			.rows = &space->rows,
+		};
+
+		if (vma->value >> VMA_FILE_SHIFT)
+			problem = serve_file_fault(space, vma->value, &miss);
+		else if (unlikely(!pcache_fault(&miss)))
+			problem = &lost;
+	}
+	up_read(&space->lock);
 	trace_event(pcache_mapped, address);
-	if (likely(served))
-		return problem;
-	process_kill("%s", pcache_failure());
-	return "is lost";
+	return problem;
+}
+
+static noinline void raise_exception(const struct pt_regs *regs)
+{
+	static const struct bad_access signals[] = {
+		[0] = { SIGFPE, FPE_INTDIV, NULL },  [1] = { SIGTRAP, TRAP_TRACE, NULL },
+		[3] = { SIGTRAP, SI_KERNEL, NULL },  [6] = { SIGILL, ILL_ILLOPN, NULL },
+		[12] = { SIGBUS, SI_KERNEL, NULL },  [16] = { SIGFPE, FPE_FLTINV, NULL },
+		[17] = { SIGBUS, BUS_ADRALN, NULL }, [19] = { SIGFPE, FPE_FLTINV, NULL },
+	};
+	struct bad_access kind = { SIGSEGV, SI_KERNEL, NULL };
+
+	if (regs->vector < ARRAY_SIZE(signals) && signals[regs->vector].signal)
+		kind = signals[regs->vector];
+	signal_fault(kind.signal, kind.code, kind.code == SI_KERNEL ? 0 : regs->ip, "%s",
+		     exception_name(regs->vector));
+}
+
+static noinline void raise_bad_access(struct pt_regs *regs, unsigned long address,
+				      const struct bad_access *problem)
+{
+	if (!user_mode(regs))
+		copy_fault_recover(regs);
+	if (problem == &lost)
+		job_check_pcache();
+	else if (user_mode(regs) && problem == &below_stack)
+		signal_fault(SIGSEGV, SEGV_MAPERR, address,
+			     "segmentation fault: address 0x%lx is below the %lu MiB stack,",
+			     address, this_address_space()->stack_size >> 20);
+	else if (user_mode(regs))
+		signal_fault(problem->signal, problem->code, address, "%s: address 0x%lx %s,",
+			     problem->signal == SIGBUS ? "bus error" : "segmentation fault",
+			     address, problem->text);
 }
 
 static bool handle_user_exception(struct pt_regs *regs)
 {
 	unsigned long address = read_cr(2);
 	bool page_fault = regs->vector == VECTOR_PAGE_FAULT;
-	const char *problem;
+	const struct bad_access *problem;
 
 	if (!user_mode(regs) && !(page_fault && address < USER_END && in_faulting_copy(regs)))
 		return false;
 	local_irq_enable();
-	if (unlikely(!page_fault)) {
-		process_crash("%s", exception_name(regs->vector));
-	} else if (unlikely((problem = serve_fault(address, regs->error)))) {
-		if (!user_mode(regs))
-			copy_fault_recover(regs);
-		else if (!READ_ONCE(process.ending))
-			process_crash("segmentation fault: address 0x%lx %s,", address, problem);
-	}
+	if (unlikely(!page_fault))
+		raise_exception(regs);
+	else if (unlikely((problem = serve_fault(address, regs->error))))
+		raise_bad_access(regs, address, problem);
 	local_irq_disable();
 	return true;
 }
@@ -100,10 +209,12 @@ int copy_to_user(unsigned long to, const void *from, size_t size)
 
 int copy_string_from_user(char *to, unsigned long from, size_t size)
 {
-	for (size_t i = 0; i < size; i++) {
-		if (get_user(to[i], from + i))
+	for (size_t done = 0, step; done < size; done += step) {
+		/* Never into a page that the string may not reach. */
+		step = min(size - done, 64 - (from + done) % 64);
+		if (copy_from_user(to + done, from + done, step))
 			return -EFAULT;
-		if (!to[i])
+		if (strnlen(to + done, step) < step)
 			return 0;
 	}
 	return -ENAMETOOLONG;
@@ -114,7 +225,8 @@ bool read_user_nofault(unsigned long address, unsigned long *value)
 	const pte_t *entry;
 	pte_t bits;
 
-	if (address >= USER_END || address % sizeof(*value) || current->mm != pcache_mm())
+	if (address >= USER_END || address % sizeof(*value) || !current->user ||
+	    current->mm == &kernel_mm)
 		return false;
 	entry = pte_lookup(current->mm, address, false);
 	bits = entry ? READ_ONCE(*entry) : 0;

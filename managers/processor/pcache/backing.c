@@ -19,7 +19,6 @@ static bool tell_nodes(u32 nodes, u16 opcode, struct space_message message)
 	bool all_well = true;
 	int node;
 
-	message.space = pcache.space;
 	for_each_memory_node(node)
 		if (nodes >> node & 1)
 			all_well &= check(rpc_call(node, opcode, &message, sizeof(message), NULL, 0,
@@ -28,28 +27,48 @@ static bool tell_nodes(u32 nodes, u16 opcode, struct space_message message)
 	return all_well;
 }
 
-bool backing_create(void)
+bool backing_create(u64 space)
 {
-	return tell_nodes(U32_MAX, RPC_SPACE_CREATE, (struct space_message){ 0 });
+	return tell_nodes(U32_MAX, RPC_SPACE_CREATE, (struct space_message){ .space = space });
 }
 
-bool backing_destroy(void)
+bool backing_clone(u64 space, u64 clone)
 {
-	return tell_nodes(U32_MAX, RPC_SPACE_DESTROY, (struct space_message){ 0 });
+	return tell_nodes(U32_MAX, RPC_SPACE_CLONE,
+			  (struct space_message){ space, .destination = clone });
 }
 
-bool backing_discard(u32 nodes, unsigned long start, unsigned long end)
+bool backing_destroy(u64 space)
 {
-	return tell_nodes(
-		nodes, RPC_RANGE_DISCARD,
-		(struct space_message){ .address = start, .pages = (end - start) / PAGE_SIZE });
+	return tell_nodes(U32_MAX, RPC_SPACE_DESTROY, (struct space_message){ .space = space });
 }
 
-bool backing_move(u32 nodes, unsigned long start, unsigned long end, unsigned long destination)
+bool backing_discard(u32 nodes, u64 space, unsigned long start, unsigned long end)
+{
+	return tell_nodes(nodes, RPC_RANGE_DISCARD,
+			  (struct space_message){ space, start, (end - start) / PAGE_SIZE, 0 });
+}
+
+bool backing_move(u32 nodes, u64 space, unsigned long start, unsigned long end,
+		  unsigned long destination)
 {
 	return tell_nodes(
 		nodes, RPC_RANGE_MOVE,
-		(struct space_message){ 0, start, (end - start) / PAGE_SIZE, destination });
+		(struct space_message){ space, start, (end - start) / PAGE_SIZE, destination });
+}
+
+u64 pcache_remote_pages(void)
+{
+	u64 total = 0, pages;
+	int node;
+
+	/* Nodes that share a kernel share one count. */
+	for_each_memory_node(node)
+		if ((node == 1 || this_node.role != ROLE_BOTH) &&
+		    rpc_call(node, RPC_USAGE, NULL, 0, &pages, sizeof(pages),
+			     RPC_DEFAULT_DEADLINE) == sizeof(pages))
+			total += pages;
+	return total;
 }
 
 /* Pages are dealt out in turn, and stay with their node even when mremap moves them. */
@@ -64,12 +83,12 @@ bool backing_begin_pair(struct backing_call *first, struct backing_call *second,
 	return first->begun;
 }
 
-static __always_inline bool start(struct backing_call *call, int node, unsigned long address)
+static __always_inline bool start(struct backing_call *call, int node, u64 space,
+				  unsigned long address)
 {
 	if (!call->begun && !check(rpc_begin(&call->rpc, node, RPC_DEFAULT_DEADLINE), node))
 		return false;
-	*(struct space_message *)call->rpc.request =
-		(struct space_message){ pcache.space, address, 1, 0 };
+	*(struct space_message *)call->rpc.request = (struct space_message){ space, address, 1, 0 };
 	return true;
 }
 
@@ -88,9 +107,9 @@ static __always_inline int wait(struct backing_call *call)
 	return result;
 }
 
-bool backing_start_read(struct backing_call *call, int node, unsigned long address)
+bool backing_start_read(struct backing_call *call, int node, u64 space, unsigned long address)
 {
-	if (!start(call, node, address))
+	if (!start(call, node, space, address))
 		return false;
 	submit(call, RPC_PAGE_READ, sizeof(struct space_message));
 	return true;
@@ -118,10 +137,10 @@ bool backing_finish_read(struct backing_call *call, int node, void *data)
 	return check(result, node);
 }
 
-bool backing_start_write(struct backing_call *call, int node, unsigned long address,
+bool backing_start_write(struct backing_call *call, int node, u64 space, unsigned long address,
 			 const void *data)
 {
-	if (!start(call, node, address))
+	if (!start(call, node, space, address))
 		return false;
 	memcpy((struct space_message *)call->rpc.request + 1, data, PAGE_SIZE);
 	submit(call, RPC_PAGE_WRITE, sizeof(struct space_message) + PAGE_SIZE);

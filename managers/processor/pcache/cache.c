@@ -1,11 +1,10 @@
-/* The pcache's geometry, and the start and end of its service to an address space. */
+/* The pcache's geometry, and the start and end of its service to a job. */
 #include <lego/left_out.h>
 #include <lego/mm.h>
 #include <lego/param.h>
 #include <lego/printk.h>
 #include <lib/string.h>
 
-#include "../manager.h"
 #include "cache.h"
 #include "pcache_profile.h"
 
@@ -14,14 +13,17 @@
 #define MIN_SETS 2
 #define MAX_SIZE (2ULL << 30)
 #define BLOCK_ORDER 9
+#define BLOCK_LINES (1ULL << BLOCK_ORDER)
 #define SPARE_PAGES 4096 /* for page tables, threads and reports */
 
 struct pcache pcache = { .ways = CONFIG_PCACHE_WAYS };
-struct mm pcache_user_mm;
 
 static u64 size = (u64)CONFIG_PCACHE_SIZE_KB << 10, prefetch;
 static char policy_name[PARAM_TEXT_MAX] = "lru";
 static char failure[160];
+
+/* By a line's physical address: the first line of its block. */
+static struct pcache_line **blocks;
 
 DEFINE_BOOT_PARAM(pcache_size, "pcache.size", &size, MIN_SETS *MIN_WAYS *PAGE_SIZE, MAX_SIZE,
 		  "bytes in the pcache");
@@ -32,14 +34,21 @@ DEFINE_PARAM(pcache_prefetch, "pcache.prefetch", &prefetch, 0, PCACHE_MAX_PREFET
 DEFINE_PARAM_OF(pcache_policy, "pcache.policy", "the replacement policy, from the next program on",
 		.text = policy_name);
 
-struct mm *pcache_mm(void)
+struct pcache_line *line_at(pte_t entry)
 {
-	return &pcache_user_mm;
+	u64 page = (entry & PTE_ADDRESS) / PAGE_SIZE;
+
+	return blocks[page / BLOCK_LINES] + page % BLOCK_LINES;
+}
+
+struct pcache_set *set_of_line(const struct pcache_line *line)
+{
+	return &pcache.sets[(line - pcache.sets->lines) / pcache.ways];
 }
 
 const char *pcache_failure(void)
 {
-	return failure;
+	return READ_ONCE(pcache.failed) ? failure : NULL;
 }
 
 bool pcache_fail(const char *fmt, ...)
@@ -79,17 +88,21 @@ static int choose_policy(struct output *out)
 /* Zeroing now keeps a host's first-touch faults out of the first misses. */
 static bool allocate_lines(struct pcache_line *lines, u64 count)
 {
-	for (u64 done = 0; done < count;) {
-		int order = min(63 - __builtin_clzll(count - done), BLOCK_ORDER);
-		char *block = alloc_pages(order);
+	u64 nr_blocks = 0;
+
+	for (u64 line = 0; line < count; line += BLOCK_LINES) {
+		char *block = alloc_pages(BLOCK_ORDER);
 
 		if (!block)
 			return false;
-		memset(block, 0, PAGE_SIZE << order);
-		for (u64 page = 0; page < 1ULL << order; page++)
-			lines[done++].data = block + page * PAGE_SIZE;
+		nr_blocks = max(nr_blocks, virt_to_phys(block) / PAGE_SIZE / BLOCK_LINES + 1);
+		for (u64 page = 0; page < min(count - line, BLOCK_LINES); page++)
+			lines[line + page].data = memset(block + page * PAGE_SIZE, 0, PAGE_SIZE);
 	}
-	return true;
+	blocks = kzalloc(nr_blocks * sizeof(*blocks));
+	for (u64 line = 0; blocks && line < count; line += BLOCK_LINES)
+		blocks[virt_to_phys(lines[line].data) / PAGE_SIZE / BLOCK_LINES] = &lines[line];
+	return blocks;
 }
 
 int pcache_init(struct output *out)
@@ -128,24 +141,21 @@ int pcache_open(struct output *out)
 		return -1;
 	pcache.prefetch = prefetch;
 	pcache.failed = false;
-	pcache.space = new_space_number();
 	pcache_profile_open();
-	if (!mm_init(&pcache_user_mm))
-		return fail(out, "the processor is out of memory");
-	if (backing_create())
-		return 0;
-	pcache_close();
-	return fail(out, "%s", failure);
+	return 0;
 }
 
-bool pcache_close(void)
+/* A failure leaves lines busy, and their pages in transit. Lines of files may stay for the next job. */
+void pcache_close(void)
 {
 	pcache_profile_close();
 	for (struct pcache_set *set = pcache.sets; set < pcache.sets + pcache.nr_sets; set++) {
 		spin_lock(&set->lock);
-		set->used = set->claimed = set->mapped = set->fills = set->hand = 0;
+		for (u64 way = 0; pcache.failed && way < pcache.ways; way++)
+			aliases_free(&set->lines[way]);
+		if (pcache.failed || !set->used)
+			set->used = set->claimed = set->mapped = set->fills = set->hand = 0;
 		spin_unlock(&set->lock);
 	}
-	mm_destroy(&pcache_user_mm);
-	return backing_destroy();
+	spaces_close();
 }

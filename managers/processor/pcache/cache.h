@@ -15,13 +15,60 @@
  */
 #define PTE_CACHED 0x200ULL	/* it has a line, even if PROT_NONE keeps it from being present */
 #define PTE_IN_TRANSIT 0x400ULL /* a thread is fetching it or writing it back; others wait */
+#define PTE_HIDDEN 0x800ULL	/* not present for the moment, so that no CPU can use it */
+#define PTE_ALIAS (1ULL << 56)	/* it maps another space's line, whose set's lock guards it */
 #define PTE_NODE_SHIFT 52
 #define PTE_NODE (0xfULL << PTE_NODE_SHIFT) /* the memory node that has a copy, or 0 */
 
 #define PCACHE_MAX_PREFETCH 8
 
-/* The address space that it serves. */
-extern struct mm pcache_user_mm;
+#define for_each_used_entry(entry, space, address, start, end)                        \
+	for (address = (start); (entry = pte_find_next(&(space)->mm, &address, end)); \
+	     address += PAGE_SIZE)
+
+struct pcache_alias {
+	struct pcache_alias *next;
+	struct mm *mm;
+	unsigned long address;
+	pte_t *entry;
+};
+
+static inline struct pcache_set *set_of(const struct pcache_space *space, unsigned long address)
+{
+	return pcache_set_of(address + space->colour);
+}
+
+/* The line that an entry points to, and a line's set. */
+struct pcache_line *line_at(pte_t entry);
+struct pcache_set *set_of_line(const struct pcache_line *line);
+
+/* Gives another thread time to finish with a page in transit. False after a failure. */
+bool pcache_nap(void);
+
+/* Locks the page's set, once the page is not in transit. False after a failure. */
+bool lock_settled(struct pcache_set *set, const pte_t *entry);
+
+/* Keeps all CPUs away from the range's pages that have these bits, until they are shown again. */
+void hide_pages(struct pcache_space *space, unsigned long start, unsigned long end, pte_t bits);
+void show_pages(struct pcache_space *space, unsigned long start, unsigned long end);
+
+/* The first takes the set locked, and unlocks it. In between, no miss can claim the line. */
+void hold_line(struct pcache_set *set, const struct pcache_line *line);
+void release_line(struct pcache_set *set, const struct pcache_line *line, bool free);
+
+/* As pcache_discard(), but the memory nodes are left alone. Returns a mask of those with a copy. */
+u32 forget_pages(struct pcache_space *space, unsigned long start, unsigned long end);
+
+/* alias.c. These two need the line's set locked, and return the aliases' dirty or accessed bit. */
+pte_t aliases_unmap(struct pcache_alias *aliases);
+bool aliases_were_used(struct pcache_alias *aliases);
+void aliases_shoot_down(struct pcache_alias *aliases);
+void aliases_free(struct pcache_line *line);
+/* One that is hidden, or has gone already. */
+void alias_remove(pte_t *entry);
+
+/* space.c */
+void spaces_close(void);
 
 static inline int pte_node(pte_t entry)
 {
@@ -41,6 +88,8 @@ struct backing_call {
 
 /* A page on its way out of the cache. */
 struct eviction {
+	struct pcache_space *space;
+	struct pcache_alias *aliases;
 	unsigned long address;
 	pte_t *entry; /* NULL if the line was free */
 	pte_t old;    /* the entry as it was when unmapped */
@@ -59,18 +108,20 @@ void evict_finish(struct eviction *eviction);
 void evict_shoot_down(const struct eviction *eviction);
 
 /* The backing store: the memory nodes. A call that was started must be finished. */
-bool backing_create(void);
-bool backing_destroy(void);
+bool backing_create(u64 space);
+bool backing_clone(u64 space, u64 clone);
+bool backing_destroy(u64 space);
 int backing_home(unsigned long address, pte_t entry);
 bool backing_begin_pair(struct backing_call *first, struct backing_call *second, int node);
-bool backing_start_read(struct backing_call *call, int node, unsigned long address);
+bool backing_start_read(struct backing_call *call, int node, u64 space, unsigned long address);
 bool backing_finish_read(struct backing_call *call, int node, void *data);
-bool backing_start_write(struct backing_call *call, int node, unsigned long address,
+bool backing_start_write(struct backing_call *call, int node, u64 space, unsigned long address,
 			 const void *data);
 bool backing_finish_write(struct backing_call *call, int node);
 
 /* On the nodes of a mask. */
-bool backing_discard(u32 nodes, unsigned long start, unsigned long end);
-bool backing_move(u32 nodes, unsigned long start, unsigned long end, unsigned long destination);
+bool backing_discard(u32 nodes, u64 space, unsigned long start, unsigned long end);
+bool backing_move(u32 nodes, u64 space, unsigned long start, unsigned long end,
+		  unsigned long destination);
 
 #endif

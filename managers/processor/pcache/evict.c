@@ -10,12 +10,15 @@ DEFINE_TRACE_EVENT(pcache_written, "took:d victim:x", "the wait for a write-back
 
 bool pcache_line_was_used(struct pcache_line *line)
 {
-	if (!(READ_ONCE(*line->entry) & PTE_ACCESSED))
+	bool through_alias = unlikely(line->aliases) && aliases_were_used(line->aliases);
+
+	if (!through_alias && !(READ_ONCE(*line->entry) & PTE_ACCESSED))
 		return false;
 	pcache_profile_line_seen(line, PTE_ACCESSED);
 	__atomic_fetch_and(line->entry, ~PTE_ACCESSED, __ATOMIC_RELAXED);
 	/* Only a new walk sets the bit again. Other CPUs' use may go unseen: not worth an IPI. */
-	flush_tlb_local(line->address, 1);
+	if (likely(line->space->mm.cpus))
+		flush_tlb_local(line->address, 1);
 	return true;
 }
 
@@ -25,6 +28,12 @@ void evict_unmap(struct eviction *eviction, struct pcache_line *line)
 
 	/* One exchange: a CPU that has not set the dirty bit by now cannot write any more. */
 	eviction->old = __atomic_exchange_n(line->entry, in_transit, __ATOMIC_SEQ_CST);
+	eviction->aliases = line->aliases;
+	if (unlikely(line->aliases)) {
+		eviction->old |= aliases_unmap(line->aliases);
+		line->aliases = NULL;
+	}
+	eviction->space = line->space;
 	eviction->entry = line->entry;
 	eviction->address = line->address;
 	eviction->writing = eviction->write_back.begun = false;
@@ -33,7 +42,9 @@ void evict_unmap(struct eviction *eviction, struct pcache_line *line)
 
 void evict_shoot_down(const struct eviction *eviction)
 {
-	flush_tlb_range(&pcache_user_mm, eviction->address, 1);
+	flush_tlb_range(&eviction->space->mm, eviction->address, 1);
+	if (unlikely(eviction->aliases))
+		aliases_shoot_down(eviction->aliases);
 }
 
 bool evict_start_write_back(struct eviction *eviction, const void *data)
@@ -43,7 +54,7 @@ bool evict_start_write_back(struct eviction *eviction, const void *data)
 	eviction->write_started_at = profile_point_now(pcache_flush);
 	eviction->writing = backing_start_write(&eviction->write_back,
 						backing_home(eviction->address, eviction->old),
-						eviction->address, data);
+						eviction->space->number, eviction->address, data);
 	return eviction->writing;
 }
 
@@ -65,7 +76,10 @@ bool evict_wait(struct eviction *eviction)
 	return true;
 }
 
-/* Never called after a failure: the page then stays in transit, so nobody can read a stale copy. */
+/*
+ * From here on its space may go. Never called after a failure: the page then stays in transit, so
+ * nobody can read a stale copy.
+ */
 void evict_finish(struct eviction *eviction)
 {
 	WRITE_ONCE(*eviction->entry, eviction->old & PTE_NODE);

@@ -21,10 +21,12 @@ typedef char pcache_lock_t;
 
 struct pcache_line {
 	void *data;
+	struct pcache_space *space;
 	unsigned long address;
-	u64 *entry;	 /* in the page table */
-	u64 filled_at;	 /* by the set's count of fills */
-	bool prefetched; /* and not yet seen to be used */
+	struct pcache_alias *aliases; /* where processes have mapped it, if it is a file's */
+	u64 *entry;		      /* in the page table */
+	u64 filled_at;		      /* by the set's count of fills */
+	bool prefetched;	      /* and not yet seen to be used */
 };
 
 struct pcache_set {
@@ -55,10 +57,9 @@ struct pcache {
 	struct pcache_set *sets;
 	u64 nr_sets, ways, all_ways;
 
-	/* Fixed while a program runs: */
+	/* Fixed while a job runs: */
 	const struct pcache_policy *policy;
 	u64 prefetch;
-	u64 space;
 
 	bool failed;
 };

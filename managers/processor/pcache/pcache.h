@@ -1,7 +1,8 @@
 /*
- * The pcache: the processor's set-associative cache of a program's pages. It serves one address
- * space at a time. Faults may run side by side; every other call needs them kept out.
- * A call that returns false has failed for good: pcache_failure() says why, and the program must end.
+ * The pcache: the processor's set-associative cache of remote pages. They belong to spaces: one for
+ * each process's own memory, and one for all files. A space's faults may run side by side; every
+ * other call on it needs them kept out. Other spaces' faults may evict its pages at any time.
+ * A call that returns false has failed for good: pcache_failure() says why, and the job must end.
  */
 #ifndef MANAGERS_PROCESSOR_PCACHE_PCACHE_H
 #define MANAGERS_PROCESSOR_PCACHE_PCACHE_H
@@ -14,38 +15,88 @@
 #define PTE_PROTECTION (PTE_PRESENT | PTE_WRITE | PTE_USER | PTE_NX)
 
 DECLARE_TRACE_EVENT(pcache_lock);
+DECLARE_TRACE_EVENT(pcache_miss);
+DECLARE_TRACE_EVENT(pcache_mapped);
+
+struct range_map;
+
+/* Its page tables hold its pages' states. No CPU ever loads those of the files. */
+struct pcache_space {
+	struct mm mm;
+	u64 number; /* on the memory nodes */
+	unsigned long
+		colour; /* shifts its sets, or a fork would collide with its parent page for page */
+	struct pcache_space *next;
+};
 
 struct pcache_miss {
+	struct pcache_space *space;
 	unsigned long address;	   /* of the page */
 	unsigned long mapping_end; /* prefetch stops here */
 	pte_t protection;
 	bool write;
+	const void *content;   /* for a page that exists nowhere yet; NULL for zeros */
 	unsigned long *stream; /* the thread's: where its next miss falls if it is scanning */
-	unsigned long code;    /* the user_code_address() that gets the blame */
+
+	/* What gets the blame: a user_code_address(), and the row that `rows` has for an address. */
+	unsigned long code, touched;
+	const struct range_map *rows;
 };
 
-/* These two return 0, or the result of fail(). */
+/* These two return 0, or the result of fail(). The second is for each job. */
 int pcache_init(struct output *out);
 int pcache_open(struct output *out);
 
-/* After the last thread has left the address space. Gives all of its memory back. */
-bool pcache_close(void);
+/* After a job's last thread. Following a failure, no space may be left. */
+void pcache_close(void);
 
-struct mm *pcache_mm(void);
+/* NULL if there has been none. */
 const char *pcache_failure(void);
+
+/* Empty, or with the pages of `parent`. NULL if memory is short, or on a failure. */
+struct pcache_space *pcache_space_new(struct pcache_space *parent);
+void pcache_space_free(struct pcache_space *space);
+void pcache_restart_colours(void);
 
 /* Makes the page accessible. The caller has checked that the mapping allows the access. */
 bool pcache_fault(const struct pcache_miss *miss);
 
-/* Gives a page that was never touched its content, straight on a memory node. */
-bool pcache_preload(unsigned long address, const void *content);
+/* Reads or, if miss->write, writes bytes within one page, which it brings in if it must. */
+bool pcache_copy(const struct pcache_miss *miss, size_t offset, void *bytes, size_t size);
 
-/* Discarded pages read as zeros again, and give up their tables. Paging out frees the lines. */
-bool pcache_discard(unsigned long start, unsigned long end);
-bool pcache_page_out(unsigned long start, unsigned long end);
-void pcache_protect(unsigned long start, unsigned long end, pte_t protection);
+/* Brings a page in, and maps that very line at an address of another space, unless that has one by then. */
+bool pcache_map_alias(const struct pcache_miss *miss, struct pcache_space *space,
+		      unsigned long address, pte_t protection);
+
+enum pcache_page {
+	PCACHE_NO_PAGE,
+	PCACHE_OWN_PAGE,
+	PCACHE_ALIAS
+};
+
+enum pcache_page pcache_page_at(struct pcache_space *space, unsigned long address);
+
+/* Allowed beside the space's faults at other addresses. */
+void pcache_unmap_alias(struct pcache_space *space, unsigned long address);
+
+/* Straight to and from a memory node. The first is for a page that was never touched. */
+bool pcache_preload(struct pcache_space *space, unsigned long address, const void *content);
+bool pcache_peek(struct pcache_space *space, unsigned long address, void *content);
+
+/* The first page from *address on that is not all zeros for want of a write; false if none is. */
+bool pcache_find_page(struct pcache_space *space, unsigned long *address, unsigned long end);
+
+/* Discarded pages are as never touched, and give up their tables. Paging out frees the lines. */
+bool pcache_discard(struct pcache_space *space, unsigned long start, unsigned long end);
+bool pcache_page_out(struct pcache_space *space, unsigned long start, unsigned long end);
+void pcache_protect(struct pcache_space *space, unsigned long start, unsigned long end,
+		    pte_t protection);
 
 /* To a range that holds nothing. */
-bool pcache_move(unsigned long start, unsigned long end, unsigned long destination);
+bool pcache_move(struct pcache_space *space, unsigned long start, unsigned long end,
+		 unsigned long destination);
+
+/* The pages that the memory nodes hold. */
+u64 pcache_remote_pages(void);
 
 #endif

@@ -4,6 +4,7 @@
 #include <lego/symbols.h>
 #include <lib/string.h>
 
+#include "../proc/process.h"
 #include "pcache_profile.h"
 
 #define NR_MISS_KINDS (PCACHE_SHARED_MISSES + 1)
@@ -37,8 +38,8 @@ void pcache_profile_miss(const struct pcache_miss *miss, enum pcache_counter kin
 
 	if (profiler_recording(pcache)) {
 		this_cpu_inc(profile_pcache_cpu.totals.counters[kind]);
-		this_cpu_inc(profile_pcache_cpu
-				     .by_mapping[pcache_profile_mapping_of(miss->address)][kind]);
+		this_cpu_inc(profile_pcache_cpu.by_mapping[pcache_profile_mapping_of(
+			miss->rows, miss->touched)][kind]);
 		profile_map_row(&pcache_sites, smp_processor_id(), miss->code);
 	}
 	port_write_end(token);
@@ -46,6 +47,7 @@ void pcache_profile_miss(const struct pcache_miss *miss, enum pcache_counter kin
 
 void pcache_profile_end_miss(u64 started_at, bool fetched, bool waited_for_node)
 {
+	struct miss_counts *own = &this_user_thread()->misses;
 	struct pcache_totals *totals;
 	unsigned int context;
 	unsigned long token;
@@ -60,10 +62,15 @@ void pcache_profile_end_miss(u64 started_at, bool fetched, bool waited_for_node)
 	totals = this_cpu_ptr(&profile_pcache_cpu.totals);
 	if (started_at >= READ_ONCE(pcache_profiler.since)) {
 		totals->steal_ticks += stolen;
-		if (waited_for_node)
+		own->all++;
+		if (waited_for_node) {
 			totals->remote_wait_ticks += ticks;
-		if (fetched)
+			own->wait_ticks += ticks;
+		}
+		if (fetched) {
 			histogram_add(&totals->remote_miss_ticks, ticks);
+			own->remote++;
+		}
 	}
 	port_write_end(token);
 }

@@ -23,7 +23,7 @@ enum pcache_counter {
 
 #ifdef CONFIG_PROFILING
 
-#define PCACHE_MAX_MAPPINGS 256 /* that have a row */
+#define PCACHE_MAX_MAPPINGS 1024 /* that have a row */
 
 struct pcache_totals {
 	u64 counters[NR_PCACHE_COUNTERS];
@@ -38,11 +38,15 @@ void pcache_profile_open(void);
 void pcache_profile_close(void);
 
 /* These give a range its row: by a name, by a name and the range, or that of another address. */
-void pcache_profile_name_area(unsigned long start, unsigned long end, const char *name);
-void pcache_profile_name_mapping(unsigned long start, unsigned long end, const char *source);
-void pcache_profile_name_like(unsigned long start, unsigned long end, unsigned long model);
-void pcache_profile_unname(unsigned long start, unsigned long end);
-unsigned int pcache_profile_mapping_of(unsigned long address);
+void pcache_profile_name_area(struct range_map *rows, unsigned long start, unsigned long end,
+			      const char *name);
+void pcache_profile_name_mapping(struct range_map *rows, unsigned long start, unsigned long end,
+				 const char *source);
+void pcache_profile_name_like(struct range_map *rows, unsigned long start, unsigned long end,
+			      unsigned long model);
+void pcache_profile_unname(struct range_map *rows, unsigned long start, unsigned long end);
+/* With no rows, it is a read or a write of a file. */
+unsigned int pcache_profile_mapping_of(const struct range_map *rows, unsigned long address);
 void pcache_profile_forget_mappings(bool names_too);
 
 void pcache_profile_count(enum pcache_counter counter);
@@ -94,10 +98,10 @@ static __always_inline void pcache_profile_line_seen(struct pcache_line *line, p
 
 #define pcache_profile_open() ((void)0)
 #define pcache_profile_close() ((void)0)
-#define pcache_profile_name_area(start, end, name) ((void)0)
-#define pcache_profile_name_mapping(start, end, source) ((void)(source))
-#define pcache_profile_name_like(start, end, model) ((void)0)
-#define pcache_profile_unname(start, end) ((void)0)
+#define pcache_profile_name_area(rows, start, end, name) ((void)(name))
+#define pcache_profile_name_mapping(rows, start, end, source) ((void)(source))
+#define pcache_profile_name_like(rows, start, end, model) ((void)0)
+#define pcache_profile_unname(rows, start, end) ((void)0)
 #define pcache_profile_count(counter) ((void)0)
 #define pcache_profile_eviction(set) ((void)0)
 #define pcache_profile_miss(miss, kind) ((void)0)

@@ -1,35 +1,25 @@
-/* Where a program's threads were when the run was cut short. */
+/* Where a program's threads are, for a crash or a run that is cut short. */
 #include <lego/printk.h>
 #include <lego/symbols.h>
 #include <lego/user.h>
 #include <lib/string.h>
 #include <lib/user_stack.h>
 
-#include "process.h"
+#include "programs.h"
 
 #define THREADS_SHOWN 16
+#define CALLERS_SHOWN 4
 #define MAX_FRAMES 16
 #define SEARCHED_WORDS 512
 
 /* Code comes from the file, since a thread that has waited long has little of it in the pcache. */
 static bool read_word(unsigned long address, unsigned long *value)
 {
-	const struct elf_program *elf = &process.program->elf;
-
-	for (int i = 0; i < elf->nr_segments; i++) {
-		const struct elf_segment *segment = &elf->segments[i];
-		u64 at = address - segment->address;
-
-		if (segment->flags & ELF_EXECUTE && at < segment->file_size &&
-		    segment->file_size - at >= sizeof(*value)) {
-			memcpy(value, elf->file + segment->offset + at, sizeof(*value));
-			return true;
-		}
-	}
-	return read_user_nofault(address, value);
+	return program_read_code(user_code_address(current->code, address), value) ||
+	       read_user_nofault(address, value);
 }
 
-static const struct user_memory memory = { read_word, user_function_at };
+static const struct user_memory memory = { read_word, user_function_at, user_unwind_rule_at };
 
 /* A call can be a function's last instruction, so a caller is named by the byte before. */
 static void show_frame(unsigned long address, bool is_caller, bool is_certain)
@@ -78,10 +68,37 @@ void user_thread_show_backtrace(void)
 	mutex_lock(&backtrace_mutex);
 	if (++count <= THREADS_SHOWN) {
 		pr_info("Thread %d of %s. Call trace:\n", this_user_thread()->id,
-			process.program->path);
+			this_process()->path);
 		show_frames(user_regs());
 	} else if (count == THREADS_SHOWN + 1) {
 		pr_info("Only the first %d threads are shown.\n", THREADS_SHOWN);
 	}
 	mutex_unlock(&backtrace_mutex);
+}
+
+void user_thread_append_place(char *text, size_t size)
+{
+	const struct pt_regs *regs = user_regs();
+	unsigned long frames[CALLERS_SHOWN + 1], word,
+		code = user_code_address(current->code, regs->ip);
+	struct symbol function;
+	int depth;
+
+	if (symbol_lookup(code, &function) && function.size)
+		format_append(text, size, " in %pS", (void *)code);
+	else if (symbol_lookup(code, &function))
+		format_append(text, size, " in %s", function.name);
+	format_append(text, size, " at ip %#lx, thread %d", regs->ip, this_user_thread()->id);
+	/* The walk sees only what is in the pcache. */
+	get_user(word, regs->sp);
+	get_user(word, regs->sp + PAGE_SIZE);
+	depth = user_stack_walk(&memory, (struct code_place){ regs->ip, regs->sp, regs->bp },
+				frames, ARRAY_SIZE(frames));
+	for (int i = 1; i < depth; i++) {
+		/* A name that is cut off cannot be demangled. */
+		if (!symbol_lookup(user_code_address(current->code, frames[i] - 1), &function) ||
+		    strlen(text) + strlen(function.name) + sizeof("; callers: ") > size)
+			break;
+		format_append(text, size, "%s %s", i > 1 ? " <" : "; callers:", function.name);
+	}
 }

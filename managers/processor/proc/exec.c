@@ -1,157 +1,291 @@
-/* Puts a program's segments and its first stack on the memory nodes. */
-#include <lego/command.h>
+/* Finds what a path runs, and puts it in the place of the calling process's program. */
 #include <lego/mm.h>
 #include <lib/string.h>
+#include <lib/text.h>
 
 #include "../mm/vma.h"
-#include "../pcache/pcache_profile.h"
-#include "process.h"
+#include "../user/syscall.h"
+#include "image.h"
 
-/* Room for the longest command, its pointers and the auxiliary vector. */
-#define FIRST_STACK_SIZE (2 * PAGE_SIZE)
-#define RANDOM_BYTES 16
+#define MAX_STRINGS (2UL << 20)
+#define MAX_STRING (32 * PAGE_SIZE)
+#define SCRIPT_LINE_SIZE 256
+#define MAX_SCRIPTS 5
 
-enum {
-	AT_PHDR = 3,
-	AT_PHENT,
-	AT_PHNUM,
-	AT_PAGESZ,
-	AT_ENTRY = 9,
-	AT_UID = 11,
-	AT_EUID,
-	AT_GID,
-	AT_EGID,
-	AT_HWCAP = 16,
-	AT_CLKTCK,
-	AT_SECURE = 23,
-	AT_RANDOM = 25,
-	AT_EXECFN = 31,
-};
-
-/* A page that two segments share gets the bytes and the rights of both. */
-static u32 compose_page(const struct elf_program *elf, u64 address, u8 *page)
+static void binary_close(struct binary *binary)
 {
-	u32 flags = 0;
+	inode_put(binary->inode);
+	kfree(binary->head);
+	binary->inode = NULL;
+	binary->head = NULL;
+}
 
-	memset(page, 0, PAGE_SIZE);
-	for (const struct elf_segment *segment = elf->segments;
-	     segment < elf->segments + elf->nr_segments; segment++) {
-		u64 from = max(address, segment->address);
-		u64 to = min(address + PAGE_SIZE, segment->address + segment->file_size);
+static long binary_read(const struct binary *binary, void *bytes, size_t size, u64 position)
+{
+	const char *original = READ_ONCE(binary->inode->original);
 
-		if (from < to)
-			memcpy(page + (from - address),
-			       elf->file + segment->offset + (from - segment->address), to - from);
-		if (from < min(address + PAGE_SIZE, segment->address + segment->memory_size))
-			flags |= segment->flags;
+	if (!original)
+		return inode_read(binary->inode, bytes, size, position);
+	size = min(size, binary->size - min(binary->size, position));
+	memcpy(bytes, original + position, size);
+	return size;
+}
+
+static int binary_open(struct binary *binary, int dirfd, const char *path)
+{
+	struct lookup lookup;
+	int error;
+
+	if (*path || dirfd == AT_FDCWD) {
+		error = lookup_begin(&lookup, dirfd, path, true);
+		if (error)
+			return error;
+		binary->inode = inode_get(lookup.inode);
+		lookup_end(&lookup);
+	} else if ((error = lookup_start(dirfd, path, &binary->inode))) {
+		return error;
 	}
-	return flags;
+	if (!binary->inode)
+		return -ENOENT;
+	if (binary->inode->ops != &regular_operations || inode_permits(binary->inode, MAY_EXEC))
+		return -EACCES;
+	binary->size = binary->inode->size;
+	binary->head = kzalloc(PAGE_SIZE);
+	binary->head_size =
+		binary->head ? binary_read(binary, binary->head, PAGE_SIZE, 0) : -ENOMEM;
+	return min(binary->head_size, 0L);
 }
 
-static int protection_of(u32 flags)
+static bool is_blank(char c)
 {
-	return (flags & ELF_READ ? PROT_READ : 0) | (flags & ELF_WRITE ? PROT_WRITE : 0) |
-	       (flags & ELF_EXECUTE ? PROT_EXEC : 0);
+	return c == ' ' || c == '\t';
 }
 
-static bool load_segment(const struct elf_segment *segment, unsigned long *loaded_to, u8 *page)
+/* Puts "#!"'s program, its one argument and the script's path in place of the first argument. */
+static int follow_script(struct exec_request *request, char *line, char *path)
 {
-	const struct elf_program *elf = &process.program->elf;
-	unsigned long start = max(ALIGN_DOWN(segment->address, PAGE_SIZE), (u64)*loaded_to);
-	unsigned long end = ALIGN(segment->address + segment->memory_size, PAGE_SIZE);
-	const char *name = segment->flags & ELF_EXECUTE ? "[code]" :
-			   segment->flags & ELF_WRITE	? "[data]" :
-							  "[constants]";
-	u32 last_flags;
+	const struct text *old = &request->strings;
+	size_t skipped = strlen(old->bytes) + 1;
+	struct text new = { 0 };
+	char *end, *argument;
 
-	if (start == end)
-		return true;
-	*loaded_to = end;
-	vma_set(start, end, VMA_HAS_CONTENT | protection_of(segment->flags));
-	pcache_profile_name_mapping(start, end, name);
-	for (unsigned long at = start;
-	     at < end - PAGE_SIZE && at < segment->address + segment->file_size; at += PAGE_SIZE) {
-		compose_page(elf, at, page);
-		if (!pcache_preload(at, page))
-			return false;
+	line[SCRIPT_LINE_SIZE - 1] = 0;
+	for (end = strchr(line, '\n') ?: line + strlen(line); is_blank(end[-1]);)
+		end--;
+	*end = 0;
+	for (line += 2; is_blank(*line);)
+		line++;
+	for (argument = line; *argument && !is_blank(*argument);)
+		argument++;
+	while (is_blank(*argument))
+		*argument++ = 0;
+	if (!*line)
+		return -ENOEXEC;
+	text_append(&new, line, strlen(line) + 1);
+	text_append(&new, argument, *argument ? strlen(argument) + 1 : 0);
+	text_append(&new, path, strlen(path) + 1);
+	text_append(&new, old->bytes + skipped, old->length - skipped);
+	kfree(old->bytes);
+	request->strings = new;
+	request->argc += 1 + !!*argument;
+	memcpy(path, line, strlen(line) + 1);
+	return new.failed ? -ENOMEM : 0;
+}
+
+static int parse(struct binary *binary, struct exec_request *request)
+{
+	request->problem = elf_parse(&binary->elf, binary->head, binary->head_size, binary->size);
+	if (!request->problem && !binary->elf.has_entry)
+		request->problem = "has no entry point: it is a library, not a program";
+	return request->problem ? -ENOEXEC : 0;
+}
+
+static int open_program(struct image *image, int dirfd, const char *first_path,
+			struct exec_request *request)
+{
+	static const char no_interpreter[] =
+		"needs an interpreter that is not on the processor; bring it along with --dir";
+	struct binary *program = &image->program;
+	char path[PATH_MAX];
+	int error;
+
+	format(path, sizeof(path), "%s", first_path);
+	for (int scripts = 0;
+	     !(error = binary_open(program, dirfd, path)) && !memcmp(program->head, "#!", 2);
+	     dirfd = AT_FDCWD) {
+		error = ++scripts > MAX_SCRIPTS ? -ELOOP :
+						  follow_script(request, program->head, path);
+		if (error)
+			return error;
+		binary_close(program);
+		request->problem = no_interpreter;
 	}
-	last_flags = compose_page(elf, end - PAGE_SIZE, page);
-	if (last_flags != segment->flags)
-		vma_set(end - PAGE_SIZE, end, VMA_HAS_CONTENT | protection_of(last_flags));
-	return pcache_preload(end - PAGE_SIZE, page);
+	error = error ?: parse(program, request);
+	if (error || !program->elf.interpreter_size)
+		return error;
+	memset(path, 0, sizeof(path));
+	binary_read(program, path, min(program->elf.interpreter_size, sizeof(path) - 1ULL),
+		    program->elf.interpreter_offset);
+	request->problem = no_interpreter;
+	return binary_open(&image->interpreter, AT_FDCWD, path) ?:
+		       parse(&image->interpreter, request)	? -ELIBBAD :
+								  0;
 }
 
-/* Builds the top of the stack in `image`, as Linux lays it out. Returns the stack pointer. */
-static unsigned long build_stack(u8 *image, int argc, const char **argv)
+/* False if this thread is the one that has to go. */
+static bool end_other_threads(struct process *process)
 {
-	const struct elf_program *elf = &process.program->elf;
-	unsigned long base = USER_END - FIRST_STACK_SIZE, random_at = USER_END - RANDOM_BYTES;
-	unsigned long strings_at = random_at, stack_pointer, *word;
+	struct user_thread *caller = this_user_thread(), *user;
+	bool survives;
 
-	for (int i = 0; i < argc; i++)
-		strings_at -= strlen(argv[i]) + 1;
-
-	const unsigned long tail[] = {
-		0, /* ends argv */
-		0, /* ends the environment, which is empty */
-		AT_PHDR,   elf->headers_address,
-		AT_PHENT,  ELF_PROGRAM_HEADER_SIZE,
-		AT_PHNUM,  elf->nr_headers,
-		AT_PAGESZ, PAGE_SIZE,
-		AT_ENTRY,  elf->entry,
-		AT_UID,	   0,
-		AT_EUID,   0,
-		AT_GID,	   0,
-		AT_EGID,   0,
-		AT_HWCAP,  cpuid(1, 0).edx,
-		AT_CLKTCK, 100,
-		AT_SECURE, 0,
-		AT_RANDOM, random_at,
-		AT_EXECFN, strings_at,
-		0,	   0,
-	};
-
-	_Static_assert(COMMAND_MAX + (MAX_WORDS + 3) * 8 + sizeof(tail) + RANDOM_BYTES <=
-			       FIRST_STACK_SIZE,
-		       "the first stack is too small");
-	memset(image, 0, FIRST_STACK_SIZE);
-	fill_random(image + (random_at - base), RANDOM_BYTES);
-	stack_pointer = ALIGN_DOWN(strings_at - sizeof(tail) - (argc + 1) * sizeof(*word), 16);
-	word = (unsigned long *)(image + (stack_pointer - base));
-	*word++ = argc;
-	for (int i = 0; i < argc; i++) {
-		*word++ = strings_at;
-		memcpy(image + (strings_at - base), argv[i], strlen(argv[i]));
-		strings_at += strlen(argv[i]) + 1;
+	mutex_lock(&tasks_lock);
+	survives = !caller->killed && !process->exiting;
+	for_each_thread(user, process)
+	{
+		if (survives && user != caller) {
+			WRITE_ONCE(user->killed, true);
+			user_thread_interrupt(user);
+		}
 	}
-	memcpy(word, tail, sizeof(tail));
-	return stack_pointer;
+	mutex_unlock(&tasks_lock);
+	wait_event(&process->changed, !survives || READ_ONCE(process->nr_threads) == 1);
+	return survives;
 }
 
-int exec_program(struct output *out, int argc, const char **argv, struct pt_regs *regs)
+static void reset_state(struct process *process, struct address_space *space,
+			const struct inode *program)
 {
-	const struct elf_program *elf = &process.program->elf;
-	u8 *buffer = kmalloc(FIRST_STACK_SIZE);
-	unsigned long loaded_to = 0;
-	bool loaded = true;
+	struct user_thread *user = this_user_thread();
 
-	if (!buffer)
-		return fail(out, "the processor is out of memory");
-	for (int i = 0; i < elf->nr_segments && loaded; i++)
-		loaded = load_segment(&elf->segments[i], &loaded_to, buffer);
-	address_space.heap_start = address_space.heap_end = loaded_to;
-	vma_set(USER_END - USER_STACK_SIZE, USER_END,
-		VMA_ANONYMOUS | PROT_READ | PROT_WRITE | (elf->executable_stack ? PROT_EXEC : 0));
-	pcache_profile_name_area(USER_END - USER_STACK_SIZE, USER_END, "[stack]");
+	mutex_lock(&tasks_lock);
+	process->space = space;
+	process->has_run_exec = true;
+	process->exit_signal = SIGCHLD;
+	process->status = process->exiting ? process->status : 0;
+	user->id = process->pid;
+	user->signal_stack = (struct signal_stack){ 0 };
+	for (int signal = 1; signal <= SIGRTMAX; signal++)
+		process->actions[signal] = (struct sigaction){
+			.handler = process->actions[signal].handler == SIG_IGN ? SIG_IGN : SIG_DFL
+		};
+	format(process->path, sizeof(process->path), "%s", program->path ?: "(deleted)");
+	make_printable(process->path);
+	if (!job.path[0])
+		memcpy(job.path, process->path, sizeof(job.path));
+	timers_delete(process, false);
+	process_release_vfork(process);
+	signal_recalculate();
+	mutex_unlock(&tasks_lock);
+}
 
-	*regs = (struct pt_regs){ .ip = elf->entry,
-				  .sp = build_stack(buffer, argc, argv),
-				  .cs = USER_CS,
-				  .ss = USER_DS,
-				  .flags = X86_EFLAGS_IF };
-	for (unsigned long at = 0; at < FIRST_STACK_SIZE && loaded; at += PAGE_SIZE)
-		loaded = pcache_preload(USER_END - FIRST_STACK_SIZE + at, buffer + at);
-	kfree(buffer);
-	return loaded ? 0 :
-			fail(out, "cannot load %s: %s", process.program->path, pcache_failure());
+/* From here on there is no old program to return an error to. */
+static void replace_program(const struct image *image, struct address_space *space,
+			    const char *path)
+{
+	struct process *process = this_process();
+	struct address_space *old = process->space;
+	struct user_context *context = &this_user_thread()->context;
+
+	user_thread_release_futexes();
+	user_thread_use_space(space);
+	reset_state(process, space, image->program.inode);
+	address_space_put(old);
+	descriptors_close_on_exec();
+	mutex_lock(&tree_lock);
+	inode_put(process->program);
+	process->program = inode_get(image->program.inode);
+	mutex_unlock(&tree_lock);
+	while (strchr(path, '/'))
+		path = strchr(path, '/') + 1;
+	user_thread_set_name(path);
+	user_context_replace_fpu(context, NULL);
+	local_irq_disable();
+	user_context_set_fs_base(context, 0);
+	local_irq_enable();
+	exact_exec();
+}
+
+int do_execve(int dirfd, const char *path, struct exec_request *request)
+{
+	struct image *image = processor_has_memory() ? kzalloc(sizeof(*image)) : NULL;
+	struct address_space *space = NULL;
+	int error = image ? open_program(image, dirfd, path, request) : -ENOMEM;
+
+	if (!error && !(space = address_space_new(image_stack_size())))
+		error = -ENOMEM;
+	if (!error && !end_other_threads(this_process())) {
+		address_space_put(space);
+		error = -EAGAIN;
+	}
+	if (!error) {
+		replace_program(image, space, path);
+		error = image_load(image, path, request);
+		if (error && job.started_at) {
+			mutex_lock(&tasks_lock);
+			process_begin_exit(this_process(), SIGSEGV,
+					   pcache_failure() ?:
+						   "its next program does not fit in memory");
+			mutex_unlock(&tasks_lock);
+		}
+	}
+	if (image) {
+		binary_close(&image->program);
+		binary_close(&image->interpreter);
+	}
+	kfree(image);
+	job_check_pcache();
+	return error;
+}
+
+/* Returns how many. */
+static int append_strings(struct text *strings, unsigned long pointers_at)
+{
+	for (int count = 0;; count++) {
+		size_t start = strings->length;
+		unsigned long at = 0;
+		char part[256];
+		int error;
+
+		if (pointers_at && get_user(at, pointers_at + count * sizeof(at)))
+			return -EFAULT;
+		if (!at)
+			return count;
+		do {
+			error = copy_string_from_user(part, at + (strings->length - start),
+						      sizeof(part));
+			if (error == -EFAULT)
+				return error;
+			text_append(strings, part, error ? sizeof(part) : strlen(part) + 1);
+			if (strings->failed || strings->length - start > MAX_STRING ||
+			    strings->length + count * sizeof(at) >
+				    min(MAX_STRINGS, image_stack_size() / 4))
+				return strings->failed ? -ENOMEM : -E2BIG;
+		} while (error);
+	}
+}
+
+SYSCALL(322, execveat, int dirfd, unsigned long user_path, unsigned long arguments_at,
+	unsigned long environment_at, int flags)
+{
+	struct exec_request request = { .argc = 0 };
+	char path[PATH_MAX];
+	int error = copy_string_from_user(path, user_path, sizeof(path));
+
+	if (error || flags & ~AT_EMPTY_PATH || (!*path && !flags))
+		return error ?: flags ? -EINVAL : -ENOENT;
+	request.argc = append_strings(&request.strings, arguments_at);
+	if (!request.argc)
+		text_append(&request.strings, "", ++request.argc);
+	request.envc = append_strings(&request.strings, environment_at);
+	error = min(min(request.argc, request.envc), 0) ?:
+			request.strings.failed		? -ENOMEM :
+							  do_execve(dirfd, path, &request);
+	kfree(request.strings.bytes);
+	return error;
+}
+
+SYSCALL(59, execve, unsigned long user_path, unsigned long arguments_at,
+	unsigned long environment_at)
+{
+	return sys_execveat(AT_FDCWD, user_path, arguments_at, environment_at, 0);
 }

@@ -1,181 +1,264 @@
-/* The life of a process, and the command `run`, which sees it through. */
-#include <lego/command.h>
-#include <lego/cut_short.h>
-#include <lego/node.h>
-#include <lego/smp.h>
-#include <lego/symbols.h>
+/* The table of processes, and their groups, sessions and limits. */
+#include <lego/mm.h>
 #include <lib/string.h>
 
-#include "../fs/files.h"
 #include "../mm/vma.h"
-#include "../pcache/pcache.h"
 #include "../user/syscall.h"
-#include "process.h"
 
-#define CALLERS_SHOWN 4
+#define DEFAULT_STACK (8UL << 20)
+#define MAX_OPEN_FILES (1 << 20)
+#define PRIO_PROCESS 0
+#define NICEST 19
 
-struct process process;
-
-static DEFINE_MUTEX(run_mutex);
-
-void process_init(void)
+static void set_defaults(struct process *process)
 {
-	on_each_cpu(user_mode_init_cpu, NULL);
-	syscall_init();
-	clocks_init();
+	for (int i = 0; i < RLIM_NLIMITS; i++)
+		process->limits[i] = (struct rlimit){ RLIM_INFINITY, RLIM_INFINITY };
+	process->limits[RLIMIT_STACK].soft = DEFAULT_STACK;
+	process->limits[RLIMIT_CORE].soft = 0;
+	process->limits[RLIMIT_NOFILE] = (struct rlimit){ 1024, MAX_OPEN_FILES };
+	process->limits[RLIMIT_NPROC] = (struct rlimit){ MAX_USER_THREADS, MAX_USER_THREADS };
+	process->limits[RLIMIT_SIGPENDING] = (struct rlimit){ 4096, 4096 };
+	process->group = process->session = process->pid;
+	process->umask = 022;
 }
 
-static void process_end(int status, const char *cause)
+struct process *process_new(struct process *parent)
 {
-	if (__atomic_exchange_n(&process.ending, true, __ATOMIC_SEQ_CST))
-		return;
-	process.ended_at = clock_ticks();
-	process.status = status;
-	format(process.cause, sizeof(process.cause), "%s", cause);
-	user_threads_interrupt();
+	struct process *process = processor_has_memory() && job.nr_processes < MAX_PROCESSES ?
+					  kzalloc(sizeof(*process)) :
+					  NULL;
+
+	if (!process)
+		return NULL;
+	process->pid = ++job.last_id;
+	if (parent)
+		memcpy((char *)process + offsetof(struct process, path),
+		       (char *)parent + offsetof(struct process, path),
+		       offsetof(struct process, node) - offsetof(struct process, path));
+	else
+		set_defaults(process);
+	process->parent = parent;
+	process->started_at = clock_ticks();
+	list_init(&process->threads);
+	list_init(&process->pending.queue);
+	list_add_tail(&process->node, &job.processes);
+	job.nr_processes++;
+	job.processes_started++;
+	timers_watch_cpu_limit(process);
+	return process;
 }
 
-void process_exit(int status)
+void process_free(struct process *process)
 {
-	process_end(status & 0xff, "");
+	timers_delete(process, true);
+	signal_discard(&process->pending, U64_MAX);
+	list_del(&process->node);
+	job.nr_processes--;
+	kfree(process);
 }
 
-void process_kill(const char *fmt, ...)
+void process_announce(struct process *process)
 {
-	char cause[sizeof(process.cause)];
-	va_list args;
-
-	va_start(args, fmt);
-	format_va(cause, sizeof(cause), fmt, args);
-	va_end(args);
-	process_end(-1, cause);
+	WRITE_ONCE(process->changes, process->changes + 1);
+	wake_up_all(&process->changed);
 }
 
-void process_cut_short(void)
+struct process *process_find(int pid)
 {
-	process_kill("the run was cut short (%s)", cut_short_reason());
+	struct process *process;
+
+	if (!pid)
+		return this_process();
+	for_each_process(process) if (process->pid == pid) return process;
+	return NULL;
 }
 
-/* Callers are shown as far as frame pointers lead to known functions. */
-static void append_place(char *text, size_t size)
+struct user_thread *user_thread_find(int id)
 {
-	const struct pt_regs *regs = user_regs();
-	unsigned long frame[2] = { regs->bp, 0 },
-		      code = user_code_address(current->program, regs->ip);
-	struct symbol function;
+	struct process *process;
+	struct user_thread *user;
 
-	if (symbol_lookup(code, &function))
-		format_append(text, size, " in %pS", (void *)code);
-	format_append(text, size, " at ip %#lx, thread %d", regs->ip, this_user_thread()->id);
-	for (int shown = 0;
-	     shown < CALLERS_SHOWN && frame[0] >= regs->sp && !get_user(frame, frame[0]); shown++) {
-		/* A name that is cut off cannot be demangled. */
-		if (!symbol_lookup(user_code_address(current->program, frame[1] - 1), &function) ||
-		    strlen(text) + strlen(function.name) + sizeof("; callers: ") > size)
-			break;
-		format_append(text, size, "%s %s", shown ? " <" : "; callers:", function.name);
+	if (!id)
+		return this_user_thread();
+	for_each_process(process)
+		for_each_thread(user, process) if (user->id == id && !user->leaving) return user;
+	return NULL;
+}
+
+void usage_add(struct usage *sum, const struct usage *more)
+{
+	sum->cpu_ticks += more->cpu_ticks;
+	sum->active_ticks += more->active_ticks;
+	sum->misses.all += more->misses.all;
+	sum->misses.remote += more->misses.remote;
+	sum->misses.wait_ticks += more->misses.wait_ticks;
+}
+
+struct usage process_usage(const struct process *process)
+{
+	struct usage sum = process->ended_threads;
+	const struct user_thread *user;
+
+	for_each_thread(user, process)
+	{
+		struct usage own = user_thread_usage(user);
+
+		usage_add(&sum, &own);
 	}
+	return sum;
 }
 
-void process_crash(const char *fmt, ...)
+SYSCALL(39, getpid, void)
 {
-	char cause[sizeof(process.cause)];
-	va_list args;
-
-	va_start(args, fmt);
-	format_va(cause, sizeof(cause), fmt, args);
-	va_end(args);
-	append_place(cause, sizeof(cause));
-	process_end(-1, cause);
+	return this_process()->pid;
 }
 
-static int run_to_the_end(struct output *out, int argc, const char **argv)
+SYSCALL(110, getppid, void)
 {
-	struct user_thread *first;
-	struct pt_regs regs;
-	bool started;
-
-	if (exec_program(out, argc, argv, &regs))
-		return -1;
-	first = user_thread_new();
-	if (first)
-		first->first_regs = regs;
-	process.started_at = clock_ticks();
-	summary_profile_running(true);
-	started = first && !user_thread_start(first);
-	if (started) {
-		user_threads_reap();
-		process_exit(process.first_thread_status);
-	}
-	summary_profile_running(false);
-	return started ? 0 : fail(out, "the processor is out of memory");
+	return WITH_PROCESS(process, 0, process->parent ? process->parent->pid : INIT_PID);
 }
 
-static int report_outcome(struct output *out)
+SYSCALL(121, getpgid, int pid)
 {
-	u64 us = ticks_to_ns(process.ended_at - process.started_at) / NSEC_PER_USEC;
+	return WITH_PROCESS(process, pid, process->group);
+}
 
-	syscall_report_unsupported(out);
-	if (process.cause[0])
-		return fail(out, "%s was ended: %s", process.program->path, process.cause);
-	if (process.status)
-		return fail(out, "%s exited with status %d", process.program->path, process.status);
-	out_line(out, "%s exited with status 0 after %llu.%06llu %s", process.program->path,
-		 us / 1000000, us % 1000000,
-		 clock_counts_instructions() ? "billion instructions" : "s");
+SYSCALL(111, getpgrp, void)
+{
+	return sys_getpgid(0);
+}
+
+SYSCALL(124, getsid, int pid)
+{
+	return WITH_PROCESS(process, pid, process->session);
+}
+
+static const struct process *member_of(int group)
+{
+	const struct process *process;
+
+	for_each_process(process) if (process->group == group) return process;
+	return NULL;
+}
+
+static long join_group(struct process *process, int group)
+{
+	const struct process *caller = this_process(), *member = member_of(group);
+
+	if (process != caller && process->parent != caller)
+		return -ESRCH;
+	if (process != caller && process->has_run_exec)
+		return -EACCES;
+	if (process->session != caller->session || process->session == process->pid ||
+	    (group != process->pid && (!member || member->session != caller->session)))
+		return -EPERM;
+	process->group = group;
 	return 0;
 }
 
-static int run_program(struct output *out, int argc, const char **argv)
+SYSCALL(109, setpgid, int pid, int group)
 {
-	const struct program *program = program_load(out, argv[0]);
-	int status;
-
-	if (!program || pcache_open(out))
-		return -1;
-	process = (struct process){ .program = program };
-	list_init(&process.threads);
-	syscall_reset();
-	exact_program(program->path, program->functions, program->nr_functions, program->elf.bias);
-	exact_phase(program->path);
-	if (vma_open() && files_open())
-		status = run_to_the_end(out, argc, argv) ?: report_outcome(out);
-	else
-		status = fail(out, "the processor is out of memory");
-	files_close();
-	vma_close();
-	if (!pcache_close() && !status)
-		status = fail(out, "%s", pcache_failure());
-	exact_phase(NULL);
-	return status;
+	return group < 0 ? -EINVAL :
+			   WITH_PROCESS(process, pid, join_group(process, group ?: process->pid));
 }
 
-static int run_command_entry(struct output *out, int argc, const char **argv)
+SYSCALL(112, setsid, void)
 {
-	int status;
-
-	if (!node_has_role(ROLE_PROCESSOR) || !this_node.memory_nodes)
-		return fail(out, "programs run on the processor, and need a memory node");
-	if (is_cut_short())
-		return fail(out, "the run is being cut short");
-	if (!mutex_trylock(&run_mutex))
-		return fail(out, "a program is running already, and only one can at a time");
-	status = run_program(out, argc, argv);
-	mutex_unlock(&run_mutex);
-	return status;
-}
-DEFINE_COMMAND(run, run_command_entry, 1, MAX_WORDS, "PROGRAM [ARG]...",
-	       "run a static Linux program");
-
-/* A program that has no thread yet ends by itself, at its first step into ring 3. */
-static void interrupt_program(void)
-{
-	if (READ_ONCE(process.nr_threads))
-		process_cut_short();
+	return WITH_PROCESS(process, 0,
+			    member_of(process->pid) ?
+				    -EPERM :
+				    (process->group = process->session = process->pid));
 }
 
-static void end_program(void)
+static long exchange_limit(struct process *process, unsigned int resource, const struct rlimit *new,
+			   struct rlimit *old)
 {
-	cut_short_take_over(&run_mutex, interrupt_program);
+	*old = process->limits[resource];
+	if (!new)
+		return 0;
+	if (new->soft > new->hard)
+		return -EINVAL;
+	if ((new->hard > old->hard && !process_is_root()) ||
+	    (resource == RLIMIT_NOFILE && new->hard > MAX_OPEN_FILES))
+		return -EPERM;
+	process->limits[resource] = *new;
+	timers_watch_cpu_limit(process);
+	return 0;
 }
-DEFINE_UNFINISHED_WORK(end_program);
+
+SYSCALL(302, prlimit64, int pid, unsigned int resource, unsigned long new_at, unsigned long old_at)
+{
+	struct rlimit new, old;
+
+	if (resource >= RLIM_NLIMITS)
+		return -EINVAL;
+	if (new_at && get_user(new, new_at))
+		return -EFAULT;
+	return WITH_PROCESS(process, pid, exchange_limit(process, resource, new_at ? &new : NULL, &old)) ?:
+		       old_at ? put_user(old, old_at) :
+				0;
+}
+
+SYSCALL(97, getrlimit, unsigned int resource, unsigned long limits_at)
+{
+	return sys_prlimit64(0, resource, 0, limits_at);
+}
+
+SYSCALL(160, setrlimit, unsigned int resource, unsigned long limits_at)
+{
+	return sys_prlimit64(0, resource, limits_at, 0);
+}
+
+SYSCALL(140, getpriority, int which, int pid)
+{
+	return which == PRIO_PROCESS ? WITH_PROCESS(process, pid, NICEST + 1) :
+				       unsupported("the priority of a group or a user", -EINVAL);
+}
+
+/* The scheduler has one priority, so only that can be asked for. */
+SYSCALL(141, setpriority, int which, int pid, int nice)
+{
+	long old = sys_getpriority(which, pid);
+
+	return old < 0 ? old : nice ? unsupported("priorities", -EACCES) : 0;
+}
+
+void rusage_fill(struct rusage *rusage, const struct usage *usage)
+{
+	u64 ns = ticks_to_ns(usage->cpu_ticks);
+
+	*rusage = (struct rusage){ .user = { ns / NSEC_PER_SEC, ns % NSEC_PER_SEC / NSEC_PER_USEC },
+				   .minor_faults = usage->misses.all - usage->misses.remote,
+				   .major_faults = usage->misses.remote };
+}
+
+SYSCALL(98, getrusage, int who, unsigned long rusage_at)
+{
+	struct rusage rusage;
+	struct usage usage;
+
+	if (who < -1 || who > 1)
+		return -EINVAL;
+	mutex_lock(&tasks_lock);
+	usage = who < 0 ? this_process()->children :
+		who	? user_thread_usage(this_user_thread()) :
+			  process_usage(this_process());
+	mutex_unlock(&tasks_lock);
+	rusage_fill(&rusage, &usage);
+	rusage.resident_kib =
+		who < 0 ? 0 : address_space_touched_pages(this_address_space()) * (PAGE_SIZE >> 10);
+	return put_user(rusage, rusage_at);
+}
+
+SYSCALL(100, times, unsigned long times_at)
+{
+	u64 times[4] = { 0 };
+
+	mutex_lock(&tasks_lock);
+	times[0] = ticks_to_ns(process_usage(this_process()).cpu_ticks) / NS_PER_CLOCK_TICK;
+	times[2] = ticks_to_ns(this_process()->children.cpu_ticks) / NS_PER_CLOCK_TICK;
+	mutex_unlock(&tasks_lock);
+	return (times_at ? put_user(times, times_at) : 0) ?:
+							    (long)(uptime_ns() / NS_PER_CLOCK_TICK);
+}

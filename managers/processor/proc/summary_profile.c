@@ -12,7 +12,7 @@ struct times {
 /* All guarded by profile_control_mutex: */
 static struct times counted;
 static struct times seen; /* of the running program, at the last look */
-static const struct program *last_program;
+static char last_program[PATH_SIZE];
 static int nr_programs; /* since the last reset */
 static bool running;
 
@@ -22,8 +22,8 @@ static void look_at_program(bool count)
 
 	if (!running)
 		return;
-	now.run = (READ_ONCE(process.ended_at) ?: clock_ticks()) - process.started_at;
-	now.active = process_active_ticks();
+	now.run = (READ_ONCE(job.ended_at) ?: clock_ticks()) - job.started_at;
+	now.active = job_active_ticks();
 	if (count) {
 		counted.run += max((s64)(now.run - seen.run), 0LL);
 		counted.active += max((s64)(now.active - seen.active), 0LL);
@@ -45,6 +45,7 @@ void summary_profile_reset(void)
 {
 	counted = (struct times){ 0 };
 	nr_programs = running;
+	process_profile_reset();
 }
 
 void summary_profile_running(bool now_running)
@@ -54,7 +55,7 @@ void summary_profile_running(bool now_running)
 	running = now_running;
 	seen = (struct times){ 0 };
 	nr_programs += running;
-	last_program = process.program;
+	format(last_program, sizeof(last_program), "%s", job.path);
 	mutex_unlock(&profile_control_mutex);
 }
 
@@ -77,7 +78,7 @@ DEFINE_KPCTL_VERB(summary, summary_verb, 1, 1, "on|off|reset", "the same as for 
 
 static bool a_program_has_run(void)
 {
-	return last_program;
+	return last_program[0];
 }
 
 static void time_row(struct report *report, const char *name, u64 ticks, bool known)
@@ -95,14 +96,14 @@ static int show_summary(struct output *out, const char *unused)
 	struct report report;
 	u64 waited, stolen, remote;
 
-	if (!last_program)
+	if (!last_program[0])
 		return fail(out, "no program has run yet: use `run`");
 	look_at_program(profiler_recording(pcache));
 	pcache_profile_totals(&totals);
 	waited = totals.remote_wait_ticks;
 	stolen = totals.steal_ticks;
 	remote = histogram_count(latency);
-	table_begin(&report, out, "summary", last_program->path, 18, columns);
+	table_begin(&report, out, "summary", last_program, 18, columns);
 	time_row(&report, "run", counted.run, true);
 	time_row(&report, "threads_active", counted.active, true);
 	table_row(&report, "remote_wait", ticks_to_ns(waited), percent_x100(waited, counted.active),

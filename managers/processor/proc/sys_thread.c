@@ -1,82 +1,27 @@
-/* System calls on threads and signals. No signal is ever delivered: one that would be, ends all. */
-#include <lego/mm.h>
+/* System calls on a thread's own state, and on where it runs. */
 #include <lego/smp.h>
+#include <lib/string.h>
 
 #include "../user/syscall.h"
 
-#define CLONE_THREAD_FLAGS 0x10d00 /* VM, FILES, SIGHAND and THREAD */
-#define CLONE_SETTLS 0x80000
-#define CLONE_PARENT_SETTID 0x100000
-#define CLONE_CHILD_CLEARTID 0x200000
-#define CLONE_CHILD_SETTID 0x1000000
 #define ARCH_SET_FS 0x1002
 #define ARCH_GET_FS 0x1003
-#define SIGABRT 6
-#define SIGRTMAX 64
-#define SS_DISABLE 2
+#define ROBUST_HEAD_SIZE 24
+#define SCHED_OTHER 0
+#define MEMBARRIER_COMMANDS 0x1f /* global and private, and the registering for them */
 
-struct clone_args {
-	u64 flags, pidfd, child_tid, parent_tid, exit_signal, stack, stack_size, tls;
+enum {
+	PR_SET_PDEATHSIG = 1,
+	PR_GET_PDEATHSIG,
+	PR_SET_NAME = 15,
+	PR_GET_NAME
 };
 
-SYSCALL(56, clone, unsigned long flags, unsigned long stack, unsigned long parent_tid,
-	unsigned long child_tid, unsigned long tls)
-{
-	struct user_thread *child;
-	int id;
-
-	if ((flags & CLONE_THREAD_FLAGS) != CLONE_THREAD_FLAGS)
-		return -ENOSYS;
-	if (!stack || stack > USER_END || (flags & CLONE_SETTLS && tls >= USER_END))
-		return -EINVAL;
-	child = user_thread_new();
-	if (!child)
-		return -ENOMEM;
-	id = child->id;
-	if ((flags & CLONE_PARENT_SETTID && put_user(id, parent_tid)) ||
-	    (flags & CLONE_CHILD_SETTID && put_user(id, child_tid))) {
-		kfree(child);
-		return -EFAULT;
-	}
-	local_irq_disable();
-	user_context_save(&child->context);
-	local_irq_enable();
-	child->context.fs_base = flags & CLONE_SETTLS ? tls : this_user_thread()->context.fs_base;
-	child->clear_id_at = flags & CLONE_CHILD_CLEARTID ? child_tid : 0;
-	child->first_regs = *user_regs();
-	child->first_regs.ax = 0;
-	child->first_regs.sp = stack;
-	return user_thread_start(child) ?: id;
-}
-
-SYSCALL(435, clone3, unsigned long arguments_at, size_t size)
-{
-	struct clone_args arguments;
-
-	if (size < sizeof(arguments))
-		return -EINVAL;
-	return get_user(arguments, arguments_at) ?:
-		       sys_clone(arguments.flags, arguments.stack + arguments.stack_size,
-				 arguments.parent_tid, arguments.child_tid, arguments.tls);
-}
-
-SYSCALL(60, exit, int status)
-{
-	if (this_user_thread()->id == PROCESS_ID)
-		process.first_thread_status = status;
-	user_thread_exit();
-}
-
-SYSCALL(231, exit_group, int status)
-{
-	process_exit(status);
-	user_thread_exit();
-}
-
-SYSCALL(39, getpid, void)
-{
-	return PROCESS_ID;
-}
+#define WITH_THREAD(name, id, expression)                                     \
+	WITH_PROCESS(caller, 0, ({                                            \
+			     struct user_thread *name = user_thread_find(id); \
+			     name ? (long)(expression) : -ESRCH;              \
+		     }))
 
 SYSCALL(186, gettid, void)
 {
@@ -89,10 +34,35 @@ SYSCALL(218, set_tid_address, unsigned long id_at)
 	return sys_gettid();
 }
 
-/* A thread cannot die alone while it holds a mutex, other than by its own wish. */
-SYSCALL(273, set_robust_list, void)
+SYSCALL(273, set_robust_list, unsigned long head_at, size_t size)
 {
+	if (size != ROBUST_HEAD_SIZE)
+		return -EINVAL;
+	this_user_thread()->robust_list = head_at;
 	return 0;
+}
+
+SYSCALL(274, get_robust_list, int id, unsigned long head_at, unsigned long size_at)
+{
+	unsigned long head = 0, size = ROBUST_HEAD_SIZE;
+
+	return WITH_THREAD(user, id, (head = user->robust_list, 0)) ?:
+		       put_user(head, head_at)			    ?:
+								      put_user(size, size_at);
+}
+
+static void do_nothing(void *unused)
+{
+}
+
+/* An interrupt orders a CPU's accesses, and one for every CPU serves each of the commands. */
+SYSCALL(324, membarrier, unsigned int command, unsigned int flags)
+{
+	if (flags || command & ~MEMBARRIER_COMMANDS || command & (command - 1))
+		return -EINVAL;
+	if (command)
+		on_each_cpu(do_nothing, NULL);
+	return command ? 0 : MEMBARRIER_COMMANDS;
 }
 
 SYSCALL(158, arch_prctl, int command, unsigned long address)
@@ -109,35 +79,85 @@ SYSCALL(158, arch_prctl, int command, unsigned long address)
 	return 0;
 }
 
+/* A thread's name is what the profilers call it. */
+SYSCALL(157, prctl, int command, unsigned long argument)
+{
+	char name[TASK_NAME_SIZE] = "";
+
+	switch (command) {
+	case PR_GET_NAME:
+		format(name, sizeof(name), "%s", this_user_thread()->name);
+		return put_user(name, argument);
+	case PR_SET_NAME:
+		if (copy_string_from_user(name, argument, sizeof(name) - 1) == -EFAULT)
+			return -EFAULT;
+		user_thread_set_name(name);
+		return 0;
+	case PR_GET_PDEATHSIG:
+		return put_user(this_process()->parent_death_signal, argument);
+	case PR_SET_PDEATHSIG:
+		return argument > SIGRTMAX ?
+			       -EINVAL :
+			       WITH_PROCESS(process, 0,
+					    (process->parent_death_signal = argument, 0));
+	}
+	return -ENOSYS;
+}
+
 SYSCALL(24, sched_yield, void)
 {
 	schedule();
 	return 0;
 }
 
-SYSCALL(204, sched_getaffinity, int id, size_t size, unsigned long mask_at)
+SYSCALL(145, sched_getscheduler, int id)
 {
-	bool own = !id || id == sys_gettid();
-	u64 mask =
-		own && current->pinned_cpu != ANY_CPU ? cpu_bit(current->pinned_cpu) : online_cpus;
-
-	return size < sizeof(mask) ? -EINVAL : put_user(mask, mask_at) ?: (long)sizeof(mask);
+	return id < 0 ? -EINVAL : WITH_THREAD(user, id, SCHED_OTHER);
 }
 
-/* The scheduler knows one CPU or all of them, and a thread can move only itself. */
+SYSCALL(143, sched_getparam, int id, unsigned long priority_at)
+{
+	int priority = 0;
+
+	return sys_sched_getscheduler(id) ?: put_user(priority, priority_at);
+}
+
+SYSCALL(204, sched_getaffinity, int id, size_t size, unsigned long mask_at)
+{
+	u64 mask = 0;
+
+	if (size < sizeof(mask) || size % sizeof(mask))
+		return -EINVAL;
+	return WITH_THREAD(user, id, (mask = user->allowed_cpus ?: online_cpus, 0)) ?:
+		       put_user(mask, mask_at)					    ?:
+		       (long)sizeof(mask);
+}
+
+void user_thread_obey_affinity(void)
+{
+	u64 mask = READ_ONCE(this_user_thread()->allowed_cpus);
+
+	WRITE_ONCE(current->allowed_cpus, mask);
+	if (mask && !(mask & cpu_bit(READ_ONCE(current->cpu))))
+		thread_pin(thread_pin(__builtin_ctzll(mask)));
+}
+
+/* Another thread moves itself, on its way to ring 3. */
+static long set_affinity(struct user_thread *user, u64 mask)
+{
+	WRITE_ONCE(user->allowed_cpus, mask == online_cpus ? 0 : mask);
+	user_thread_interrupt(user);
+	return 0;
+}
+
 SYSCALL(203, sched_setaffinity, int id, size_t size, unsigned long mask_at)
 {
 	u64 mask = 0;
 
 	if (copy_from_user(&mask, mask_at, min(size, sizeof(mask))))
 		return -EFAULT;
-	mask &= online_cpus;
-	if (!mask)
-		return -EINVAL;
-	if ((id && id != sys_gettid()) || (mask != online_cpus && mask & (mask - 1)))
-		return -ENOSYS;
-	thread_pin(mask == online_cpus ? ANY_CPU : __builtin_ctzll(mask));
-	return 0;
+	return mask & online_cpus ? WITH_THREAD(user, id, set_affinity(user, mask & online_cpus)) :
+				    -EINVAL;
 }
 
 SYSCALL(309, getcpu, unsigned long cpu_at, unsigned long node_at)
@@ -145,50 +165,4 @@ SYSCALL(309, getcpu, unsigned long cpu_at, unsigned long node_at)
 	u32 cpu = smp_processor_id(), node = 0;
 
 	return (cpu_at ? put_user(cpu, cpu_at) : 0) ?: node_at ? put_user(node, node_at) : 0;
-}
-
-SYSCALL(13, rt_sigaction, int signal, unsigned long new_at, unsigned long old_at)
-{
-	static const u64 default_action[4];
-
-	if (signal < 1 || signal > SIGRTMAX)
-		return -EINVAL;
-	return old_at ? put_user(default_action, old_at) : 0;
-}
-
-SYSCALL(14, rt_sigprocmask, int how, unsigned long new_at, unsigned long old_at)
-{
-	u64 none_blocked = 0;
-
-	return old_at ? put_user(none_blocked, old_at) : 0;
-}
-
-SYSCALL(131, sigaltstack, unsigned long new_at, unsigned long old_at)
-{
-	static const u64 no_stack[3] = { 0, SS_DISABLE, 0 };
-
-	return old_at ? put_user(no_stack, old_at) : 0;
-}
-
-SYSCALL(200, tkill, int id, int signal)
-{
-	if (signal < 0 || signal > SIGRTMAX)
-		return -EINVAL;
-	if (id != PROCESS_ID && !user_thread_exists(id))
-		return -ESRCH;
-	if (signal == SIGABRT)
-		process_crash("it aborted");
-	else if (signal)
-		process_crash("it sent itself signal %d, and no handler ever runs here,", signal);
-	return 0;
-}
-
-SYSCALL(234, tgkill, int process_id, int id, int signal)
-{
-	return process_id == PROCESS_ID ? sys_tkill(id, signal) : -ESRCH;
-}
-
-SYSCALL(62, kill, int process_id, int signal)
-{
-	return sys_tgkill(process_id ?: PROCESS_ID, PROCESS_ID, signal);
 }

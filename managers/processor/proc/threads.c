@@ -1,12 +1,17 @@
-/* A program's threads: their start and end, and the registers that a switch must carry along. */
-#include <lego/cut_short.h>
+/* Programs' threads: their start, their times, and the registers that a switch must carry along. */
 #include <lego/mm.h>
 #include <lego/smp.h>
+#include <lib/string.h>
+#include <lib/text.h>
 
-#include "../pcache/pcache.h"
+#include "../mm/vma.h"
 #include "process.h"
 
+#define MAX_REFUSALS 1000
+
 _Static_assert(sizeof(struct pt_regs) <= STACK_TOP_RESERVE, "ring 3's registers need more room");
+
+static void (*prepare_first)(void);
 
 static void switch_user_context(struct thread *previous, struct thread *next)
 {
@@ -24,224 +29,197 @@ static void switch_user_context(struct thread *previous, struct thread *next)
 }
 DEFINE_SWITCH_HOOK(switch_user_context);
 
-static void end_thread_if_asked(struct pt_regs *regs)
+static noinline void attend(struct pt_regs *regs)
 {
-	if (likely(!READ_ONCE(process.ending) && !is_cut_short()))
-		return;
-	local_irq_enable();
-	if (is_cut_short()) {
-		process_cut_short();
-		user_thread_show_backtrace();
-	}
-	user_thread_exit();
+	do {
+		local_irq_enable();
+		if (is_cut_short()) {
+			job_cut_short();
+			user_thread_show_backtrace();
+		}
+		signals_deliver(regs);
+		user_thread_obey_affinity();
+		local_irq_disable();
+	} while (signal_pending());
+}
+
+static void before_user_mode(struct pt_regs *regs)
+{
+	if (unlikely(signal_pending()))
+		attend(regs);
+}
+
+void user_thread_use_space(struct address_space *space)
+{
+	this_user_thread()->space = space;
+	WRITE_ONCE(current->code, &no_user_code);
+	thread_use_mm(space ? &space->pages->mm : &kernel_mm);
+	WRITE_ONCE(current->code, space ? &space->code : &no_user_code);
+}
+
+void user_thread_set_name(const char *name)
+{
+	struct user_thread *user = this_user_thread();
+	char printable[TASK_NAME_SIZE];
+
+	format(printable, sizeof(printable), "%s", name);
+	mutex_lock(&tasks_lock);
+	memcpy(user->name, printable, sizeof(printable));
+	if (user->id == user->process->pid)
+		memcpy(user->process->name, printable, sizeof(printable));
+	mutex_unlock(&tasks_lock);
+	make_printable(printable);
+	format(current->name, sizeof(current->name), "%s", printable);
 }
 
 static void user_thread_main(void *argument)
 {
 	struct user_thread *user = argument;
 
-	thread_use_mm(pcache_mm());
 	local_irq_disable();
-	current->program = process.program->number;
+	current->pid = user->process->pid;
 	current->user = user;
 	user->on_cpu_since = clock_ticks();
 	user_thread_set_active(user, true);
 	user_context_load(&user->context, current->stack + STACK_SIZE);
 	*user_regs() = user->first_regs;
+	local_irq_enable();
+	user_thread_use_space(user->space);
+	if (user->allowed_cpus)
+		user_thread_obey_affinity();
+	if (!user->space)
+		prepare_first();
+	if (user->set_id_at)
+		put_user(user->id, user->set_id_at);
 	enter_user_mode(user_regs());
 }
 
-struct user_thread *user_thread_new(void)
+struct user_thread *user_thread_new(struct process *process)
 {
-	struct user_thread *user = kzalloc(sizeof(*user));
+	struct user_thread *user = processor_has_memory() ? kzalloc(sizeof(*user)) : NULL;
 
 	if (!user)
 		return NULL;
 	user_context_init(&user->context);
-	format(user->name, sizeof(user->name), "%s",
-	       current->user ? this_user_thread()->name : process.program->path + 1);
-	user->id = PROCESS_ID + __atomic_fetch_add(&process.threads_started, 1, __ATOMIC_RELAXED);
-	user_return_handler = end_thread_if_asked;
+	list_init(&user->pending.queue);
+	user->process = process;
+	user->space = process->space;
+	user->id = process->nr_threads ? ++job.last_id : process->pid;
+	user_return_handler = before_user_mode;
 	return user;
 }
 
 /* Threads that have ended hold stacks until they are reaped, so wait for those rather than fail. */
 static struct thread *start_thread_retrying(struct user_thread *user)
 {
-	const char *name = current->user ? current->name : process.program->path + 1;
-
 	for (;;) {
 		struct thread *thread = NULL;
-		int reaped = process.threads_reaped;
+		int reaped = job.threads_reaped;
 
-		if (process.nr_threads < MAX_USER_THREADS)
-			thread = thread_start(name, ANY_CPU, user_thread_main, user);
-		if (thread || !process.threads_leaving)
+		if (job.nr_threads < MAX_USER_THREADS)
+			thread = thread_start(current->name, ANY_CPU, user_thread_main, user);
+		if (thread || !job.threads_leaving)
 			return thread;
-		mutex_unlock(&process.threads_lock);
-		wait_event(&process.thread_reaped, READ_ONCE(process.threads_reaped) != reaped);
-		mutex_lock(&process.threads_lock);
+		mutex_unlock(&tasks_lock);
+		wait_event(&job.thread_reaped, READ_ONCE(job.threads_reaped) != reaped);
+		mutex_lock(&tasks_lock);
 	}
 }
 
-int user_thread_start(struct user_thread *user)
+int user_thread_refuse(void)
 {
-	struct thread *thread;
+	if (++job.refusals == MAX_REFUSALS)
+		job_end(SIGKILL,
+			"it keeps asking for more processes or threads; the limit is 512 at a time");
+	return unsupported("more than 512 threads and processes", -EAGAIN);
+}
 
-	mutex_lock(&process.threads_lock);
-	thread = start_thread_retrying(user);
-	if (thread) {
-		user->thread = thread;
-		list_add_tail(&user->node, &process.threads);
-		process.nr_threads++;
-	}
-	mutex_unlock(&process.threads_lock);
-	if (!thread)
+int user_thread_start(struct user_thread *user, void (*prepare)(void))
+{
+	struct process *process = user->process;
+
+	prepare_first = prepare ?: prepare_first;
+	user->thread = start_thread_retrying(user);
+	if (!user->thread) {
 		kfree(user);
-	return thread ? 0 : -EAGAIN;
+		return user_thread_refuse();
+	}
+	list_add_tail(&user->node, &process->threads);
+	process->nr_threads++;
+	job.nr_threads++;
+	job.refusals = 0;
+	user->killed = current->user && process == this_process() && this_user_thread()->killed;
+	if (job.ending)
+		process_begin_exit(process, SIGKILL, "");
+	if (user->killed || process->exiting || process->stopped || process->pending.set)
+		user_thread_interrupt(user);
+	return 0;
 }
 
-bool user_thread_exists(int id)
+/* The interrupt's way back to ring 3 is what reaches a thread that is computing. */
+void user_thread_interrupt(struct user_thread *user)
 {
-	const struct user_thread *user;
-	bool found = false;
-
-	mutex_lock(&process.threads_lock);
-	list_for_each_entry(user, &process.threads, node)
-		found |= user->id == id && !user->leaving;
-	mutex_unlock(&process.threads_lock);
-	return found;
+	(void)__atomic_exchange_n(&user->attention, true, __ATOMIC_SEQ_CST);
+	if (user != current->user)
+		send_reschedule(wake_up_quietly(user->thread) |
+				cpu_bit(READ_ONCE(user->thread->cpu)));
 }
 
-static u64 cpu_ticks_of(const struct user_thread *user)
+struct usage user_thread_usage(const struct user_thread *user)
 {
-	u64 before, since;
+	u64 before, since, now, activity = READ_ONCE(user->activity);
 
 	do {
 		before = READ_ONCE(user->cpu_ticks);
 		since = READ_ONCE(user->on_cpu_since);
+		now = clock_ticks();
 	} while (before != READ_ONCE(user->cpu_ticks));
-	return before + (since ? clock_ticks() - since : 0);
+	return (struct usage){ before + (since ? max((s64)(now - since), 0LL) : 0),
+			       max((s64)(activity + (activity & 1 ? 2 * now : 0)), 0LL) / 2,
+			       user->misses };
 }
 
-u64 user_thread_cpu_ticks(void)
+u64 job_active_ticks(void)
 {
+	const struct process *process;
 	u64 ticks;
 
-	preempt_disable();
-	ticks = cpu_ticks_of(this_user_thread());
-	preempt_enable();
+	mutex_lock(&tasks_lock);
+	ticks = job.ended_active_ticks;
+	for_each_process(process) ticks +=
+		process->zombie ? 0 : process_usage(process).active_ticks;
+	mutex_unlock(&tasks_lock);
 	return ticks;
-}
-
-u64 process_cpu_ticks(void)
-{
-	const struct user_thread *user;
-	u64 ticks;
-
-	mutex_lock(&process.threads_lock);
-	ticks = process.ended_cpu_ticks;
-	list_for_each_entry(user, &process.threads, node)
-		ticks += user->ended ? 0 : cpu_ticks_of(user);
-	mutex_unlock(&process.threads_lock);
-	return ticks;
-}
-
-static u64 active_ticks_of(const struct user_thread *user)
-{
-	u64 activity = READ_ONCE(user->activity);
-
-	return max((s64)(activity + (activity & 1 ? 2 * clock_ticks() : 0)), 0LL) / 2;
-}
-
-u64 process_active_ticks(void)
-{
-	const struct user_thread *user;
-	u64 ticks;
-
-	mutex_lock(&process.threads_lock);
-	ticks = process.ended_active_ticks;
-	list_for_each_entry(user, &process.threads, node)
-		ticks += user->ended ? 0 : active_ticks_of(user);
-	mutex_unlock(&process.threads_lock);
-	return ticks;
-}
-
-void user_thread_exit(void)
-{
-	struct user_thread *user = this_user_thread();
-	u32 zero = 0;
-
-	/* First, since whoever joins this thread may start another at once. */
-	mutex_lock(&process.threads_lock);
-	user->leaving = true;
-	process.threads_leaving++;
-	mutex_unlock(&process.threads_lock);
-	if (user->clear_id_at && !READ_ONCE(process.ending) && !put_user(zero, user->clear_id_at))
-		futex_wake(user->clear_id_at, 1, U32_MAX);
-	mutex_lock(&process.threads_lock);
-	process.ended_cpu_ticks += user_thread_cpu_ticks();
-	process.ended_active_ticks += active_ticks_of(user);
-	user->ended = true;
-	process.threads_to_reap++;
-	mutex_unlock(&process.threads_lock);
-	wake_up_all(&process.thread_ended);
-	thread_exit();
 }
 
 void user_thread_block(u64 deadline)
 {
 	user_thread_set_active(this_user_thread(), false);
-	if (READ_ONCE(process.ending))
-		cancel_sleep();
-	else
-		schedule_until(deadline);
+	schedule_until(deadline);
 	user_thread_set_active(this_user_thread(), true);
 }
 
-static void do_nothing(void *unused)
+int sleep_interruptible(u64 deadline)
 {
-}
+	struct wait_queue nobody = { 0 };
 
-/* The interrupt's way back to ring 3 is what ends a thread that is computing. */
-void user_threads_interrupt(void)
-{
-	const struct user_thread *user;
-
-	mutex_lock(&process.threads_lock);
-	list_for_each_entry(user, &process.threads, node)
-		wake_up_thread(user->thread);
-	mutex_unlock(&process.threads_lock);
-	on_each_cpu_mask(READ_ONCE(pcache_mm()->cpus), do_nothing, NULL);
-}
-
-static struct user_thread *take_ended_thread(void)
-{
-	struct user_thread *user;
-
-	wait_event(&process.thread_ended, READ_ONCE(process.threads_to_reap));
-	mutex_lock(&process.threads_lock);
-	list_for_each_entry(user, &process.threads, node)
-		if (user->ended)
-			break;
-	list_del(&user->node);
-	process.threads_to_reap--;
-	mutex_unlock(&process.threads_lock);
-	return user;
+	return wait_interruptible(&nobody, false, deadline);
 }
 
 void user_threads_reap(void)
 {
-	while (READ_ONCE(process.nr_threads)) {
-		struct user_thread *user = take_ended_thread();
+	while (!list_empty(&job.ended_threads)) {
+		struct user_thread *user =
+			list_first_entry(&job.ended_threads, struct user_thread, node);
 
+		list_del(&user->node);
+		mutex_unlock(&tasks_lock);
 		thread_join(user->thread);
 		kfree(user);
-		mutex_lock(&process.threads_lock);
-		process.nr_threads--;
-		process.threads_leaving--;
-		process.threads_reaped++;
-		mutex_unlock(&process.threads_lock);
-		wake_up_all(&process.thread_reaped);
+		mutex_lock(&tasks_lock);
+		job.nr_threads--;
+		job.threads_leaving--;
+		job.threads_reaped++;
+		wake_up_all(&job.thread_reaped);
 	}
 }

@@ -1,20 +1,16 @@
-/* System calls that tell a program about its surroundings. It runs as root, alone. */
+/* System calls that tell a program about its surroundings. */
+#include <lego/node.h>
 #include <lib/string.h>
-#include <lib/text.h>
 
-#include "../fs/files.h"
+#include "../pcache/pcache.h"
 #include "syscall.h"
 
-#define RLIMIT_STACK 3
-#define RLIMIT_NOFILE 7
-#define RLIM_NLIMITS 16
-#define PR_SET_NAME 15
-#define PR_GET_NAME 16
-#define NAME_SIZE 16
+#define GETRANDOM_FLAGS 7
 
 void fill_random(void *bytes, size_t size)
 {
-	u64 state = clock_ticks();
+	static u64 calls;
+	u64 state = clock_ticks() ^ __atomic_fetch_add(&calls, 1, __ATOMIC_RELAXED) << 44;
 
 	for (size_t done = 0; done < size; done += sizeof(u64)) {
 		u64 word = random_next(&state);
@@ -23,13 +19,20 @@ void fill_random(void *bytes, size_t size)
 	}
 }
 
-SYSCALL(318, getrandom, unsigned long buffer, size_t size)
+SYSCALL(318, getrandom, unsigned long buffer, size_t size, unsigned int flags)
 {
 	char bytes[256];
+	size_t done = 0;
 
-	size = min(size, sizeof(bytes));
-	fill_random(bytes, size);
-	return copy_to_user(buffer, bytes, size) ?: (long)size;
+	if (flags & ~GETRANDOM_FLAGS)
+		return -EINVAL;
+	for (size_t step; done < size && !(done && signal_pending()); done += step) {
+		step = min(size - done, sizeof(bytes));
+		fill_random(bytes, step);
+		if (copy_to_user(buffer + done, bytes, step))
+			return (long)done ?: -EFAULT;
+	}
+	return done;
 }
 
 /* C libraries refuse to start on what looks like an old kernel, or another one. */
@@ -41,59 +44,21 @@ SYSCALL(63, uname, unsigned long names_at)
 	return put_user(names, names_at);
 }
 
-#define ROOT_ID_SYSCALL(number, name) \
-	SYSCALL(number, name, void)   \
-	{                             \
-		return 0;             \
-	}
-
-ROOT_ID_SYSCALL(102, getuid)
-ROOT_ID_SYSCALL(104, getgid)
-ROOT_ID_SYSCALL(107, geteuid)
-ROOT_ID_SYSCALL(108, getegid)
-ROOT_ID_SYSCALL(110, getppid)
-
-SYSCALL(105, setuid, int id)
+struct memory_sizes memory_sizes(void)
 {
-	return id ? -EPERM : 0;
+	u64 total = this_node.memory_limit * this_node.memory_nodes;
+
+	return (struct memory_sizes){ total,
+				      total - min(total, pcache_remote_pages() * PAGE_SIZE) };
 }
 
-SYSCALL(106, setgid, int id)
+SYSCALL(99, sysinfo, unsigned long info_at)
 {
-	return sys_setuid(id);
-}
+	struct memory_sizes sizes = memory_sizes();
+	struct {
+		u64 uptime, loads[3], total, free, unused[4], threads, high[2], unit;
+	} info = { uptime_ns() / NSEC_PER_SEC, .total = sizes.total, .free = sizes.free,
+		   .threads = READ_ONCE(job.nr_threads), .unit = 1 };
 
-SYSCALL(97, getrlimit, unsigned int resource, unsigned long limits_at)
-{
-	u64 limit = resource == RLIMIT_STACK  ? USER_STACK_SIZE :
-		    resource == RLIMIT_NOFILE ? NR_OPEN :
-						U64_MAX;
-	u64 limits[2] = { limit, limit };
-
-	return resource < RLIM_NLIMITS ? put_user(limits, limits_at) : -EINVAL;
-}
-
-SYSCALL(302, prlimit64, int process_id, unsigned int resource, unsigned long new_at,
-	unsigned long old_at)
-{
-	return new_at ? -EPERM : old_at ? sys_getrlimit(resource, old_at) : 0;
-}
-
-/* A thread's name is what the profilers call it. */
-SYSCALL(157, prctl, int command, unsigned long name_at)
-{
-	char name[NAME_SIZE] = "";
-
-	if (command == PR_GET_NAME) {
-		format(name, sizeof(name), "%s", this_user_thread()->name);
-		return put_user(name, name_at);
-	}
-	if (command != PR_SET_NAME)
-		return -ENOSYS;
-	if (copy_string_from_user(name, name_at, sizeof(name) - 1) == -EFAULT)
-		return -EFAULT;
-	memcpy(this_user_thread()->name, name, sizeof(name));
-	make_printable(name);
-	format(current->name, sizeof(current->name), "%s", name);
-	return 0;
+	return put_user(info, info_at);
 }

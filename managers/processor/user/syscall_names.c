@@ -67,3 +67,14 @@ void syscall_name(unsigned long number, char name[SYSCALL_NAME_SIZE])
 	else
 		format(name, SYSCALL_NAME_SIZE, "syscall_%lu", number);
 }
+
+const char *error_name(int negative_error)
+{
+#define NAME_OF(name, number) [number] = #name,
+	static const char *const names[] = { FOR_EACH_ERROR(NAME_OF) };
+	unsigned int number = -negative_error;
+
+	return number >= ERESTARTSYS			   ? "EINTR" :
+	       number < ARRAY_SIZE(names) && names[number] ? names[number] :
+							     "an unknown error";
+}

@@ -111,7 +111,7 @@ static int show_syscalls(struct output *out, const char *unused)
 
 static bool a_program_has_run(void)
 {
-	return process.program;
+	return job.path[0];
 }
 DEFINE_PROFILE_REPORT(syscalls, "/prof/syscalls", "the programs' system calls", show_syscalls,
 		      .closing_rank = 40, .has_news = a_program_has_run);

@@ -10,7 +10,7 @@ import re
 import socket
 from dataclasses import dataclass, field
 
-from legoprof.cluster.initrd import encode_command
+from legoprof.guest.initrd import encode_command
 from legoprof.cluster.pipes import BatchReader
 from legoprof.errors import RunError
 

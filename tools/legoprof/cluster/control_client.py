@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from legoprof.cluster import runtime
-from legoprof.cluster.initrd import encode_command
+from legoprof.guest.initrd import encode_command
 from legoprof.errors import RunError, UsageError
 
 SOCKET_NAME = "control"

@@ -8,11 +8,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from legoprof import layout
-from legoprof.cluster.host import read_input
 from legoprof.cluster.image import Image
 from legoprof.cluster.machine import Extension, Machine, memory_file
 from legoprof.cluster.options import RunOptions
 from legoprof.errors import RunError, UsageError
+from legoprof.guest.inputs import read_input
 
 FILE = "processor.exact"
 # The start of struct exact_layout, in include/lib/exact_abi.h.

@@ -13,12 +13,14 @@ from pathlib import Path
 from legoprof import nodes
 from legoprof.cluster.disk import Disk
 from legoprof.errors import UsageError
+from legoprof.guest import elf
+from legoprof.guest.initrd import Member
 
 # Every name that a run can write. Nothing else in the folder is touched.
-BINARIES, PREVIOUS = "binaries", ".previous"
+BINARIES, FILES, PREVIOUS = "binaries", "files", ".previous"
 RESULT_NAMES = ("stdout", "stderr", "processor.exact",
                 *(f"{node}.{kind}" for kind in ("log", "samples", "trace") for node in nodes.NAMES))
-_MARK = ".legoprof"  # tells a run's BINARIES from a folder of the user's
+_MARK = ".legoprof"  # tells a run's BINARIES and FILES from a folder of the user's
 
 
 def _make_fresh(parent: Path) -> Path:
@@ -43,13 +45,27 @@ def _lock(fd: int, folder: Path) -> None:
         pass  # NFS cannot lock a folder, which is no reason to refuse it
 
 
+def _our_folders(folder: Path) -> list[str]:
+    return [name for name in (BINARIES, FILES)
+            if not (folder / name).is_symlink() and (folder / name / _MARK).exists()]
+
+
+def make_files_folder(out: Path) -> Path:
+    """FILES, or a name like it if the user has that one."""
+    names = (out / (f"{FILES}.{number}" if number else FILES) for number in itertools.count())
+    place = next(name for name in names if not os.path.lexists(name))
+    place.mkdir()
+    (place / _MARK).touch()
+    return place
+
+
 def _require_ours(folder: Path) -> None:
     """Refuse a folder in which a name that a run needs stands for something of the user's."""
     for path in (folder / name for name in RESULT_NAMES):
         if path.is_dir() and not path.is_symlink():
             raise OSError(errno.EISDIR, f"{path} is a folder")
     binaries = folder / BINARIES
-    if os.path.lexists(binaries) and (binaries.is_symlink() or not (binaries / _MARK).exists()):
+    if os.path.lexists(binaries) and BINARIES not in _our_folders(folder):
         raise OSError(errno.ENOTEMPTY, f"{binaries} is not from a run")
 
 
@@ -57,8 +73,8 @@ def _clear(folder: Path) -> None:
     # Unlinked and not truncated: a link may lead to a copy that the user wants to keep.
     for name in RESULT_NAMES:
         (folder / name).unlink(missing_ok=True)
-    if (folder / BINARIES).exists():
-        shutil.rmtree(folder / BINARIES)
+    for name in _our_folders(folder):
+        shutil.rmtree(folder / name)
 
 
 def _set_aside(folder: Path) -> None:
@@ -74,14 +90,17 @@ def _set_aside(folder: Path) -> None:
     previous.mkdir(exist_ok=True)
     _require_ours(previous)
     _clear(previous)
-    for name in (*RESULT_NAMES, BINARIES):
+    for name in (*RESULT_NAMES, *_our_folders(folder)):
         with suppress(FileNotFoundError):
             (folder / name).rename(previous / name)
 
 
-def _keep_binaries(folder: Path, image: bytes, files: Mapping[str, bytes]) -> None:
+def _keep_binaries(folder: Path, image: bytes, files: Mapping[str, Member]) -> None:
     """As in the build folder, so that --kernel with this image finds the same sample programs."""
-    programs = {f"usr/{name}": data for name, data in files.items() if data.startswith(b"\x7fELF")}
+    # An installed program or library that has no lines would only take up room.
+    programs = {f"usr/{name}": member.data for name, member in files.items()
+                if not elf.refusal(member.data) and not name.startswith(".")
+                and ("/" not in name or elf.section(member.data, ".debug_line"))}
     for name, data in {_MARK: b"", "vmImage": image, **programs}.items():
         path = folder / BINARIES / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -91,10 +110,11 @@ def _keep_binaries(folder: Path, image: bytes, files: Mapping[str, bytes]) -> No
 def holds_result(out: Path, path: Path) -> bool:
     """Whether a run that saves in `out` writes, moves or removes `path`."""
     real, top = Path(os.path.realpath(path)), Path(os.path.realpath(out))
-    return any(real.is_relative_to(top / name) for name in (*RESULT_NAMES, BINARIES, PREVIOUS))
+    return any(real.is_relative_to(top / name)
+               for name in (*RESULT_NAMES, BINARIES, PREVIOUS, *_our_folders(top)))
 
 
-def claim(out: Path | None, image: bytes, files: Mapping[str, bytes],
+def claim(out: Path | None, image: bytes, files: Mapping[str, Member],
           resources: ExitStack) -> tuple[Path, Disk]:
     """The folder `out`, or a new one under ./runs, with only what the new run runs in it."""
     folder = out or Path("runs")

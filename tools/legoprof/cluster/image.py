@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from legoprof import layout
-from legoprof.cluster.host import read_input
 from legoprof.errors import UsageError
+from legoprof.guest.inputs import read_input
 
 MAX_IMAGE_BYTES = 256 << 20
 

@@ -5,14 +5,13 @@ import shlex
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from legoprof.cluster import accel, capture, folder, image, initrd, qemu, qemu_version, runtime
-from legoprof.cluster import program as programs
+from legoprof.cluster import accel, capture, folder, image, qemu, qemu_version, runtime
 from legoprof.cluster.awake import AwakeLoop
 from legoprof.cluster.control_server import ControlServer
 from legoprof.cluster.cut_short import Reason
@@ -32,7 +31,9 @@ from legoprof.cluster.supervisor import Supervisor
 from legoprof.cluster.terminal import Terminal
 from legoprof.cluster.timer_thread import TimerThreads
 from legoprof.cluster.trace import TraceFiles
+from legoprof.cluster.written_files import WrittenFiles
 from legoprof.errors import Interrupted, RunError, UsageError
+from legoprof.guest import initrd, missing, work
 
 _LAST_OUTPUT_SECONDS = 3.0
 # timeout(1) signals its child and then its group, which is not a second Ctrl-C.
@@ -46,7 +47,7 @@ class RunResult:
     accel: str
     failure: str | None
     kernel: Path = Path()  # where the user has the image, and the files
-    files: Sequence[Path] = ()
+    files: Mapping[str, Path] = field(default_factory=dict)
 
     @property
     def status(self) -> int:
@@ -59,17 +60,13 @@ class RunResult:
         return self
 
 
-def _pack_work(options: RunOptions, kernel: Path) -> tuple[list[Path], dict[str, bytes]]:
-    files, commands = [*options.files], [*options.commands]
+def _pack_work(options: RunOptions, kernel: Path) -> work.Work:
+    commands = [*options.commands]
     if options.trace is not None:
         commands[:0] = [f"echo trace {shlex.quote(options.trace)} on > /prof/kpctl",
                         "echo opstart > /prof/kpctl"]
-    if options.program:
-        path = programs.locate(options.program[0], kernel)
-        commands.append(programs.command(path, options.program[1:], files))
-        files.append(path)
-    return files, initrd.collect(files, commands,
-                                 redirected_input() if options.simulation else None)
+    return work.prepare(kernel, commands, options.program, options.files, options.folders,
+                        options.environment, redirected_input() if options.simulation else None)
 
 
 def run_cluster(options: RunOptions, extensions: Sequence[Extension] = (),
@@ -85,8 +82,11 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = (),
     if options.trace is not None and not kernel.has("PROFILING_TRACE"):
         raise UsageError(f"--trace: {kernel.path} was built without CONFIG_PROFILING_TRACE; "
                          "turn it on with `make menuconfig`")
-    plan = make_plan(options, kernel)
-    paths, files = _pack_work(options, kernel.path)
+    given = _pack_work(options, kernel.path)
+    files = given.members
+    options = replace(options, bench=options.bench and not given.is_installed)
+    plan = make_plan(options, kernel, sum(len(member.data) for member in files.values()),
+                     given.tree_size)
     if options.pcap:
         capture.check_path(options.pcap, options.out)
     program = qemu.find()
@@ -110,7 +110,7 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = (),
                                      bool(options.simulation), options.append)
             first = plan.machines[0]
             if (emulator.accel == "tcg" and not emulator.deterministic and first.cpus > 1
-                    and first.role != "memory" and (options.program or options.files)):
+                    and first.role != "memory" and (options.program or given.sources)):
                 qemu_version.require_atomic_paging(program)
             archive = memory_file("initrd", initrd.pack(files), resources)
             first.arguments += ["-initrd", first.inherit(archive)]
@@ -119,6 +119,7 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = (),
 
             parts = [plan.link, ControlServer(sockets, out, bool(options.simulation)), *extensions]
             parts.append(Stdio(out, terminal, not (options.interactive or options.simulation)))
+            parts.append(WrittenFiles(out, terminal.notice))
             if kernel.has("PROFILING_TRACE"):
                 parts.append(TraceFiles(out))
             parts.append(Sampling(out, kernel.has("PROFILING_SAMPLING")))
@@ -136,7 +137,11 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = (),
             terminal.notice(f"booting {_describe(plan.machines)} under {emulator.accel}, "
                             f"transport {plan.transport}")
             session = _Session(options, emulator, out, disk, terminal, resources)
-            result = replace(session.run(plan.machines, parts), kernel=kernel.path, files=paths)
+            result = replace(session.run(plan.machines, parts), kernel=kernel.path,
+                             files=given.sources)
+        if result.failure and (log := result.logs.get("processor")):
+            hint = missing.hint(log, works_at_root=".cwd" not in files)
+            result = replace(result, failure=result.failure + hint)
         last_lines = conclude(result)
         if not options.quiet:
             terminal.say(last_lines)

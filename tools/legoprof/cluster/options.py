@@ -49,6 +49,8 @@ class RunOptions:
     machine: MachineCosts | None = None
     bench: bool = True
     files: Sequence[Path] = ()
+    folders: Sequence[Path] = ()  # shown at the same absolute paths
+    environment: Sequence[str] = ()  # NAME=VALUE
     commands: Sequence[str] = ()
     program: Sequence[str] = ()  # a path and its arguments; it runs after the commands
     pcache: int | None = None  # bytes

@@ -1,6 +1,6 @@
 """Decides, from the options and the image, which machines to boot and what to tell each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from legoprof.cluster import host, transports
 from legoprof.cluster.image import Image
@@ -12,7 +12,7 @@ from legoprof.errors import UsageError
 # Leaves room, in the kernel's buffer, for the words that the launcher adds.
 MAX_APPEND_BYTES = 1536
 _LINE_BYTES = 4096
-_PCACHE_ROOM = 64 * MIB  # what the default RAM has to spare, beside the largest files
+_PCACHE_ROOM, _FILE_ROOM = 64 * MIB, 64 * MIB  # what the default RAM has to spare
 
 
 @dataclass(frozen=True)
@@ -124,11 +124,14 @@ def _simulate(machine: Machine, options: RunOptions, image: Image) -> None:
         machine.words["rpc.runs"] = 200
 
 
-def make_plan(options: RunOptions, image: Image) -> Plan:
+def make_plan(options: RunOptions, image: Image, initrd_size: int = 0, tree_size: int = 0) -> Plan:
+    """The memory nodes get room for the files of the tree, so that --memory is the programs'."""
+    options = replace(options, memory=options.memory + tree_size // MIB * MIB)
     if len(options.append.encode(errors="replace")) > MAX_APPEND_BYTES:
         raise UsageError(f"--append is longer than the limit of {MAX_APPEND_BYTES} bytes")
     memory_nodes = _memory_nodes(options, image)
     plan = _topology(options, image, memory_nodes)
+    plan.machines[0].ram += max(tree_size, initrd_size - _FILE_ROOM) // MIB * MIB
     cores = host.usable_cores()
     for machine in plan.machines:
         machine.words.update(role=machine.role, node=machine.node, memory_nodes=memory_nodes,

@@ -19,6 +19,7 @@ class Port(IntEnum):
     TRACE = 3
     SAMPLES = 4
     STDIN = 5
+    FILES = 6
 
     @property
     def chardev(self) -> str:
@@ -32,15 +33,18 @@ def add_port(machine: Machine, port: Port) -> None:
     machine.arguments += ["-device", f"virtserialport,nr={port.value},chardev={port.chardev}"]
 
 
+def send_port_to(machine: Machine, port: Port, fd: int) -> None:
+    machine.arguments += ["-chardev", f"file,id={port.chardev},path={machine.inherit(fd)}"]
+    add_port(machine, port)
+
+
 def save_port(machine: Machine, port: Port, path: Path, resources: ExitStack) -> None:
     """Have QEMU itself write all that the node sends to a file."""
     try:
         stream = resources.enter_context(open(path, "wb"))
     except OSError as error:
         raise RunError(f"cannot write {path}: {error.strerror}; choose another --out") from None
-    machine.arguments += ["-chardev",
-                          f"file,id={port.chardev},path={machine.inherit(stream.fileno())}"]
-    add_port(machine, port)
+    send_port_to(machine, port, stream.fileno())
 
 
 def saved_ports(machine: Machine) -> list[Port]:

@@ -9,13 +9,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from legoprof.cluster import ports
-from legoprof.cluster.initrd import MAX_TOTAL_BYTES
 from legoprof.cluster.keyboard import read_standard_input
 from legoprof.cluster.machine import Extension, Machine, socket_pair
 from legoprof.cluster.node import Node
 from legoprof.cluster.ports import Port
 from legoprof.cluster.terminal import Terminal
 from legoprof.errors import UsageError
+from legoprof.guest.initrd import MAX_TOTAL_BYTES
 
 _MOST_SHOWN = 64 << 10
 _LOOK_SECONDS = 0.1

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from legoprof import layout
-from legoprof.cluster import image, initrd, program
+from legoprof.cluster import image
+from legoprof.guest import initrd, program
 from legoprof.cluster.options import RunOptions
 from legoprof.errors import UsageError
 from legoprof.iso import disc, menu
@@ -111,8 +112,12 @@ def main(args: argparse.Namespace) -> int:
     if args.program and not runs_programs:
         raise UsageError(f"{kernel.path} has one manager, and a program needs both; rebuild it")
     if args.program:
-        files.append(program.locate(args.program[0], kernel.path))
-        commands.append(program.command(files[-1], args.program[1:], args.file))
+        path, is_static = program.locate(args.program[0], kernel.path)
+        if not is_static:
+            raise UsageError(f"{path} is a script or dynamically linked, and an image takes only "
+                             "static programs; link it with -static")
+        files.append(path)
+        commands.append(program.command(f"/{path.name}", args.program[1:], args.file))
     samples = _samples(kernel, files) if runs_programs else []
     if not commands and not args.interactive:
         commands = [_DEFAULT_PROGRAM if any(path.name == "scan" for path in samples)

@@ -64,10 +64,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-bench", action="store_true", help="skip the boot benchmarks")
     add("--file", type=_path, action="append", default=[], metavar="PATH",
         help="put a file at /BASENAME on the processor; may be repeated")
+    add("--dir", type=_path, action="append", default=[], metavar="PATH",
+        help="show a copy of this folder, or file, at the same absolute path; may be repeated")
+    add("--env", action="append", default=[], metavar="NAME=VALUE",
+        help="set this in the program's environment; may be repeated")
     add("-c", dest="commands", action="append", default=[], metavar="COMMAND",
         help="run a console command after the boot; may be repeated")
     add("program", nargs="*", metavar="-- PROGRAM ARG",
-        help="then run this static Linux x86-64 program, or a sample such as scan")
+        help="then run this Linux x86-64 program, or a sample such as scan")
     add("--trace", metavar="EVENTS",
         help="trace these events on all nodes from the start: all, or a list such as pcache,rpc")
     add("--exact", action="store_true",
@@ -104,7 +108,8 @@ def main(args: argparse.Namespace) -> int:
         memory_cpus=args.memory_cpus, memory=parse_size("--memory", args.memory),
         transport=args.transport, accel=args.accel, deterministic=args.deterministic,
         machine=None if args.machine is None else costs.load(args.machine),
-        bench=not args.no_bench, files=args.file, commands=args.commands,
+        bench=not args.no_bench, files=args.file, folders=args.dir, environment=args.env,
+        commands=args.commands,
         program=args.program, pcache_ways=args.pcache_ways, pcache_policy=args.pcache_policy,
         pcache=None if args.pcache is None else parse_size("--pcache", args.pcache),
         prefetch=args.prefetch, link_delay=parse_time("--link-delay", args.link_delay),

@@ -43,7 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     plugins.add_test_packages()
-    from legoprof.cluster import image, initrd
+    from legoprof.cluster import image
+    from legoprof.guest import initrd
     from soak import boots, schedule
 
     kinds = list(dict.fromkeys(args.only.split(","))) if args.only else list(boots.KINDS)

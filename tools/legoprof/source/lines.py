@@ -30,7 +30,13 @@ Chain = tuple[Place, ...]  # innermost first: each is inlined in the next
 
 def binary(folder: str | Path, name: str) -> Path:
     """A run folder's copy of the kernel, or of the program that the node had at that path."""
-    return Path(folder, BINARIES, name if name == KERNEL else f"usr/{os.path.basename(name)}")
+    inside = name if name == KERNEL else "usr" + os.path.normpath(f"/./{name}")
+    return Path(folder, BINARIES, inside)
+
+
+def _is_kept_whole(path: Path) -> bool:
+    """Of installed programs and libraries, a run keeps only those that have lines."""
+    return BINARIES in (path.parent.name, path.parent.parent.name) and not path.name.startswith("[")
 
 
 def _place(function: str, position: str) -> Place:
@@ -57,6 +63,8 @@ def _ask(path: Path, addresses: Iterable[int]) -> str:
 
 def look_up(path: Path, addresses: Iterable[int], bias: int = 0) -> dict[int, Chain]:
     """Every address has a chain of at least one place."""
+    if not path.is_file() and not _is_kept_whole(path):
+        return dict.fromkeys(addresses, (Place("??", "", 0),))
     if not path.is_file():
         raise UsageError(f"there is no {path}, which has the lines; keep a run folder whole")
     wanted = sorted(set(addresses))

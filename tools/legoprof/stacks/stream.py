@@ -17,6 +17,7 @@ from legoprof.errors import UsageError
 
 MAGIC = b"LEGOSMP1"
 TIMER, TRACE_ME, KERNEL, FUNCTION, PROGRAM, MARKER, TOTALS, RESET = range(8)
+UNNAMED_CODE = 0x1000
 PROGRAM_SHIFT = 48
 KERNEL_HALF = 1 << 63
 
@@ -114,7 +115,9 @@ class SampleFile:
             size, name = self.functions[self._starts[index - 1]]
             if address < self._starts[index - 1] + size:
                 return name
-        return "[unknown]" if address >= KERNEL_HALF else "[user]"
+        # A library's name, for its code that has no symbol, stands at a fixed address.
+        size, name = self.functions.get(address - plain_address(address) + UNNAMED_CODE, (1, ""))
+        return name if not size else "[unknown]" if address >= KERNEL_HALF else "[user]"
 
     def events(self, start: int = len(MAGIC),
                end: int | None = None) -> Iterator[Samples | Marker | Reset]:

@@ -21,7 +21,7 @@ static __always_inline void exact_note(enum exact_note_kind kind, u64 a, u64 b, 
 	exact_mark(EXACT_NOTE, "nop");
 }
 
-sim_service_t sim_do_note_phase, sim_do_note_program, sim_do_note_probe;
+sim_service_t sim_do_note_phase, sim_do_note_program, sim_do_note_exec, sim_do_note_probe;
 
 #define exact_call(service, a, b, c, d)                                            \
 	do {                                                                       \
@@ -42,6 +42,9 @@ sim_service_t sim_do_note_phase, sim_do_note_program, sim_do_note_probe;
 
 #define exact_program(path, functions, count, bias) \
 	exact_call(sim_do_note_program, path, functions, count, bias)
+
+/* The calling thread has left its program for another. */
+#define exact_exec() exact_call(sim_do_note_exec, 0, 0, 0, 0)
 
 /* Sets *taken if the plugin is there, and will record the function's calls in the point. */
 #define exact_probe(function, point, taken) exact_call(sim_do_note_probe, function, point, taken, 0)

@@ -50,8 +50,8 @@ pte_t *pte_lookup(struct mm *mm, unsigned long address, bool create);
 /* The first entry that is not zero, from *address up to end; *address is moved to it. Or NULL. */
 pte_t *pte_find_next(struct mm *mm, unsigned long *address, unsigned long end);
 
-/* Frees the range's empty tables. Flushes it from every TLB if there was one, or if `stale`. */
-void free_page_tables(struct mm *mm, unsigned long start, unsigned long end, bool stale);
+/* Frees the range's empty tables. Flushes it from every TLB if there was one. */
+void free_page_tables(struct mm *mm, unsigned long start, unsigned long end);
 
 /* False if out of memory. mm_destroy frees the tables, not the pages that they map. */
 bool mm_init(struct mm *mm);

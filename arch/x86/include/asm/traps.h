@@ -18,6 +18,7 @@ static inline bool user_mode(const struct pt_regs *regs)
 
 enum {
 	VECTOR_NMI = 2,
+	VECTOR_BREAKPOINT = 3, /* the only one that ring 3 may raise */
 	VECTOR_DOUBLE_FAULT = 8,
 	VECTOR_PAGE_FAULT = 14,
 	VECTOR_MACHINE_CHECK = 18,

@@ -18,6 +18,10 @@ void user_mode_init_cpu(void *unused);
 /* As a program finds it at its start. */
 void user_context_init(struct user_context *context);
 
+/* For the calling thread: loads a state that a program has had its hands on, or with NULL the first. */
+void user_context_replace_fpu(struct user_context *context, const void *state);
+size_t fpu_state_size(void);
+
 /* With interrupts off. Loading also sets the stack that ring 3 enters the kernel on. */
 void user_context_save(struct user_context *context);
 void user_context_load(const struct user_context *context, unsigned long stack_top);

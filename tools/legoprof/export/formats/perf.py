@@ -8,6 +8,7 @@ import argparse
 import functools
 import re
 import struct
+from collections.abc import Callable
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -37,6 +38,7 @@ _KERNEL_NAME = "[kernel.kallsyms]"
 _FIRST_MARKER_THREAD = 1 << 30
 _PERF_MAX_STACK = 127  # it shows no more frames
 _USUAL_BASE, _USER_END = 0x400000, 1 << 47
+_WINDOW = 1 << 32  # all libraries have the same addresses in a profile, so each gets its own here
 _CUT_ADDRESS = _USER_END - 4096  # of a made-up outermost caller; no program has this page
 
 
@@ -54,16 +56,17 @@ def _attribute(event: int) -> bytes:
                            _SAMPLE_FIELDS, 0, _FLAGS)
 
 
-def _chain(frames: bytes, cut: bool) -> tuple[int, bytes, int | None]:
-    """The sampled address, perf's call chain, and the number of the program in it."""
+def _chain(frames: bytes, cut: bool,
+           place: Callable[[int], int]) -> tuple[int, bytes, set[int]]:
+    """The sampled address, perf's call chain, and the numbers of the programs in it."""
     addresses = stream.addresses(frames)[:_PERF_MAX_STACK - cut]
     kernel = [address for address in addresses if address >= KERNEL_HALF]
     user = [address for address in addresses if address < KERNEL_HALF]
     chain = [*[_CONTEXT_KERNEL] * bool(kernel), *kernel,
-             *[_CONTEXT_USER] * bool(user or cut), *map(stream.plain_address, user),
+             *[_CONTEXT_USER] * bool(user or cut), *map(place, user),
              *[_CUT_ADDRESS] * cut]
     return (chain[1] if chain else 0, struct.pack(f"<{1 + len(chain)}Q", len(chain), *chain),
-            user[0] >> stream.PROGRAM_SHIFT if user else None)
+            {address >> stream.PROGRAM_SHIFT for address in user})
 
 
 class _Records:
@@ -78,6 +81,11 @@ class _Records:
         self._markers = 0
         self._around_time = functools.lru_cache(maxsize=1 << 17)(
             lambda likeness: self._prepare(stream.sample_like(likeness)))
+        # Where a static program is linked as usual, the program itself can replace our file.
+        usual = {start >> stream.PROGRAM_SHIFT for start in file.functions
+                 if _USUAL_BASE <= stream.plain_address(start) < 1 << 31}
+        self._unmoved = min((each for each in usual if file.programs.get(each, "").count("/") == 1),
+                            default=None)
         start, end = file.text
         self._map(-1, start, max(end - start, 0), start, f"{_KERNEL_NAME}_text")
 
@@ -114,38 +122,45 @@ class _Records:
         path = Path(f"{self._output}.programs", place, name or "program").absolute()
         path.parent.mkdir(parents=True, exist_ok=True)
         path.unlink(missing_ok=True)
-        path.write_bytes(symbol_file.build(base, _USER_END - base, functions))
+        path.write_bytes(symbol_file.build(base, _WINDOW - base % _WINDOW, functions))
         return str(path)
 
     @functools.cached_property
     def _cut_path(self) -> str:
         return self._save_symbols("", "cut", _CUT_ADDRESS, [(_CUT_ADDRESS, 1, CUT)])
 
+    def _place(self, address: int) -> int:
+        program = address >> stream.PROGRAM_SHIFT
+        # Code that has no symbol takes its library's name, which stands at a fixed address.
+        unnamed = (program << stream.PROGRAM_SHIFT) + stream.UNNAMED_CODE
+        if self._file.function_at(address) == self._file.functions.get(unnamed, (0, None))[1]:
+            address = unnamed
+        return address % _WINDOW + (program != self._unmoved) * (program + 1) * _WINDOW
+
     def _save_names(self, program: int) -> tuple[int, str]:
         """Returns the address that the file is mapped at, and its path."""
-        functions = [(stream.plain_address(start), size, names.demangle(name))
-                     for start, (size, name) in sorted(self._file.functions.items())
-                     if start >> stream.PROGRAM_SHIFT == program]
-        # Where a static program is linked as usual, the program itself can replace this file.
-        base = _USUAL_BASE if functions and _USUAL_BASE <= functions[0][0] < 1 << 31 else 0
+        functions = sorted((self._place(start), size or 1, names.demangle(name))
+                           for start, (size, name) in self._file.functions.items()
+                           if start >> stream.PROGRAM_SHIFT == program)
+        base = _USUAL_BASE if program == self._unmoved else (program + 1) * _WINDOW
         name = re.sub(r"[^\w+-]", "_", self._file.programs.get(program, "").lstrip("/"))[:100]
         return base, self._save_symbols(str(program), name, base, functions)
 
     def _prepare(self, sample: Sample) -> tuple[bytes, bytes]:
         """Writes what perf must know first. Returns the record before its time, and after it."""
-        address, chain, program = _chain(sample.frames, sample.cut)
+        address, chain, programs = _chain(sample.frames, sample.cut, self._place)
         thread = sample.thread % (1 << 31)
         if thread not in self._threads:
             self._name_thread(thread, sample.thread_name)
         if sample.cut and thread not in self._with_cut:
             self._with_cut.add(thread)
             self._map(thread, _CUT_ADDRESS, _USER_END - _CUT_ADDRESS, 0, self._cut_path)
-        if program is not None and (thread, program) not in self._mapped:
+        for program in sorted(each for each in programs if (thread, each) not in self._mapped):
             self._mapped.add((thread, program))
             if program not in self._programs:
                 self._programs[program] = self._save_names(program)
             base, path = self._programs[program]
-            self._map(thread, base, _CUT_ADDRESS - base, 0, path)
+            self._map(thread, base, _WINDOW - base % _WINDOW, 0, path)
         after = _AFTER_TIME.pack(sample.cpu, sample.period or 1) + chain
         return _BEFORE_TIME.pack(
             _RECORD_SAMPLE, _IN_KERNEL if address >= KERNEL_HALF else _IN_USER,

@@ -1,21 +1,30 @@
-"""Packs the user's files and console commands into the flat cpio archive that the kernel reads."""
+"""Packs the user's files and console commands into the cpio archive that the kernel reads."""
 
 import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from legoprof.cluster import debug_link
-from legoprof.cluster.host import read_input
 from legoprof.errors import UsageError
+from legoprof.guest import debug_link
+from legoprof.guest.inputs import read_input
 
 MAX_COMMAND_BYTES = 4095
-MAX_TOTAL_BYTES = 128 << 20
+MAX_TOTAL_BYTES = 1 << 30
+SYMBOLS = ".symbols/"  # before a name; that member stands just before the file's
 
 _SCRIPT = ".rc"
 _TRAILER = "TRAILER!!!"
 _STANDARD_INPUT = ".stdin"
-_RESERVED_NAMES = (_SCRIPT, _STANDARD_INPUT, _TRAILER, "prof", "sys", "dev")
+_RESERVED_NAMES = (_SCRIPT, _STANDARD_INPUT, _TRAILER, ".symbols", ".env", ".cwd", ".args", "prof",
+                   "proc", "sys", "dev")
+
+
+class Member(NamedTuple):
+    data: bytes  # of a link, its target
+    mode: int = 0o100755
+    mtime: int = 0
 
 
 def encode_command(command: str) -> bytes:
@@ -34,18 +43,20 @@ def _pad(data: bytes) -> bytes:
     return data + bytes(-len(data) % 4)
 
 
-def pack(members: Mapping[str, bytes]) -> bytes:
-    """A newc archive with no times or owners, so that equal inputs give equal boots."""
+def pack(members: Mapping[str, Member]) -> bytes:
+    """A newc archive with no owners, so that equal inputs give equal boots."""
     parts = []
-    for inode, (name, data) in enumerate([*members.items(), (_TRAILER, b"")], start=1):
+    for inode, (name, (data, mode, mtime)) in enumerate(
+            [*members.items(), (_TRAILER, Member(b""))], start=1):
         path = os.fsencode(name) + b"\0"
-        fields = (inode, 0o100755, 0, 0, 1, 0, len(data), 0, 0, 0, 0, len(path), 0)
-        parts += [_pad(b"070701" + b"".join(b"%08X" % n for n in fields) + path), _pad(data)]
+        fields = (inode, mode, 0, 0, 1, mtime % (1 << 32), len(data), 0, 0, 0, 0, len(path), 0)
+        parts += [_pad(b"070701" + b"".join(b"%08X" % n for n in fields) + path), data,
+                  bytes(-len(data) % 4)]
     return b"".join(parts)
 
 
 def collect(files: Sequence[Path], commands: Sequence[str] | None,
-            standard_input: bytes | None = None) -> dict[str, bytes]:
+            standard_input: bytes | None = None, taken: int = 0) -> dict[str, Member]:
     """Without a script, not even an empty one, the kernel command line alone says what to do."""
     members = {}
     if commands is not None:
@@ -53,7 +64,7 @@ def collect(files: Sequence[Path], commands: Sequence[str] | None,
     if standard_input is not None:
         members[_STANDARD_INPUT] = standard_input
     sources: dict[str, Path] = {}
-    total = sum(map(len, members.values()))
+    total = taken + sum(map(len, members.values()))
     for path in files:
         if path.name in _RESERVED_NAMES:
             raise UsageError(f"--file {path}: the kernel keeps the name /{path.name}; rename it")
@@ -64,14 +75,14 @@ def collect(files: Sequence[Path], commands: Sequence[str] | None,
             raise UsageError(f"--file {sources[path.name]} and {path} would both be "
                              f"/{path.name}; rename one")
         if symbols := debug_link.symbols(path, data):
-            members[f".symbols/{path.name}"] = symbols
+            members[SYMBOLS + path.name] = symbols
         total += len(data) + len(symbols or b"")
         if total > MAX_TOTAL_BYTES:
             raise UsageError(f"--file {path}: the files together pass the limit of "
                              f"{MAX_TOTAL_BYTES >> 20} MiB")
         sources[path.name] = path
         members[path.name] = data
-    return members
+    return {name: Member(data) for name, data in members.items()}
 
 
 def build(files: Sequence[Path], commands: Sequence[str] | None) -> bytes:

@@ -1,6 +1,5 @@
 """Finds the symbols of a stripped program, in the file that its .gnu_debuglink section names."""
 
-import glob
 import os
 import subprocess
 import sys
@@ -9,9 +8,11 @@ import zlib
 from pathlib import Path
 
 from legoprof.errors import UsageError
+from legoprof.guest import elf
 
 _SECTION = ".gnu_debuglink"
 _SYSTEM_FOLDER = Path("/usr/lib/debug")
+_NOTE_HEADER = 16
 _SECONDS = 60
 
 
@@ -36,19 +37,22 @@ def _checksum(path: Path) -> int:
     return checksum
 
 
+def linked_name(data: bytes) -> str:
+    return os.path.basename(os.fsdecode((elf.section(data, _SECTION) or b"").partition(b"\0")[0]))
+
+
 def find(program: Path, data: bytes, warn: bool = False) -> Path | None:
     """It looks where gdb does, and checks the CRC."""
-    if not data.startswith(b"\x7fELF") or _SECTION.encode() + b"\0" not in data:
-        return None
-    link = _objcopy(program, "copy", f"--dump-section={_SECTION}=OUT", "--strip-all")
-    name = os.path.basename(os.fsdecode(link.partition(b"\0")[0]))
+    link = elf.section(data, _SECTION) or b""
+    name = linked_name(data)
     if not name:
         return None
     folders = [place for folder in dict.fromkeys([program.absolute().parent,
                                                   program.resolve().parent])
                for place in (folder, folder / ".debug", _SYSTEM_FOLDER.joinpath(*folder.parts[1:]))]
+    build = (elf.section(data, ".note.gnu.build-id") or b"")[_NOTE_HEADER:].hex()
     found = [path for path in (*(folder / name for folder in folders),
-                               *_SYSTEM_FOLDER.glob(f".build-id/*/{glob.escape(name)}"))
+                               _SYSTEM_FOLDER / f".build-id/{build[:2]}/{build[2:]}.debug")
              if os.path.isfile(path) and os.access(path, os.R_OK) and not path.samefile(program)]
     for path in found:
         if _checksum(path) == int.from_bytes(link[-4:], "little"):

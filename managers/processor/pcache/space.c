@@ -1,0 +1,118 @@
+/* The start and the end of a space. A fork copies no page: the memory nodes share them. */
+#include <lego/mm.h>
+
+#include "../manager.h"
+#include "cache.h"
+#include "pcache_profile.h"
+
+/* Odd and large, so that neighbours' colours differ for any number of sets. */
+#define COLOUR_STEP (40503 * PAGE_SIZE)
+
+static bool numbers_in_use[RPC_MAX_SPACES]; /* atomic, as are the next two */
+static u64 spaces_made;
+/* After a failure, a thread may hold any page in transit until the job is over. */
+static struct pcache_space *abandoned;
+
+/* A job's first process has the sets of its addresses. */
+void pcache_restart_colours(void)
+{
+	spaces_made = 0;
+}
+
+static void destroy(struct pcache_space *space)
+{
+	mm_destroy(&space->mm);
+	backing_destroy(space->number);
+	__atomic_store_n(&numbers_in_use[space->number % RPC_MAX_SPACES], false, __ATOMIC_RELEASE);
+	kfree(space);
+}
+
+void spaces_close(void)
+{
+	for (struct pcache_space *space; (space = abandoned); destroy(space))
+		abandoned = space->next;
+}
+
+void pcache_space_free(struct pcache_space *space)
+{
+	if (!READ_ONCE(pcache.failed))
+		forget_pages(space, 0, USER_END);
+	if (READ_ONCE(pcache.failed))
+		space->next = __atomic_exchange_n(&abandoned, space, __ATOMIC_SEQ_CST);
+	else
+		destroy(space);
+}
+
+/* Makes sure that a memory node has the page's latest bytes. The page stays in its line. */
+static bool clean_page(struct pcache_space *space, unsigned long address, pte_t *entry)
+{
+	struct pcache_set *set = set_of(space, address);
+	struct eviction copy = { .space = space, .address = address };
+	struct pcache_line *line;
+
+	if (!lock_settled(set, entry))
+		return false;
+	copy.old = *entry;
+	if (!(copy.old & PTE_DIRTY)) {
+		spin_unlock(&set->lock);
+		return true;
+	}
+	line = line_at(copy.old);
+	hold_line(set, line);
+	if (!evict_start_write_back(&copy, line->data) || !evict_wait(&copy))
+		return false;
+	__atomic_fetch_or(entry, copy.old & PTE_NODE, __ATOMIC_RELAXED);
+	__atomic_fetch_and(entry, ~PTE_DIRTY, __ATOMIC_RELAXED);
+	release_line(set, line, false);
+	return true;
+}
+
+/* The parent's other threads must not write until the nodes have made the clone. */
+static bool copy_pages(struct pcache_space *parent, struct pcache_space *child)
+{
+	unsigned long address;
+	bool copied = true;
+	pte_t *entry;
+
+	hide_pages(parent, 0, USER_END, PTE_CACHED | PTE_WRITE);
+	for_each_used_entry(entry, parent, address, 0, USER_END) {
+		pte_t bits = READ_ONCE(*entry), *copy;
+
+		if (bits & PTE_ALIAS)
+			continue;
+		copy = pte_lookup(&child->mm, address, true);
+		copied = copy && (!(bits & (PTE_DIRTY | PTE_IN_TRANSIT)) ||
+				  clean_page(parent, address, entry));
+		if (!copied)
+			break;
+		*copy = READ_ONCE(*entry) & PTE_NODE;
+	}
+	copied = copied && backing_clone(parent->number, child->number);
+	show_pages(parent, 0, USER_END);
+	return copied;
+}
+
+struct pcache_space *pcache_space_new(struct pcache_space *parent)
+{
+	struct pcache_space *space = kzalloc(sizeof(*space));
+
+	if (!space || !mm_init(&space->mm)) {
+		kfree(space);
+		return NULL;
+	}
+	space->colour = __atomic_fetch_add(&spaces_made, 1, __ATOMIC_RELAXED) * COLOUR_STEP;
+	do
+		space->number = new_space_number();
+	while (__atomic_exchange_n(&numbers_in_use[space->number % RPC_MAX_SPACES], true,
+				   __ATOMIC_ACQUIRE));
+	if (parent ? copy_pages(parent, space) : backing_create(space->number))
+		return space;
+	if (READ_ONCE(pcache.failed)) {
+		pcache_space_free(space);
+		return NULL;
+	}
+	mm_destroy(&space->mm);
+	__atomic_store_n(&numbers_in_use[space->number % RPC_MAX_SPACES], false, __ATOMIC_RELEASE);
+	kfree(space);
+	return NULL;
+}
