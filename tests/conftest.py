@@ -40,14 +40,16 @@ def compiler_cache(shared_folder):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def trace_tool(shared_folder, compiler_cache):
-    """That of build/ may be missing, or older than the source."""
+def host_tools(shared_folder, compiler_cache):
+    """Those of build/ may be missing, or older than the source."""
     def build(folder):
-        harness.make(folder, "trace-tool")
-        return folder / "lego-trace"
+        harness.make(folder, "trace-tool", "replay-tool")
+        return folder
 
+    folder = harness.once(shared_folder, "host tools", build)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("LEGOPROF_TRACE_TOOL", str(harness.once(shared_folder, "lego-trace", build)))
+        patch.setenv("LEGOPROF_TRACE_TOOL", str(folder / "lego-trace"))
+        patch.setenv("LEGOPROF_REPLAY_TOOL", str(folder / "lego-replay"))
         yield
 
 

@@ -9,9 +9,9 @@ import harness
 COUNTED = ("--exact", "--deterministic", "--no-bench")
 
 
-def command(*arguments, status=0):
+def command(*arguments, status=0, folder=None):
     result = subprocess.run([harness.LEGOPROF, *map(str, arguments)], capture_output=True,
-                            text=True, timeout=harness.RUN_SECONDS)
+                            text=True, cwd=folder, timeout=harness.RUN_SECONDS)
     assert result.returncode == status and "Traceback" not in result.stderr, result.stderr
     return result
 

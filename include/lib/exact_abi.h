@@ -5,13 +5,26 @@
 #ifndef LIB_EXACT_ABI_H
 #define LIB_EXACT_ABI_H
 
-/* Marks name instructions. All but the last are the simulator's, and take no simulated time. */
+/* Marks name instructions. The first five are the simulator's, and take no simulated time. */
 #define EXACT_CLOCK_STOPS 1	 /* sim_clock says when */
 #define EXACT_CLOCK_STARTS 2	 /* at sim_clock, perhaps on another CPU */
 #define EXACT_INTERRUPT_BEGINS 3 /* the next start is a handler's */
 #define EXACT_INTERRUPT_ENDS 4	 /* and this stop is its end */
 #define EXACT_NOTE 5		 /* struct exact_note has been filled in */
 #define EXACT_SPIN 6		 /* a turn of a spin */
+
+/* These read a byte, whose address is that of what they show. */
+#define EXACT_FIRST_SHOWN 7
+#define EXACT_MISS_BEGINS 7 /* struct exact_miss */
+#define EXACT_MISS_ENDS 8
+#define EXACT_LINE_FILLED 9 /* struct exact_line */
+#define EXACT_LINE_READ 10  /* by the kernel, with no fault */
+#define EXACT_LINE_WRITTEN 11
+#define EXACT_RANGE_CHANGES 12 /* struct exact_range */
+#define EXACT_COUNTS_STOP 13   /* the pcache's and the summary's */
+#define EXACT_COUNTS_START 14
+#define EXACT_COUNTS_RESET 15
+#define EXACT_MARKER 16 /* its text */
 
 /* What the real entry code spends before and after an interrupt's handler. */
 #define INTERRUPT_ENTRY_LENGTH 21
@@ -22,7 +35,7 @@
 #include <lib/types.h>
 
 #define EXACT_MAGIC "legoprof exact "
-#define EXACT_ABI_VERSION 1
+#define EXACT_ABI_VERSION 2
 
 struct exact_mark {
 	u64 address, kind;
@@ -45,6 +58,28 @@ struct exact_note {
 	u64 kind, words[4];
 };
 
+/* The first members of the pcache's structures, which managers/processor/pcache/cache.h checks. */
+struct exact_miss {
+	u64 space, address, code, touched, rows;
+};
+
+struct exact_line {
+	u64 data, space, address, entry;
+};
+
+#define EXACT_SPACE_COLOUR 64
+#define EXACT_ENTRY_NODE (0xfULL << 52)
+
+enum exact_range_kind {
+	EXACT_RANGE_FREED, /* from address 0, the space goes too */
+	EXACT_RANGE_CLEANED,
+	EXACT_RANGE_PAGED_OUT,
+};
+
+struct exact_range {
+	u64 kind, space, start, end;
+};
+
 /* Addresses are virtual. The launcher finds this in the image by its magic. */
 struct exact_layout {
 	char magic[16];
@@ -60,8 +95,8 @@ struct exact_layout {
 
 	/* Offsets of members: */
 	u64 cpu_number;
-	u64 thread_name, thread_name_size, thread_function, thread_user, thread_code, thread_parked,
-		thread_exiting;
+	u64 thread_name, thread_name_size, thread_function, thread_user, thread_code, thread_mm,
+		thread_parked, thread_exiting;
 	u64 point_since, point_reset_at, point_counts;
 	u64 counts_begun, counts_self, counts_cut, counts_stale, counts_ticks;
 };

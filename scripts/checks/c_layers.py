@@ -56,7 +56,8 @@ UPCALLS = (
 )
 # A Linux program has layer 0 and its own folder, and what it shares with the kernel on purpose.
 PROGRAMS = ("tools/*", "usr/*")
-SHARED_WITH_PROGRAMS = ("managers/memory/store.h", *_public("files.h profile.h report.h"))
+SHARED_WITH_PROGRAMS = ("managers/memory/store.h", "managers/processor/pcache/model.h",
+                        *_public("files.h profile.h report.h"))
 
 SEARCH_PATH = (Path("include"), Path("arch/x86/include"))
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')

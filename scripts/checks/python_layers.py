@@ -19,7 +19,7 @@ LAYERS = (
     ("locks.rows", "report.words"),
     ("logs", "report.output"),
     ("source",),
-    ("exact", "locks", "stacks", "trace"),
+    ("exact", "locks", "pages", "stacks", "trace"),
     ("report",),
     ("compare", "export"),
     ("*.*",),

@@ -42,7 +42,7 @@ def gather(out: Path, release: Release) -> Contents:
     copies = {str(path): (path, 0o644) for folder in packages for path in _sources(folder)}
     copies["scripts/legoprof"] = Path("scripts/legoprof"), 0o755
     copies["vmImage"] = out / "vmImage", 0o644
-    for name in (layout.TRACE_TOOL, layout.EXACT_PLUGIN, *RDMA_TOOLS,
+    for name in (layout.TRACE_TOOL, layout.REPLAY_TOOL, layout.EXACT_PLUGIN, *RDMA_TOOLS,
                  *(f"usr/{sample.stem}" for sample in samples)):
         copies[name] = out / name, 0o755
 

@@ -6,8 +6,8 @@ PREFIX ?= /usr/local
 package = env PYTHONPATH=tools $(PYTHON) -B scripts/package/package.py --out=$(out) \
 	--prefix=$(call quote,$(value PREFIX)) --destdir=$(call quote,$(value DESTDIR))
 
-## host-tools: Build the programs that run on the host: the RDMA tools and the trace tool
-host-tools: rdma-tools trace-tool
+## host-tools: Build the programs that run on the host: for RDMA, traces and page references
+host-tools: rdma-tools trace-tool replay-tool
 
 check-prefix:
 	$(Q)$(package) check

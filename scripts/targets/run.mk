@@ -1,13 +1,18 @@
 # The goals that boot the kernel.
 
-.PHONY: trace-tool run bench compare
+.PHONY: trace-tool replay-tool run bench compare
 
-# By itself, legoprof looks for the trace tool only in build/.
-legoprof = LEGOPROF_TRACE_TOOL="$$(realpath $(out))/lego-trace" scripts/legoprof
+# By itself, legoprof looks for these tools only in build/.
+legoprof = LEGOPROF_TRACE_TOOL="$$(realpath $(out))/lego-trace" \
+	LEGOPROF_REPLAY_TOOL="$$(realpath $(out))/lego-replay" scripts/legoprof
 
 ## trace-tool: Build only lego-trace, which reads traces; every build also does
 trace-tool:
 	+$(Q)$(build) lego-trace
+
+## replay-tool: Build only lego-replay, which replays page references; every build also does
+replay-tool:
+	+$(Q)$(build) lego-replay
 
 ## run: Build, boot both managers, run a sample or APP='PROGRAM ARG...', and print every report
 run: all

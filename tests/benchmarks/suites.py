@@ -20,10 +20,11 @@ _TOOLS = "cat; sleep; true; false; echo; ls; env; bash"  # that the tests run
 _PROCESS_STRESSORS = ("clone daemon exec exit-group fork forkheavy kill nice pthread session spawn "
                       "switch vfork vforkmany wait yield zombie").split()
 _ENVIRONMENT = {"PATH": "/usr/bin:/bin", "HOME": "/root"}
-# The stressors signal other processes, fill shared memory and take all the memory that they can.
+# The stressors signal other processes, and fill whatever memory and disk they are given.
 _CONFINED = ("unshare", "--user", "--map-root-user", "--pid", "--ipc", "--net", "--fork",
              "--kill-child", "--mount-proc", "sh", "-c",
-             'mount -t tmpfs -o size=256M none /dev/shm && ulimit -v 2000000 && exec "$@"', "sh")
+             'for at in /dev/shm /tmp; do mount -t tmpfs -o size=256M none $at || exit; done; '
+             'cd /tmp && ulimit -v 2000000 && exec "$@"', "sh")
 _SHOWN = 40
 _SECONDS = 2400
 

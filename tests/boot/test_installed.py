@@ -92,6 +92,13 @@ def test_written_files_are_saved_and_the_hosts_are_not_touched(launch, tmp_path)
     assert (folder / "words").read_bytes() == words and (folder / "hello.c").exists()
 
 
+def test_earlier_runs_are_not_brought(launch, tmp_path):
+    folder = with_inputs(tmp_path / "work")
+    for out in ("runs/first", "second", "third"):
+        run = run_in(launch, folder, "--out", folder / out, "--dir", ".", "--", "ls").expect(0)
+    assert (run.out / "stdout").read_text().split() == sorted(["words", *SOURCES])
+
+
 def test_a_guest_sees_only_what_was_brought(launch, tmp_path):
     folder = with_inputs(tmp_path / "work")
     (folder / "script").write_text("#!/usr/bin/env bash\nls -A; env | cut -d= -f1; sort words\n")

@@ -133,9 +133,9 @@ def test_nodes_start_one_by_one_and_notice_restarts(launch, sorter):
     processor.type("on 1 help\n")
     assert "memory node 1 at 198.51.100.2 has restarted" in processor.finish().expect(1).error
 
-    # A processor that dies leaves an address space behind, whose number the next one uses too.
+    # A processor that dies leaves the files' and the program's spaces, whose numbers the next uses.
     processor = start(0, "--", BUSYBOX, "cat")
-    harness.wait_until(lambda: "spaces 1" in " ".join(
+    harness.wait_until(lambda: "spaces 2" in " ".join(
         memory.ctl("--node", 1, "cat /sys/store").stdout.split()), "the program's address space")
     stop(processor)
     assert sorted_well(start(0, *sorter).finish().expect(0))

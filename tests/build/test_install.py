@@ -111,7 +111,7 @@ def test_two_builds_of_one_commit_are_identical(people):
     first, second = (snapshot(each.prefix) for each in people)
     assert {f"lib/legoprof/{name}" for name in (
         "vmImage", "usr/scan", "usr/random", "usr/hashtable", "lego-memd", "lego-rpcbench",
-        "lego-trace", "lego-exact.so")} <= first.keys()
+        "lego-trace", "lego-replay", "lego-exact.so")} <= first.keys()
     assert [name for name in first.keys() | second.keys()
             if first.get(name) != second.get(name) and "__pycache__" not in name] == []
     assert len({(each.deb.name, each.deb.read_bytes()) for each in people}) == 1

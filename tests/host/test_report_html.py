@@ -82,10 +82,10 @@ def test_a_program_is_summed_up_first_and_its_pcache_tables_stand_together(show)
     for name in ("pcache", "pcache_sets", "odd_name"):
         log += made.generic(name, ["nr"], {"one": [1]})
     page = show("report", [log])
-    assert texts(page, "h2") == ["Summary", "TLB shootdown", "RPC", "Profile points", "Heatmap",
-                                 "The pcache", "Overhead", "Odd name", "Set-up"]
+    assert texts(page, "h2") == ["Summary", "The pcache", "TLB shootdown", "RPC", "Profile points",
+                                 "Heatmap", "Overhead", "Odd name", "Set-up"]
     assert texts(page, "#section-1 dd")[1:] == ["1.5 ms", "50.00%"]
-    assert len(texts(page, "#section-6 table")) == 2
+    assert len(texts(page, "#section-2 table")) == 2
 
 
 @pytest.mark.parametrize("missed, warnings", [(30, []), (302, ["missed 50% of its samples"])])

@@ -7,6 +7,7 @@
 #include "clock.h"
 #include "guest.h"
 #include "output.h"
+#include "pages.h"
 
 #define MAX_CPUS 128
 #define STUB_SIZE 16
@@ -176,6 +177,8 @@ static void finish(void)
 		clock += thread->ahead;
 	}
 	output_finish(clock);
+	if (records_pages)
+		pages_finish();
 	now.paused = &always;
 	ended = true;
 }
@@ -208,6 +211,7 @@ static void read_note(void)
 		book_cost(thread->stop.site, IPIS, 1);
 		break;
 	case EXACT_NOTE_REQUEST:
+		miss_note_request();
 		link_request(words[0], words[1], words[2], *sim_now, words[3]);
 		break;
 	case EXACT_NOTE_REPLY:
@@ -220,6 +224,7 @@ static void read_note(void)
 		code_load_program(words[0], words[1], words[2], words[3]);
 		break;
 	case EXACT_NOTE_EXEC:
+		thread->allocation.stack = 0;
 		thread->has_new_program = true;
 		break;
 	case EXACT_NOTE_PROBE:
@@ -293,6 +298,8 @@ void on_exception(unsigned int vcpu, u32 info, u64 stack_pointer, void *data)
 	spin_break();
 	site = block_of_instruction(ip);
 	book_cost(site, FAULTS, vector == VECTOR_PAGE_FAULT);
+	now.thread->miss.fault_began = vector == VECTOR_PAGE_FAULT ? thread_time() : 0;
+	now.thread->miss.ticks_in_fault = 0;
 	frame_push(stub->function, site, FRAME_EXCEPTION);
 	now.last = &no_block;
 	on_block(vcpu, stub);

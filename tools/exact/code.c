@@ -96,14 +96,24 @@ u64 plain_address(u64 address)
 	return in_kernel(address) ? address : address & ((1ULL << PROGRAM_SHIFT) - 1);
 }
 
+static u64 code_map_of(int cpu)
+{
+	return guest(u64,
+		     guest(u64, guest_per_cpu(layout.current_thread, cpu)) + layout.thread_code);
+}
+
+u64 code_first_address(int cpu)
+{
+	return code_address(guest(struct code_range, code_map_of(cpu) + sizeof(u64)).start, cpu);
+}
+
 u64 code_address(u64 address, int cpu)
 {
-	u64 thread, map, count;
+	u64 map, count;
 
 	if (in_kernel(address))
 		return address;
-	thread = guest(u64, guest_per_cpu(layout.current_thread, cpu));
-	map = guest(u64, thread + layout.thread_code);
+	map = code_map_of(cpu);
 	count = guest(u64, map);
 	for (u64 i = 0; i < count; i++) {
 		struct code_range range =

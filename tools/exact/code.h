@@ -82,6 +82,7 @@ static inline bool in_kernel(u64 address)
 
 /* As the kernel's user_code_address(), for the thread on that CPU. Blocks and functions have these. */
 u64 code_address(u64 address, int cpu);
+u64 code_first_address(int cpu);
 u64 plain_address(u64 address);
 
 struct function *function_at(u64 address);

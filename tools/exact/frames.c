@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "guest.h"
-#include "thread.h"
+#include "pages.h"
 
 #define FIRST_FRAMES 64
 /* More than fit on a program's stack, so only code that calls and never returns gets here. */
@@ -188,6 +188,9 @@ static void follow_iret(struct thread *thread, u64 address)
 {
 	struct frame *frame = innermost_boundary(thread);
 
+	pages_forget_translations();
+	if (frame->kind == FRAME_EXCEPTION)
+		miss_end_fault();
 	/* A new thread's first step into ring 3 leaves the kernel's frames for good. */
 	pop_above(frame->kind == FRAME_EXCEPTION ? frame - 1 : frame);
 	if (thread->has_new_program && !in_kernel(address)) {

@@ -37,15 +37,16 @@ static void *physical(u64 address, size_t size)
 	return ram + offset;
 }
 
-static u64 walk_page_tables(u64 address)
+/* Gives 0 if nothing is mapped. */
+static u64 walk_page_tables(u64 root_at, u64 address)
 {
-	const u64 *table = guest_at(guest(u64, layout.page_tables), 4096);
+	const u64 *table = guest_at(guest(u64, root_at), 4096);
 
 	for (int shift = 39;; shift -= 9) {
 		u64 entry = table[address >> shift & 511];
 
 		if (!(entry & PAGE_PRESENT))
-			die("the kernel's memory is damaged: %#llx is not mapped", address);
+			return 0;
 		if (shift == 12 || entry & PAGE_IS_HUGE)
 			return (entry & PAGE_ADDRESS) + (address & ((1ULL << shift) - 1));
 		table = physical(entry & PAGE_ADDRESS, 4096);
@@ -54,11 +55,21 @@ static u64 walk_page_tables(u64 address)
 
 void *guest_at(u64 address, size_t size)
 {
+	u64 found;
+
 	if (address >= layout.kernel_map)
 		return physical(address - layout.kernel_map, size);
 	if (address - layout.direct_map < layout.direct_map_size)
 		return physical(address - layout.direct_map, size);
-	return physical(walk_page_tables(address), size);
+	found = walk_page_tables(layout.page_tables, address);
+	if (!found)
+		die("the kernel's memory is damaged: %#llx is not mapped", address);
+	return physical(found, size);
+}
+
+u64 guest_user_frame(u64 mm, u64 address)
+{
+	return walk_page_tables(mm, address) & PAGE_ADDRESS;
 }
 
 u64 guest_per_cpu(u64 variable, int cpu)

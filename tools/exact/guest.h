@@ -11,6 +11,8 @@ void guest_init(u8 *code, u64 address, u64 layout_address, u64 ram_size);
 
 /* For bytes that are contiguous in the guest's RAM. A bad address is fatal. */
 void *guest_at(u64 address, size_t size);
+/* The physical page that a struct mm has at a user address; 0 if there is none. */
+u64 guest_user_frame(u64 mm, u64 address);
 u64 guest_per_cpu(u64 variable, int cpu);
 
 #define guest(type, address) (*(type *)guest_at(address, sizeof(type)))

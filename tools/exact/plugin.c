@@ -2,6 +2,7 @@
  * The QEMU plugin: its arguments, and the callbacks that each translated block gets.
  *
  *	-plugin lego-exact.so,layout=ADDRESS,ram=BYTES[,unit=ns|instructions,out=FILE[,totals=on]]
+ *		[,pages=FILE,variables=FILE]
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -11,7 +12,7 @@
 #include "clock.h"
 #include "guest.h"
 #include "output.h"
-#include "qemu_plugin.h"
+#include "pages.h"
 
 #define IMAGE_HALF 0xffffffff80000000ULL
 #define PAGE_SIZE 4096
@@ -111,9 +112,33 @@ static bool watch_mark(struct qemu_plugin_insn *insn, const struct instruction *
 {
 	void *kind = table_get(&marks, instruction->address, 0);
 
-	if (kind && (long)kind != EXACT_SPIN)
+	if ((long)kind >= EXACT_FIRST_SHOWN && records_pages)
+		qemu_plugin_register_vcpu_mem_cb(insn, on_shown, QEMU_PLUGIN_CB_NO_REGS,
+						 QEMU_PLUGIN_MEM_RW, kind);
+	if (kind && (long)kind < EXACT_SPIN)
 		qemu_plugin_register_vcpu_insn_exec_cb(insn, on_mark, QEMU_PLUGIN_CB_NO_REGS, kind);
 	return (long)kind == EXACT_SPIN || instruction->is_pause;
+}
+
+/* A program's accesses, those of the kernel's one routine that makes them on its behalf, and its code. */
+static void watch_pages(struct qemu_plugin_tb *tb, u32 from, u32 to, const struct block *block)
+{
+	u64 start = qemu_plugin_insn_vaddr(qemu_plugin_tb_get_insn(tb, from)),
+	    last = start + block->end - block->address - 1;
+
+	if (in_kernel(start) && strcmp(block->function->name, "copy_may_fault"))
+		return;
+	for (u32 i = from; i < to; i++)
+		qemu_plugin_register_vcpu_mem_cb(qemu_plugin_tb_get_insn(tb, i), on_user_access,
+						 QEMU_PLUGIN_CB_NO_REGS, QEMU_PLUGIN_MEM_RW, NULL);
+	if (in_kernel(start) || from)
+		return;
+	qemu_plugin_register_vcpu_tb_exec_cb(tb, on_user_code, QEMU_PLUGIN_CB_NO_REGS,
+					     (void *)start);
+	if ((start ^ last) >= PAGE_SIZE)
+		qemu_plugin_register_vcpu_tb_exec_cb(tb, on_user_code, QEMU_PLUGIN_CB_NO_REGS,
+						     (void *)last);
+	objects_watch(tb, block);
 }
 
 /* Makes one block of the instructions, and has it counted when the first of them starts. */
@@ -153,6 +178,8 @@ static void watch_instructions(struct qemu_plugin_tb *tb, u32 from, u32 to)
 						       block);
 	else
 		qemu_plugin_register_vcpu_tb_exec_cb(tb, on_block, QEMU_PLUGIN_CB_NO_REGS, block);
+	if (records_pages)
+		watch_pages(tb, from, to, block);
 	/* No other instruction: after one that calls a helper, QEMU 7.2 goes on calling back. */
 	if (qemu_plugin_tb_n_insns(tb) == 1 && last.is_move && in_kernel(address))
 		qemu_plugin_register_vcpu_mem_cb(first, on_lone_access, QEMU_PLUGIN_CB_NO_REGS,
@@ -194,6 +221,10 @@ int qemu_plugin_install(u64 id, const struct qemu_info *info, int argc, char **a
 	if (out)
 		output_open(out, argument(argc, argv, "unit=") ?: "instructions",
 			    argument(argc, argv, "totals="));
+	if (argument(argc, argv, "pages=")) {
+		pages_open(argument(argc, argv, "pages="));
+		objects_read_variables(argument(argc, argv, "variables=") ?: "");
+	}
 	if (layout_address && ram_size)
 		qemu_plugin_register_vcpu_tb_trans_cb(id, on_translation);
 	return 0;

@@ -27,6 +27,9 @@ void qemu_plugin_register_vcpu_insn_exec_cb(struct qemu_plugin_insn *insn, qemu_
 void qemu_plugin_register_vcpu_mem_cb(struct qemu_plugin_insn *insn, qemu_mem_cb_t *callback,
 				      int flags, int accesses, void *data);
 
+bool qemu_plugin_mem_is_store(u32 info);
+unsigned int qemu_plugin_mem_size_shift(u32 info);
+
 size_t qemu_plugin_tb_n_insns(const struct qemu_plugin_tb *tb);
 struct qemu_plugin_insn *qemu_plugin_tb_get_insn(const struct qemu_plugin_tb *tb, size_t index);
 u64 qemu_plugin_insn_vaddr(const struct qemu_plugin_insn *insn);

@@ -69,10 +69,14 @@ static void grow(struct table *table)
 {
 	struct table old = *table;
 
-	table->room = 2 * old.room ?: 1024;
+	/* Entries that were emptied go, so that the table follows what is alive. */
+	table->count = 0;
+	for (size_t i = 0; i < old.room; i++)
+		table->count += !!old.entries[i].value;
+	table->room = 4 * table->count < old.room ? old.room : 2 * old.room ?: 64;
 	table->entries = allocate(table->room * sizeof(*table->entries));
 	for (size_t i = 0; i < old.room; i++)
-		if (old.entries[i].first)
+		if (old.entries[i].value)
 			*find(table, old.entries[i].first, old.entries[i].second) = old.entries[i];
 	free(old.entries);
 }

@@ -4,7 +4,7 @@
 
 #include "clock.h"
 #include "guest.h"
-#include "thread.h"
+#include "pages.h"
 
 struct list threads;
 
@@ -68,6 +68,7 @@ void thread_pause(void)
 void thread_resume(struct thread *thread, u64 time)
 {
 	now.thread = thread;
+	pages_forget_translations();
 	now.last = thread->last;
 	now.expected = NULL;
 	now.work = now.booked = now.resumed = thread->work;

@@ -84,6 +84,18 @@ struct thread {
 		u64 from, to;
 	} flights[MAX_FLIGHTS]; /* when its messages are on a link; in order, and apart */
 	struct turn turn;
+
+	/* For --record-pages: */
+	struct open_miss {
+		u64 began, fault_began; /* or 0 */
+		u64 ticks_in_fault, space, address;
+		u32 object, requests;
+		bool has_filled, is_remote, evicts;
+	} miss;
+	struct open_allocation {
+		u64 stack; /* at the allocator's entry; 0 outside one */
+		u64 return_address, site, size;
+	} allocation;
 };
 
 struct running {

@@ -16,6 +16,7 @@ TESTS = ROOT / "tests"
 TEST_PACKAGES = ("benchmarks", "soak", "softroce")
 REVISION_FILE = "revision"
 TRACE_TOOL = "lego-trace"
+REPLAY_TOOL = "lego-replay"
 EXACT_PLUGIN = "lego-exact.so"
 
 INSTALLED = (ROOT / REVISION_FILE).is_file() and not (ROOT / "Kconfig").exists()
@@ -57,5 +58,6 @@ def how_to_get(package: str, goal: str) -> str:
 
 def missing_module(error: ModuleNotFoundError) -> str:
     module = str(error.name).partition(".")[0]
-    goal = "run" if module in ("aiohttp", "webencodings", "xopen") else "compare"
-    return f"the Python module {module} is not installed; {how_to_get(f'python3-{module}', goal)}"
+    goal = "run" if module in ("aiohttp", "elftools", "webencodings", "xopen") else "compare"
+    package = "python3-pyelftools" if module == "elftools" else f"python3-{module}"
+    return f"the Python module {module} is not installed; {how_to_get(package, goal)}"

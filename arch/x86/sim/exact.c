@@ -51,6 +51,7 @@ static const struct exact_layout exact_layout __used = {
 	.thread_function = offsetof(struct thread, function),
 	.thread_user = offsetof(struct thread, user),
 	.thread_code = offsetof(struct thread, code),
+	.thread_mm = offsetof(struct thread, mm),
 	.thread_parked = offsetof(struct thread, parked),
 	.thread_exiting = offsetof(struct thread, exiting),
 #ifdef CONFIG_PROFILING_POINTS

@@ -128,10 +128,13 @@ bool pcache_copy(const struct pcache_miss *miss, size_t offset, void *bytes, siz
 
 	if (!line)
 		return false;
-	if (miss->write)
+	if (miss->write) {
 		memcpy((char *)line->data + offset, bytes, size);
-	else
+		exact_show(EXACT_LINE_WRITTEN, line);
+	} else {
 		memcpy(bytes, (char *)line->data + offset, size);
+		exact_show(EXACT_LINE_READ, line);
+	}
 	__atomic_fetch_or(line->entry, PTE_ACCESSED | (miss->write ? PTE_DIRTY : 0),
 			  __ATOMIC_RELAXED);
 	spin_unlock(&set_of(miss->space, miss->address)->lock);

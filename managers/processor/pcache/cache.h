@@ -2,6 +2,7 @@
 #ifndef MANAGERS_PROCESSOR_PCACHE_CACHE_H
 #define MANAGERS_PROCESSOR_PCACHE_CACHE_H
 
+#include <asm/exact.h>
 #include <lego/rpc.h>
 #include <lego/wait.h>
 
@@ -21,6 +22,15 @@
 #define PTE_NODE (0xfULL << PTE_NODE_SHIFT) /* the memory node that has a copy, or 0 */
 
 #define PCACHE_MAX_PREFETCH 8
+
+_Static_assert(offsetof(struct pcache_miss, rows) == offsetof(struct exact_miss, rows) &&
+		       offsetof(struct pcache_line, entry) == offsetof(struct exact_line, entry) &&
+		       offsetof(struct pcache_space, colour) == EXACT_SPACE_COLOUR &&
+		       PTE_NODE == EXACT_ENTRY_NODE,
+	       "--record-pages reads these");
+
+#define show_range(kind, space, start, end) \
+	exact_show(EXACT_RANGE_CHANGES, (&(struct exact_range){ kind, (u64)(space), start, end }))
 
 #define for_each_used_entry(entry, space, address, start, end)                        \
 	for (address = (start); (entry = pte_find_next(&(space)->mm, &address, end)); \

@@ -23,8 +23,8 @@ struct pcache_line {
 	void *data;
 	struct pcache_space *space;
 	unsigned long address;
-	struct pcache_alias *aliases; /* where processes have mapped it, if it is a file's */
 	u64 *entry;		      /* in the page table */
+	struct pcache_alias *aliases; /* where processes have mapped it, if it is a file's */
 	u64 filled_at;		      /* by the set's count of fills */
 	bool prefetched;	      /* and not yet seen to be used */
 };

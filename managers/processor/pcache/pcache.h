@@ -23,24 +23,24 @@ struct range_map;
 /* Its page tables hold its pages' states. No CPU ever loads those of the files. */
 struct pcache_space {
 	struct mm mm;
-	u64 number; /* on the memory nodes */
-	unsigned long
-		colour; /* shifts its sets, or a fork would collide with its parent page for page */
+	unsigned long colour; /* shifts its sets, or a child would collide with its parent */
+	u64 number;	      /* on the memory nodes */
 	struct pcache_space *next;
 };
 
 struct pcache_miss {
 	struct pcache_space *space;
-	unsigned long address;	   /* of the page */
+	unsigned long address; /* of the page */
+
+	/* What gets the blame: a user_code_address(), and the row that `rows` has for an address. */
+	unsigned long code, touched;
+	const struct range_map *rows;
+
 	unsigned long mapping_end; /* prefetch stops here */
 	pte_t protection;
 	bool write;
 	const void *content;   /* for a page that exists nowhere yet; NULL for zeros */
 	unsigned long *stream; /* the thread's: where its next miss falls if it is scanning */
-
-	/* What gets the blame: a user_code_address(), and the row that `rows` has for an address. */
-	unsigned long code, touched;
-	const struct range_map *rows;
 };
 
 /* These two return 0, or the result of fail(). The second is for each job. */

@@ -167,6 +167,7 @@ u32 forget_pages(struct pcache_space *space, unsigned long start, unsigned long 
 	pte_t *entry;
 
 	hide_pages(space, start, end, 0);
+	show_range(EXACT_RANGE_FREED, space, start, end);
 	for_each_used_entry(entry, space, address, start, end) {
 		if (READ_ONCE(*entry) & PTE_ALIAS)
 			alias_remove(entry);
@@ -200,6 +201,7 @@ bool pcache_page_out(struct pcache_space *space, unsigned long start, unsigned l
 	pte_t *entry;
 
 	remove_aliases(space, start, end);
+	show_range(EXACT_RANGE_PAGED_OUT, space, start, end);
 	for_each_used_entry(entry, space, address, start, end) {
 		struct pcache_set *set = set_of(space, address);
 
@@ -242,6 +244,7 @@ bool pcache_move(struct pcache_space *space, unsigned long start, unsigned long 
 
 	if (!pcache_page_out(space, start, end))
 		return false;
+	show_range(EXACT_RANGE_FREED, space, start, end);
 	for_each_used_entry(entry, space, address, start, end) {
 		pte_t *moved = pte_lookup(&space->mm, address - start + destination, true);
 

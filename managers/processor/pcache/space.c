@@ -75,6 +75,7 @@ static bool copy_pages(struct pcache_space *parent, struct pcache_space *child)
 	pte_t *entry;
 
 	hide_pages(parent, 0, USER_END, PTE_CACHED | PTE_WRITE);
+	show_range(EXACT_RANGE_CLEANED, parent, 0, USER_END);
 	for_each_used_entry(entry, parent, address, 0, USER_END) {
 		pte_t bits = READ_ONCE(*entry), *copy;
 

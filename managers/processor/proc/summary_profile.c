@@ -34,16 +34,19 @@ static void look_at_program(bool count)
 void summary_profile_start(void)
 {
 	look_at_program(false);
+	exact_show(EXACT_COUNTS_START, &counted);
 }
 
 void summary_profile_stop(void)
 {
 	look_at_program(true);
+	exact_show(EXACT_COUNTS_STOP, &counted);
 }
 
 void summary_profile_reset(void)
 {
 	counted = (struct times){ 0 };
+	exact_show(EXACT_COUNTS_RESET, &counted);
 	nr_programs = running;
 	process_profile_reset();
 }

@@ -1,24 +1,26 @@
-"""Loads the QEMU plugin of tools/exact/: for --exact, and for --probe in a simulated run."""
+"""Loads the QEMU plugin of tools/exact/: for --exact, --record-pages, and a simulated --probe."""
 
 import os
 import struct
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from legoprof import layout
+from legoprof.cluster import variables
 from legoprof.cluster.image import Image
 from legoprof.cluster.machine import Extension, Machine, memory_file
 from legoprof.cluster.options import RunOptions
 from legoprof.errors import RunError, UsageError
+from legoprof.guest.initrd import Member
 from legoprof.guest.inputs import read_input
 
-FILE = "processor.exact"
+FILE, PAGES_FILE = "processor.exact", "processor.pages"
 # The start of struct exact_layout, in include/lib/exact_abi.h.
 _MAGIC = b"legoprof exact \0"
 _LAYOUT = struct.Struct("<16xQQ")
-_VERSION = 1
+_VERSION = 2
 _MAX_PLUGIN_BYTES = 64 << 20
 _SECONDS = 30
 
@@ -58,27 +60,34 @@ def _read_plugin(image: Image) -> bytes:
 
 
 class Plugin(Extension):
-    """`out` is set once there is a run folder."""
+    """`out` and `files` are set once there is a run folder."""
 
     def __init__(self, options: RunOptions, image: Image) -> None:
         self._data = _read_plugin(image)
         self._address = _LAYOUT.unpack_from(image.data, image.data.find(_MAGIC))[1]
         self._options = options
         self.out = Path()
+        self.files: Mapping[str, Member] = {}
+
+    def _create(self, name: str, machine: Machine, resources: ExitStack) -> str:
+        try:
+            return machine.inherit(resources.enter_context(open(self.out / name, "wb")).fileno())
+        except OSError as error:
+            raise RunError(f"cannot write {self.out / name}: {error.strerror}; "
+                           "choose another --out") from None
 
     def prepare(self, machines: Sequence[Machine], resources: ExitStack) -> None:
         machine, = machines
         words = [machine.inherit(memory_file("plugin", self._data, resources)),
                  f"layout={self._address:#x}", f"ram={machine.ram >> 20 << 20}"]
         if self._options.exact:
-            try:
-                stream = resources.enter_context(open(self.out / FILE, "wb"))
-            except OSError as error:
-                raise RunError(f"cannot write {self.out / FILE}: {error.strerror}; "
-                               "choose another --out") from None
             words += [f"unit={'ns' if self._options.machine else 'instructions'}",
-                      f"out={machine.inherit(stream.fileno())}",
+                      f"out={self._create(FILE, machine, resources)}",
                       *["totals=on"] * self._options.only_totals]
+        if self._options.record_pages:
+            listing = memory_file("variables", variables.listing(self.files), resources)
+            words += [f"pages={self._create(PAGES_FILE, machine, resources)}",
+                      f"variables={machine.inherit(listing)}"]
         machine.arguments += ["-plugin", ",".join(words)]
 
 
@@ -87,14 +96,17 @@ def plugin_for(options: RunOptions, image: Image, qemu: str) -> Plugin | None:
     if options.probes and not image.has("PROFILING_FUNCTIONS"):
         raise UsageError(f"--probe: {image.path} was built without CONFIG_PROFILING_FUNCTIONS; "
                          "turn it on with `make menuconfig`")
-    option = "--exact" if options.exact else "--probe"
-    can_patch = not options.exact and (not options.probes or image.has("PATCHABLE_ENTRIES"))
+    option = "--record-pages" if options.record_pages else "--exact" if options.exact else "--probe"
+    can_patch = option == "--probe" and (not options.probes or image.has("PATCHABLE_ENTRIES"))
     if not options.simulation and not can_patch:
         raise UsageError(f"--probe in a timed run: {image.path} was built without "
                          "CONFIG_PATCHABLE_ENTRIES; run `make probes.config all`, or add "
                          "--machine legoos, which needs no rebuild")
-    if not options.simulation or not (options.exact or options.probes):
+    if not options.simulation or option == "--probe" and not options.probes:
         return None
+    if options.record_pages and not image.has("PROFILING"):
+        raise UsageError(f"--record-pages: {image.path} was built without CONFIG_PROFILING; "
+                         "turn it on with `make menuconfig`")
     if why := refusal(image):
         if can_patch:
             return None
@@ -104,5 +116,5 @@ def plugin_for(options: RunOptions, image: Image, qemu: str) -> Plugin | None:
             return None
         raise RunError(f"{option} needs a QEMU that loads TCG plugins, and {qemu} was built "
                        "without them; use Debian's, or build yours with --enable-plugins"
-                       + ", or run `make probes.config all`" * (not options.exact))
+                       + ", or run `make probes.config all`" * (option == "--probe"))
     return Plugin(options, image)

@@ -18,7 +18,7 @@ from legoprof.guest.initrd import Member
 
 # Every name that a run can write. Nothing else in the folder is touched.
 BINARIES, FILES, PREVIOUS = "binaries", "files", ".previous"
-RESULT_NAMES = ("stdout", "stderr", "processor.exact",
+RESULT_NAMES = ("stdout", "stderr", "processor.exact", "processor.pages", "costs.pages",
                 *(f"{node}.{kind}" for kind in ("log", "samples", "trace") for node in nodes.NAMES))
 _MARK = ".legoprof"  # tells a run's BINARIES and FILES from a folder of the user's
 

@@ -125,7 +125,7 @@ def run_cluster(options: RunOptions, extensions: Sequence[Extension] = (),
             parts.append(Sampling(out, kernel.has("PROFILING_SAMPLING")))
             parts.append(TimerThreads())
             if plugin:
-                plugin.out = out
+                plugin.out, plugin.files = out, files
                 parts.append(plugin)
             if options.interactive:
                 parts.append(Keyboard())

@@ -64,6 +64,7 @@ class RunOptions:
     append: str = ""
     trace: str | None = None  # events to record from the first command on
     exact: bool = False
+    record_pages: bool = False
     only_totals: bool = False  # of the exact profile, for a comparison's seeded schedules
     probes: Sequence[str] = ()  # kernel functions
     quiet: bool = False  # print nothing; the logs are saved all the same
@@ -106,6 +107,12 @@ class RunOptions:
         if self.exact and not self.simulation:
             raise UsageError("--exact counts on a simulated machine; add --machine legoos, or "
                              "--deterministic")
+        if self.record_pages and not self.simulation:
+            raise UsageError("--record-pages records on a simulated machine; add --machine legoos, "
+                             "or --deterministic")
+        if self.record_pages and self.prefetch:
+            raise UsageError("--record-pages: a replay has no model of prefetch; drop --prefetch, "
+                             "or boot it with `legoprof sweep --prefetch`")
         self._validate_probes()
         self._validate_append()
         if self.simulation:

@@ -12,7 +12,7 @@ from legoprof.errors import UsageError
 from legoprof.exact import costs, reader
 from legoprof.export import formats
 
-SUMMARY = "write a run's samples, exact profile or trace in another tool's format"
+SUMMARY = "write a run's samples, exact profile, trace or page references in another tool's format"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _refuse_overwriting_input(run: Path, output: Path) -> None:
     inputs = [*run.glob("processor.*"), *run.glob("memory[0-9].*")] if run.is_dir() else []
-    inputs = [path for path in inputs if path.suffix in (".log", ".samples", ".trace", ".exact")]
+    inputs = [path for path in inputs if path.suffix in (".log", ".samples", ".trace", ".exact",
+                                                         ".pages")]
     if output.is_file() and any(path.is_file() and output.samefile(path)
                                 for path in (run, *inputs)):
         raise UsageError(f"{output} is one of the run's own files; give -o another name")

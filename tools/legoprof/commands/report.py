@@ -11,6 +11,7 @@ from legoprof.errors import UsageError
 from legoprof.exact import tables as exact_tables
 from legoprof.logs import Boot, read_boots
 from legoprof.logs.left_out import require_table
+from legoprof.pages import tables as page_tables
 from legoprof.report import formats, output, words
 
 SUMMARY = "turn a run's logs into text, CSV, JSON, benchstat input or an HTML page"
@@ -74,6 +75,7 @@ def main(args: argparse.Namespace) -> int:
     boots = _choose(found, args.boot or ("all" if name == "benchstat" else None), args.run)
     for boot in boots:
         exact_tables.attach(boot)
+        page_tables.attach(boot)
     problems = [problem for boot in boots for problem in boot.problems]
     for boot in found:
         if not any(boot is chosen for chosen in boots) and boot.problems:

@@ -76,6 +76,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="trace these events on all nodes from the start: all, or a list such as pcache,rpc")
     add("--exact", action="store_true",
         help="with --deterministic or --machine: count every instruction, by function and line")
+    add("--record-pages", action="store_true",
+        help="in a simulated run: save every page reference, for `legoprof whatif`")
     add("--only-totals", action="store_true", help=argparse.SUPPRESS)
     add("--probe", dest="probes", action="append", default=[], metavar="FUNCTION",
         help="time this kernel function, as a row of the points table; may be repeated")
@@ -117,8 +119,12 @@ def main(args: argparse.Namespace) -> int:
         node=args.node, links=args.link, pcap=args.pcap,
         interactive=args.interactive, gdb=args.gdb, timeout=args.timeout,
         append=" ".join(args.append), trace=args.trace, exact=args.exact, probes=args.probes,
-        only_totals=args.only_totals, quiet=args.quiet)
+        record_pages=args.record_pages, only_totals=args.only_totals, quiet=args.quiet)
     result = run_cluster(options, conclude=conclude).check()
+    if options.record_pages:
+        from legoprof.pages import calibration
+
+        calibration.add_to(result, options)
     with suppress(OSError):  # `2>&1 | head` does not make a good run a bad one
         os.write(2, b"legoprof: logs are in %s\n" % bytes(result.out))
     return 0

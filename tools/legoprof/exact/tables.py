@@ -97,7 +97,8 @@ def attach(boot: Boot) -> None:
 
 def shortened(table: Table, rows: int) -> Table:
     """For a screen or a page, which has no room for thousands of rows, nor for long names."""
-    if table.name not in NAMES:
+    if table.name not in (*NAMES, "pcache_objects", "pcache_lines", "pcache_phase_objects",
+                          "pcache_phase_lines"):
         return table
     shown = list(islice(table.rows.values(), rows))
     short = abbreviate([row.case for row in shown], _WIDEST)

@@ -6,10 +6,11 @@ from typing import Any
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
+PIE_BASE = 0x555555554000  # as in include/lib/elf.h
 _MAGIC = b"\x7fELF"
 _HEADER_BYTES = 64
 _REBUILD = "build it for x86-64 Linux"
-_DAMAGE = (ELFError, ValueError, OverflowError, AssertionError, AttributeError, RecursionError)
+DAMAGE = (ELFError, ValueError, OverflowError, AssertionError, AttributeError, RecursionError)
 
 
 def refusal(data: bytes) -> str | None:
@@ -29,7 +30,7 @@ def _segment(data: bytes, kind: str) -> bytes | None:
     try:
         file = _open(data)
         found = next(file.iter_segments(kind), None) if file else None
-    except _DAMAGE:
+    except DAMAGE:
         return None
     return data[found["p_offset"]:found["p_offset"] + found["p_filesz"]] if found else None
 
@@ -48,6 +49,6 @@ def section(data: bytes, name: str) -> bytes | None:
     try:
         found = _open(data).get_section_by_name(name) if not refusal(data) and (
             name.encode() in data) else None
-    except _DAMAGE:
+    except DAMAGE:
         return None
     return data[found["sh_offset"]:found["sh_offset"] + found["sh_size"]] if found else None

@@ -23,6 +23,15 @@ def _is_kernels_own(path: str) -> bool:
     return any(f"{path}/".startswith(f"{folder}/") for folder in _KERNELS_OWN)
 
 
+def _holds_runs(path: str) -> bool:
+    """With `--dir .`, each run would bring all those before it."""
+    def is_run(folder: str) -> bool:
+        return os.path.exists(f"{folder}/binaries/.legoprof")
+
+    return is_run(path) or os.path.basename(path) in ("runs", "sweeps") and os.path.isdir(
+        path) and any(is_run(f"{path}/{name}") for name in os.listdir(path))
+
+
 class Tree:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self.members: dict[str, Member] = {}  # by path, with no leading slash
@@ -90,6 +99,8 @@ class Tree:
             folder = folders.pop()
             for name in sorted(filter(wanted, os.listdir(folder))):
                 entry = os.path.join(folder, name)
+                if _holds_runs(entry):
+                    continue
                 self._add_one(entry)
                 if not os.path.islink(entry):
                     folders += [entry] if os.path.isdir(entry) and entry[1:] in self.members else []

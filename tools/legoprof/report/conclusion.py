@@ -125,6 +125,8 @@ def _next_steps(boot: Boot, out: Path, options: RunOptions,
         yield ["export", folder, "--format", "folded", "-o", "-"], "the sampled stacks"
     if "lockstat" in boot.node().whole_tables:
         yield ["contention", folder], "who waited for locks"
+    if options.record_pages:
+        yield ["whatif", folder], "other sizes and policies, and what would help"
     run = ["run", *(["--kernel", str(options.kernel)] if _is_special(options.kernel) else [])]
     if options.program and not boot.exact and not boot.node().failure and options.node is None:
         yield ([*run, "--no-bench", "--machine", "legoos", *_same_work(options)],

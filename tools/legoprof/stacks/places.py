@@ -3,18 +3,18 @@
 from collections import defaultdict
 from pathlib import Path
 
+from legoprof.guest.elf import PIE_BASE
 from legoprof.source import lines
 from legoprof.source.lines import Chain
 from legoprof.stacks import stream
 from legoprof.stacks.profile import Profile
 
-_PIE_BASE = 0x555555554000  # as in include/lib/elf.h
 _SHARED_OBJECT = b"\3\0"
 
 
 def _bias(path: Path) -> int:
     with path.open("rb") as file:
-        return _PIE_BASE if file.read(18)[16:] == _SHARED_OBJECT else 0
+        return PIE_BASE if file.read(18)[16:] == _SHARED_OBJECT else 0
 
 
 def chains(folder: str | Path, profile: Profile) -> dict[str, dict[int, Chain]]:

@@ -14,6 +14,13 @@ extern struct exact_note exact_note_data;
 			    ".quad 1b, %c0\n.popsection" ::"i"(kind)          \
 			    : "memory")
 
+#define exact_show(kind, pointer)                                                                 \
+	asm volatile inline(                                                                      \
+		"1: cmpb $0, %1\n.pushsection .exact_marks, \"a\"\n.quad 1b, %c0\n.popsection" :: \
+			"i"(kind),                                                                \
+		"m"(*(const char *)(pointer)), "r"(pointer)                                       \
+		: "cc", "memory")
+
 /* Only inside the simulator, where it takes no time and no other CPU can come between. */
 static __always_inline void exact_note(enum exact_note_kind kind, u64 a, u64 b, u64 c, u64 d)
 {
@@ -32,6 +39,7 @@ sim_service_t sim_do_note_phase, sim_do_note_program, sim_do_note_exec, sim_do_n
 #else
 
 #define exact_mark(kind, code) barrier()
+#define exact_show(kind, pointer) ((void)0)
 #define exact_note(kind, a, b, c, d) ((void)0)
 #define exact_call(service, a, b, c, d) ((void)0)
 

@@ -24,4 +24,6 @@ def numbers(node: NodeLog, table: Table, remarks: bool = True, shut: bool = Fals
     summary = f"Table {table.name} ({words.plural(len(table.rows), 'row')})"
     shut = shut or not 0 < len(table.rows) <= 16 or table.name.startswith("tlb_")
     notes = words.remarks(node, table, facts=table.name not in _FACTS_IN_NOTES) if remarks else []
+    # The page's banner says it once.
+    notes = [note for note in notes if not note.startswith("Times are simulated, on the machine")]
     return page.join([page.folded(summary, grid, shut=shut), *map(page.note, notes)])

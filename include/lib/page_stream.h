@@ -1,0 +1,50 @@
+/* processor.pages: a job's page references. Documentation/whatif.md has the format. */
+#ifndef LIB_PAGE_STREAM_H
+#define LIB_PAGE_STREAM_H
+
+#include <lib/types.h>
+
+#define PAGE_STREAM_MAGIC "LEGOPGS1"
+
+/*
+ * A page's class is its number, with its space's colour, modulo this. In a cache whose sets are a
+ * multiple of it, each set has pages of one class. So a reference to the page that came last in its
+ * class is a hit that changes nothing, under any policy, and is left out.
+ */
+#define PAGE_CLASSES 16
+#define RECENT_PAGES 4
+
+/* A record's first byte. Numbers follow, seven bits to a byte, the low ones first. */
+enum page_record {
+	PAGE_RECENT = 0x00, /* + class * 8 + write * 4 + its place among the class's recent pages */
+	PAGE_BY_NUMBER = 0x80, /* + write * 32 + the page's low five bits; then the others */
+	PAGE_NEW = 0xc0, /* the page, its place in the sets, and whether a memory node has it */
+	PAGE_FREED,	 /* the page, whose number may be used again */
+	PAGE_CLEANED,	 /* by a fork */
+	PAGE_PAGED_OUT,
+	PAGE_READ_BY_CALL, /* by the kernel, with no fault */
+	PAGE_WRITTEN_BY_CALL,
+	PAGE_OWNER,  /* the page, and the object that has missed on it */
+	PAGE_TIME,   /* ticks since the last one */
+	PAGE_COUNTS, /* what the pcache's counts do here: an enum page_counts */
+	PAGE_END,    /* then lines of text, to the end of the file */
+};
+
+enum page_counts {
+	COUNTS_STOP,
+	COUNTS_START,
+	COUNTS_RESET
+};
+
+static inline void recent_pages_add(u32 recent[RECENT_PAGES], u32 page)
+{
+	for (u32 i = 0, moved = page; i < RECENT_PAGES; i++) {
+		u32 old = recent[i];
+
+		recent[i] = moved;
+		if ((moved = old) == page)
+			break;
+	}
+}
+
+#endif

@@ -1,0 +1,70 @@
+"""Predictions from one recording against real simulated boots, and what they cost the host."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from legoprof import layout
+from legoprof.bench.frame import Bench, Figure, paired_ratio
+from legoprof.logs import read_run
+from legoprof.pages import recording
+
+_SQL = ("create table t(a, b); with recursive n(i) as (select 1 union all select i + 1 from n "
+        "where i < 30000) insert into t select i, hex(i * i * i) from n; create index x on t(b);")
+_PROGRAMS = {"scan": ["scan", "8M", "3", "write"], "random": ["random", "8M", "20000"],
+             "sort": ["sort", "--parallel=1", "-n", "numbers"], "sqlite3": ["sqlite3", "db", _SQL],
+             "xz": ["xz", "-T1", "-1", "-c", "few"],
+             "hashtable, four threads": ["hashtable", "4", "20000"]}
+_LISTS = ("--local", "15%,30%,45%,60%,80%,100%", "--link-delay", "0,2us,10us", "--pcache-policy",
+          "lru,fifo")
+
+
+def _legoprof(bench: Bench, *words: object) -> tuple[float, bytes]:
+    start = time.monotonic()
+    out = subprocess.run([sys.executable, layout.TOOLS / "legoprof/__main__.py", *map(str, words)],
+                         cwd=bench.scratch, env={**os.environ, "PATH": "/usr/bin:/bin"}, check=True,
+                         stdin=subprocess.DEVNULL, capture_output=True).stdout
+    return time.monotonic() - start, out
+
+
+def _job(bench: Bench, program: Sequence[str]) -> list[object]:
+    return ["--kernel", bench.kernel.absolute(), "--dir", "numbers", "--dir", "few", "--", *program]
+
+
+def _worst(points: Sequence[dict[str, Any]], metric: str) -> float:
+    return max(100 * abs(float(each[f"predicted_{metric}"] / each[metric]) - 1) for each in points)
+
+
+def _speeds(bench: Bench) -> Iterator[Figure]:
+    def boot(*more: str) -> float:
+        return _legoprof(bench, "run", "-q", "--out", "run", *more,
+                         *_job(bench, ["sort", "--parallel=1", "-n", "many"]))[0]
+
+    counted = ("--deterministic", "--pcache", "32M", "--dir", "many")
+    pairs = [(boot(*counted), boot(*counted, "--record-pages")) for _ in range(bench.repeats(3))]
+    yield paired_ratio("sort: --record-pages / without", (pair[::-1] for pair in pairs), "s", 2.5)
+    out = bench.scratch / "run"
+    yield Figure("its file, for 10^9 instructions", (out / recording.FILE).stat().st_size * 1e3
+                 / read_run(str(out)).value("summary", "run", "time"), "MB", 50)
+    sizes = ",".join(f"{512 * step}K" for step in range(1, 21))
+    yield paired_ratio("a curve of 20 sizes / one more boot", (
+        (_legoprof(bench, "whatif", "run", "--pcache", sizes)[0], plain)
+        for plain, _ in pairs), "s", 1)
+
+
+def measure(bench: Bench) -> Iterator[Figure]:
+    for name, count in (("few", 30000), ("numbers", 60000), ("many", 200000)):
+        (bench.scratch / name).write_text("".join(
+            f"{number}\n" for number in random.Random(1).sample(range(10**7), count)))
+    yield from _speeds(bench)
+    for name, program in _PROGRAMS.items():
+        points = json.loads(_legoprof(bench, "sweep", *_LISTS, "--format", "json", "--",
+                                      *_job(bench, program))[1])["points"]
+        for metric, target in (("misses", 1), ("run", 3)):
+            yield Figure(f"{name}: worst error in {metric}", _worst(points, metric), "%",
+                         10 if "threads" in name else target, detail=f"{len(points)} boots")

@@ -1,0 +1,320 @@
+/* Finds the page behind each access, by the line that the guest's page tables lead to. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <lib/page_stream.h>
+
+#include "guest.h"
+#include "pages.h"
+
+#define PAGE_SIZE 4096
+#define TRANSLATIONS 256
+#define TICKS_BETWEEN_TIMES (1 << 19)
+#define LONGEST_ACCESS 64
+#define LONGEST_MARKER 240
+
+struct page {
+	u32 id; /* from its first reference on */
+	u32 owner, place_in_list;
+	u64 address, place;
+	u64 frame; /* while it has a line */
+	bool is_remote;
+};
+
+bool records_pages, counts_misses = true;
+
+static FILE *file;
+static struct table spaces, frames;
+static struct list free_ids;
+static u64 last_id, nr_used, footprint, last_time, epoch = 1;
+
+/* By class: */
+static u32 recent[PAGE_CLASSES][RECENT_PAGES];
+static struct {
+	const struct page *page;
+	bool written;
+} latest[PAGE_CLASSES];
+
+static struct translation {
+	u64 number, epoch;
+	struct page *page;
+} translations[TRANSLATIONS];
+
+void pages_open(const char *path)
+{
+	file = fopen(path, "w");
+	if (!file)
+		die("cannot write %s: %s", path, strerror(errno));
+	fputs(PAGE_STREAM_MAGIC, file);
+	records_pages = true;
+}
+
+void pages_finish(void)
+{
+	putc(PAGE_END, file);
+	fprintf(file, "footprint %llu\nticks %llu\nkhz %llu\n", footprint, last_time,
+		guest(u64, layout.khz));
+	misses_write(file);
+	objects_write(file);
+	if (fputs("end\n", file) < 0 || fclose(file))
+		die("cannot write the page references: %s", strerror(errno));
+	records_pages = false;
+}
+
+static void put_number(u64 number)
+{
+	for (; number >= 0x80; number >>= 7)
+		putc_unlocked(number | 0x80, file);
+	putc_unlocked(number, file);
+}
+
+static void put_record(enum page_record kind, u64 number)
+{
+	putc_unlocked(kind, file);
+	put_number(number);
+}
+
+void pages_forget_translations(void)
+{
+	epoch++;
+}
+
+static void introduce(struct page *page)
+{
+	page->id = free_ids.count ? (u64)free_ids.items[--free_ids.count] : ++last_id;
+	footprint = max(footprint, ++nr_used);
+	put_record(PAGE_NEW, page->id);
+	put_number(page->place);
+	put_number(page->is_remote);
+	if (page->owner) {
+		put_record(PAGE_OWNER, page->id);
+		put_number(page->owner);
+	}
+}
+
+/* Each window of time must see every page that is used in it. */
+static void note_time(void)
+{
+	static u64 first_time;
+	u64 time = thread_time() - (first_time = first_time ?: thread_time());
+
+	if ((s64)(time - last_time) < TICKS_BETWEEN_TIMES)
+		return;
+	put_record(PAGE_TIME, time - last_time);
+	last_time = time;
+	memset(latest, 0, sizeof(latest));
+}
+
+static noinline void put_reference(struct page *page, bool write, bool by_call)
+{
+	u32 class = page->place % PAGE_CLASSES, at = 0;
+
+	note_time();
+	if (!page->id)
+		introduce(page);
+	while (at < RECENT_PAGES && recent[class][at] != page->id)
+		at++;
+	if (by_call)
+		put_record(PAGE_READ_BY_CALL + write, page->id);
+	else if (at < RECENT_PAGES)
+		putc_unlocked(PAGE_RECENT + class * 8 + write * 4 + at, file);
+	else
+		put_record(PAGE_BY_NUMBER + write * 32 + page->id % 32, page->id / 32);
+	recent_pages_add(recent[class], page->id);
+	latest[class].page = page;
+	latest[class].written = write;
+}
+
+static __always_inline void refer(struct page *page, bool write, bool by_call)
+{
+	u32 class = page->place % PAGE_CLASSES;
+
+	if (latest[class].page != page || write > latest[class].written)
+		put_reference(page, write, by_call);
+}
+
+static noinline struct page *translate(u64 address)
+{
+	u64 frame = guest_user_frame(guest(u64, now.thread->address + layout.thread_mm), address);
+	struct page *page = frame ? table_get(&frames, frame, 0) : NULL;
+
+	if (page)
+		translations[address / PAGE_SIZE % TRANSLATIONS] =
+			(struct translation){ address / PAGE_SIZE, epoch, page };
+	return page;
+}
+
+static __always_inline void refer_to_address(u64 address, bool write)
+{
+	const struct translation *known = &translations[address / PAGE_SIZE % TRANSLATIONS];
+	struct page *page = likely(known->number == address / PAGE_SIZE && known->epoch == epoch) ?
+				    known->page :
+				    translate(address);
+
+	if (likely(page))
+		refer(page, write, false);
+}
+
+void on_user_access(unsigned int vcpu, u32 info, u64 address, void *data)
+{
+	bool write = qemu_plugin_mem_is_store(info);
+
+	if (in_kernel(address) || *now.paused)
+		return;
+	refer_to_address(address, write);
+	if (unlikely(address % PAGE_SIZE > PAGE_SIZE - LONGEST_ACCESS))
+		refer_to_address(address + (1 << qemu_plugin_mem_size_shift(info)) - 1, write);
+}
+
+void on_user_code(unsigned int vcpu, void *address)
+{
+	if (*now.paused)
+		return;
+	refer_to_address((u64)address, false);
+	if (unlikely(now.thread->allocation.stack))
+		objects_check_return(guest_registers());
+}
+
+struct space *space_at(u64 address)
+{
+	struct space **slot = (struct space **)table_slot(&spaces, address, 0);
+
+	return *slot = *slot ?: allocate(sizeof(**slot));
+}
+
+static void leave_line(struct page *page)
+{
+	if (page->frame)
+		*table_slot(&frames, page->frame, 0) = NULL;
+	page->frame = 0;
+}
+
+static void note_fill(const struct exact_line *line)
+{
+	struct space *space = space_at(line->space);
+	struct page **slot = (struct page **)table_slot(&space->by_address, line->address + 1, 0),
+		    *page = *slot;
+	u64 frame = line->data - layout.direct_map;
+	struct page *victim = table_get(&frames, frame, 0);
+	bool is_remote = guest(u64, line->entry) & EXACT_ENTRY_NODE;
+
+	if (!page) {
+		*slot = page = allocate(sizeof(*page));
+		*page = (struct page){ .address = line->address,
+				       .is_remote = is_remote,
+				       .place_in_list = space->pages.count,
+				       .place = (line->address +
+						 guest(u64, line->space + EXACT_SPACE_COLOUR)) /
+						PAGE_SIZE };
+		list_add(&space->pages, page);
+	}
+	if (victim)
+		leave_line(victim);
+	leave_line(page);
+	*table_slot(&frames, page->frame = frame, 0) = page;
+	pages_forget_translations();
+	miss_note_fill(is_remote, victim);
+}
+
+void pages_set_owner(u64 space, u64 address, u32 object)
+{
+	struct page *page = table_get(&space_at(space)->by_address, address + 1, 0);
+
+	if (!page || page->owner == object)
+		return;
+	page->owner = object;
+	if (page->id) {
+		put_record(PAGE_OWNER, page->id);
+		put_number(object);
+	}
+}
+
+static void change_page(struct space *space, struct page *page, enum exact_range_kind kind)
+{
+	static const enum page_record records[] = { [EXACT_RANGE_FREED] = PAGE_FREED,
+						    [EXACT_RANGE_CLEANED] = PAGE_CLEANED,
+						    [EXACT_RANGE_PAGED_OUT] = PAGE_PAGED_OUT };
+	struct page *last = space->pages.items[space->pages.count - 1];
+
+	if (page->id)
+		put_record(records[kind], page->id);
+	if (kind != EXACT_RANGE_CLEANED)
+		leave_line(page);
+	if (kind != EXACT_RANGE_FREED)
+		return;
+	if (page->id) {
+		list_add(&free_ids, (void *)(u64)page->id);
+		nr_used--;
+	}
+	space->pages.items[last->place_in_list = page->place_in_list] = last;
+	space->pages.count--;
+	*table_slot(&space->by_address, page->address + 1, 0) = NULL;
+	free(page);
+}
+
+static void change_range(const struct exact_range *range)
+{
+	struct space *space = space_at(range->space);
+	struct page *page;
+
+	if ((range->end - range->start) / PAGE_SIZE < space->pages.count) {
+		for (u64 at = range->start; at < range->end; at += PAGE_SIZE)
+			if ((page = table_get(&space->by_address, at + 1, 0)))
+				change_page(space, page, range->kind);
+	} else {
+		for (size_t i = space->pages.count; i--;)
+			if ((page = space->pages.items[i])->address - range->start <
+			    range->end - range->start)
+				change_page(space, page, range->kind);
+	}
+	if (range->kind == EXACT_RANGE_FREED && !range->start && !space->pages.count) {
+		objects_forget(space);
+		free(space->pages.items);
+		free(space->by_address.entries);
+		*space = (struct space){ 0 };
+	}
+	memset(latest, 0, sizeof(latest));
+	pages_forget_translations();
+}
+
+void on_shown(unsigned int vcpu, u32 info, u64 address, void *kind)
+{
+	struct page *page;
+
+	if (!records_pages)
+		return;
+	switch ((long)kind) {
+	case EXACT_MISS_BEGINS:
+		miss_begin(&guest(struct exact_miss, address));
+		break;
+	case EXACT_MISS_ENDS:
+		miss_end();
+		break;
+	case EXACT_LINE_FILLED:
+		note_fill(&guest(struct exact_line, address));
+		break;
+	case EXACT_LINE_READ:
+	case EXACT_LINE_WRITTEN:
+		if ((page = table_get(&frames,
+				      guest(struct exact_line, address).data - layout.direct_map,
+				      0)))
+			refer(page, (long)kind == EXACT_LINE_WRITTEN, true);
+		break;
+	case EXACT_COUNTS_STOP:
+	case EXACT_COUNTS_START:
+		counts_misses = (long)kind == EXACT_COUNTS_START;
+		put_record(PAGE_COUNTS, counts_misses ? COUNTS_START : COUNTS_STOP);
+		break;
+	case EXACT_COUNTS_RESET:
+		put_record(PAGE_COUNTS, COUNTS_RESET);
+		misses_reset();
+		objects_reset();
+		break;
+	case EXACT_MARKER:
+		objects_begin_phase(guest_string(address, LONGEST_MARKER));
+		break;
+	case EXACT_RANGE_CHANGES:
+		change_range(&guest(struct exact_range, address));
+	}
+}

@@ -1,0 +1,148 @@
+"""Asks lego-replay about a run folder's page references."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from legoprof import layout
+from legoprof.errors import RunError, UsageError
+
+FILE, COSTS_FILE = "processor.pages", "costs.pages"
+CLASSES = 16  # as in include/lib/page_stream.h
+PAGE = 4096
+OPTIMAL, ASSOCIATIVE = "optimal", "associative"
+# Misses by whether they fetch and by their victim (none, clean, dirty); then the faults among them.
+ZERO, ZERO_CLEAN, ZERO_DIRTY, REMOTE, REMOTE_CLEAN, REMOTE_DIRTY, FAULTS = range(7)
+_SECONDS = 3600
+
+
+class Cache(NamedTuple):
+    size: int
+    ways: int
+    policy: str
+
+    @property
+    def sets(self) -> int:
+        return self.size // (self.ways * PAGE)
+
+
+class Cost(NamedTuple):
+    """Of one kind of miss: in the whole run, and in what the summary covers."""
+
+    misses: int
+    ticks: int
+    counted: int
+    counted_ticks: int
+
+
+class Culprit(NamedTuple):
+    """An object that has a name, or else a place in the code."""
+
+    number: int
+    misses: int
+    name: str  # or the function's
+    binary: str = ""
+    address: int = 0
+
+
+@dataclass(frozen=True)
+class Replay:
+    kinds: list[int]
+    other_write_backs: int  # for forks and for pages that were paged out
+    causes: list[int]  # cold, capacity and conflict misses, if they were asked for
+    windows: list[list[int]]  # each has its end in ticks, its misses, its pages, and some places
+
+    @property
+    def misses(self) -> int:
+        return sum(self.kinds[:FAULTS])
+
+    @property
+    def write_backs(self) -> int:
+        return self.kinds[ZERO_DIRTY] + self.kinds[REMOTE_DIRTY] + self.other_write_backs
+
+
+def exists(folder: str | Path) -> bool:
+    return Path(folder, FILE).is_file()
+
+
+def run_tool(path: Path, *words: object, out: BinaryIO | None = None) -> list[str]:
+    program = Path(os.environ.get("LEGOPROF_REPLAY_TOOL") or layout.BUILT / layout.REPLAY_TOOL)
+    if not program.is_file():
+        way_out = "install legoprof again" if layout.INSTALLED else f"run `make` in {layout.ROOT}"
+        raise RunError(f"there is no {program}; {way_out}, or name one with LEGOPROF_REPLAY_TOOL")
+    try:
+        done = subprocess.run([program.absolute(), path, *map(str, words)], timeout=_SECONDS,
+                              stdout=out or subprocess.PIPE, stderr=subprocess.PIPE)
+    except subprocess.TimeoutExpired:
+        raise RunError(f"{program} has not read {path} in {_SECONDS} s") from None
+    if done.returncode:
+        raise UsageError(done.stderr.decode(errors="replace")
+                         or f"{program} has failed on {path} with status {done.returncode}")
+    return (done.stdout or b"").decode(errors="replace").split("\n")[:-1]
+
+
+class Recording:
+    @staticmethod
+    def require(folder: str | Path, name: str = FILE) -> Path:
+        if not (path := Path(folder, name)).is_file():
+            raise UsageError(f"there is no {path}; record it with `legoprof run --machine "
+                             "legoos --record-pages`, and keep the run folder whole")
+        return path
+
+    def __init__(self, folder: str | Path, name: str = FILE) -> None:
+        self.path = self.require(folder, name)
+        self.policies: list[str] = []
+        self.objects: list[Culprit] = []
+        self.sites: list[Culprit] = []
+        self.phases: dict[str, tuple[list[Culprit], list[Culprit]]] = {}  # objects and sites
+        self._lists = self.objects, self.sites
+        self.costs: dict[int, Cost] = {}  # by kind
+        facts: dict[str, int] = {}
+        lines = run_tool(self.path, "facts")
+        if lines[-1] != "end":
+            raise UsageError(f"{self.path} stops at byte {self.path.stat().st_size}; "
+                             "record the run again")
+        try:
+            for line in lines[:-1]:
+                self._take(facts, *line.split(" ", 1))
+            self.footprint, self.references, self.ticks, self.other_requests = (
+                facts[key] for key in ("footprint", "references", "ticks", "requests"))
+            self.ns_per_tick = 1e6 / facts["khz"]
+            self.kinds = [self.costs[kind].counted for kind in range(FAULTS + 1)]
+        except (ValueError, KeyError, TypeError, ZeroDivisionError):
+            raise UsageError(f"the text at the end of {self.path} is damaged; "
+                             "record the run again") from None
+
+    def _take(self, facts: dict[str, int], kind: str, rest: str) -> None:
+        if kind == "policy":
+            self.policies.append(rest)
+        elif kind == "cost":
+            which, *numbers = map(int, rest.split())
+            self.costs[which] = Cost(*numbers)
+        elif kind == "phase":
+            self._lists = self.phases.setdefault(rest, ([], []))
+        elif kind == "named":
+            number, misses, name = rest.split(" ", 2)
+            self._lists[0].append(Culprit(int(number), int(misses), name))
+        elif kind in ("allocated", "site"):
+            number, misses, address, name, binary = rest.split(" ", 4)
+            self._lists[kind == "site"].append(
+                Culprit(int(number), int(misses), name, binary, int(address)))
+        else:
+            facts[kind] = int(rest)
+
+    def replay(self, cache: Cache, classify: bool = False, window_ticks: int = 0,
+               keep_local: Sequence[int] = ()) -> Replay:
+        if cache.policy not in (known := [*self.policies, OPTIMAL, ASSOCIATIVE]):
+            raise UsageError(f"cannot replay the policy {cache.policy!r}; choose from "
+                             f"{', '.join(known)}. A policy of yours is among them after `make`, "
+                             "if its file includes only model.h")
+        rows = [line.split() for line in run_tool(
+            self.path, cache.sets, cache.ways, cache.policy, int(classify), window_ticks,
+            *keep_local)]
+        found = {name: [*map(int, numbers)] for name, *numbers in rows}
+        return Replay(found["kinds"], found["other_write_backs"][0], found.get("causes", []),
+                      [[*map(int, numbers)] for name, *numbers in rows if name == "window"])

@@ -1,0 +1,1 @@
+"""Boots each combination of pcache, link and threads for real."""
