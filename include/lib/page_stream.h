@@ -30,6 +30,14 @@ enum page_record {
 	PAGE_END,    /* then lines of text, to the end of the file */
 };
 
+/* Of a miss. A recording's costs and a replay's counts are in this order. */
+enum victim {
+	NO_VICTIM,
+	CLEAN_VICTIM,
+	DIRTY_VICTIM,
+	VICTIMS
+};
+
 enum page_counts {
 	COUNTS_STOP,
 	COUNTS_START,

@@ -1,12 +1,7 @@
 /* What the recorded run's own misses cost, by kind. A replay prices its misses with that. */
-#include "pages.h"
+#include <lib/page_stream.h>
 
-enum victim {
-	NO_VICTIM,
-	CLEAN_VICTIM,
-	DIRTY_VICTIM,
-	VICTIMS
-};
+#include "pages.h"
 
 struct total {
 	u64 count, ticks;

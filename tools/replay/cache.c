@@ -6,13 +6,6 @@
 #define NO_LINE 0
 #define PLACES_SHOWN 32
 
-enum victim {
-	NO_VICTIM,
-	CLEAN_VICTIM,
-	DIRTY_VICTIM,
-	VICTIMS
-};
-
 struct page {
 	u64 place;
 	u32 line; /* its index, and 1 */

@@ -6,7 +6,6 @@
 #include "../proc/process.h"
 #include "fs.h"
 
-#define PROF_FOLDER "/prof/"
 #define ONLY_AT_OPEN (O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_CLOEXEC)
 
 static const struct file_operations path_operations;

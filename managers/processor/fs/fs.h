@@ -11,6 +11,7 @@
 
 #define PATH_MAX 4096
 #define NAME_MAX 255
+#define PROF_FOLDER "/prof/"
 #define IO_CHUNK (16 * PAGE_SIZE)
 #define AT_FDCWD (-100)
 #define AT_SYMLINK_NOFOLLOW 0x100

@@ -7,7 +7,6 @@
 
 #include "../user/syscall.h"
 
-#define PROF_FOLDER "/prof/"
 #define MARKER_FILE "/prof/kpoprofile"
 #define FIRST_BRAND_LEAF 0x80000002
 

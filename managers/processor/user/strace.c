@@ -6,7 +6,6 @@
 
 #include "syscall.h"
 
-#define HIGHEST_ERROR 4095
 #define LARGEST_DECIMAL 0xffff
 
 u64 strace_is_on;

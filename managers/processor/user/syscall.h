@@ -6,6 +6,7 @@
 
 #define NR_SYSCALLS 512 /* the last entry stands for all higher numbers too */
 #define SYSCALL_NAME_SIZE 32
+#define HIGHEST_ERROR 4095
 
 struct syscall {
 	int number;

@@ -6,8 +6,6 @@
 
 #include "syscall.h"
 
-#define HIGHEST_ERROR 4095
-
 /* A call is counted when it starts, since some never return. */
 struct syscall_counts {
 	u64 calls, errors;

@@ -64,9 +64,7 @@ class Needs:
                                          if folder in self._used), *DEFAULT_PATH]))
 
     def _text_of(self, script: str) -> str:
-        """Brings it too. Empty if there is no such file."""
-        path = self._tree.add(script) if os.path.isfile(script) else None
-        return os.fsdecode(self._tree.members[path[1:]].data[:_LONGEST_SCRIPT]) if path else ""
+        return os.fsdecode(self._tree.read(script)[:_LONGEST_SCRIPT])
 
     def _of_shell(self, arguments: Sequence[str]) -> None:
         operands = [word for before, word in zip(["", *arguments], arguments)

@@ -40,8 +40,7 @@ def _ask(tree: Tree, interpreter: str) -> tuple[str, list[str]]:
 
 
 def _text(tree: Tree, path: str) -> str:
-    end = tree.add(path) if os.path.isfile(path) else None
-    return tree.members[end[1:]].data.decode(errors="replace") if end else ""
+    return tree.read(path).decode(errors="replace")
 
 
 def _add_module(tree: Tree, name: str, folder: str, is_users: bool) -> list[str] | None:

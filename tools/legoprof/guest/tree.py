@@ -90,6 +90,11 @@ class Tree:
                     at = step
         return at or "/"
 
+    def read(self, path: str) -> bytes:
+        """Adds it too. Empty if there is no such file."""
+        end = self.add(path) if os.path.isfile(path) else None
+        return self.members[end[1:]].data if end else b""
+
     def add_folder(self, path: str | Path, wanted: Callable[[str], bool] = lambda name: True,
                    follow_links: bool = False) -> None:
         """With all below it that `wanted` takes by name. A link that leads out comes alone."""
