@@ -22,6 +22,7 @@ enum cpu_mode {
 struct cpu_time {
 	u64 mode, since;
 	u64 ticks[NR_CPU_MODES];
+	u64 earlier_user_ticks;	     /* that mpstat has taken out of `ticks` */
 	u64 nmi_ticks[NR_CPU_MODES]; /* the part of `ticks` that NMI handlers took */
 };
 
@@ -38,7 +39,18 @@ static __always_inline enum cpu_mode profile_enter_mode(enum cpu_mode mode)
 	return before;
 }
 
-/* An NMI can cut into the function above, so it keeps books of its own. */
+/* Since boot. Another CPU's may be off by the span that is just being booked. */
+static inline u64 cpu_user_ticks(int cpu)
+{
+	const struct cpu_time *time = per_cpu_ptr(&profile_cpu_time, cpu);
+	u64 booked = READ_ONCE(time->earlier_user_ticks) + READ_ONCE(time->ticks[CPU_MODE_USER]);
+
+	return booked + (READ_ONCE(time->mode) == CPU_MODE_USER ?
+				 max((s64)(clock_ticks() - READ_ONCE(time->since)), 0LL) :
+				 0);
+}
+
+/* An NMI can cut into profile_enter_mode(), so it keeps books of its own. */
 static __always_inline u64 profile_enter_nmi(void)
 {
 	return clock_ticks();
@@ -51,6 +63,8 @@ static __always_inline void profile_leave_nmi(u64 entered)
 }
 
 #else
+
+#define cpu_user_ticks(cpu) 0
 
 static inline enum cpu_mode profile_enter_mode(enum cpu_mode mode)
 {

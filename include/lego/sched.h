@@ -28,6 +28,7 @@ struct thread {
 	/* Fixed once it runs: */
 	int id;
 	char name[THREAD_NAME_SIZE];
+	u64 name_hash;	     /* of a program's thread; 0 for the kernel's own */
 	unsigned long stack; /* its lowest address */
 	void (*function)(void *argument);
 	void *argument;

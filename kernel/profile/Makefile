@@ -5,6 +5,7 @@ obj-$(CONFIG_PROFILING_KERNEL_HEATMAP) += heatmap.o
 obj-$(CONFIG_PROFILING_LOCK_PROBES) += lock_probe.o
 obj-$(CONFIG_PROFILING_LOCKS) += lockstat.o lockstat_report.o
 obj-$(CONFIG_PROFILING_POINTS) += point.o point_report.o
+obj-$(CONFIG_PROFILING_PROCESSES) += process_map.o
 obj-$(CONFIG_PROFILING_SAMPLER) += core/sampler.o core/sampler_report.o native_timer.o
 obj-$(CONFIG_PROFILING_SAMPLING) += mpstat.o stacks.o stacks_file.o stacks_report.o
 obj-$(CONFIG_PROFILING_STREAM) += core/stream.o native_drain.o

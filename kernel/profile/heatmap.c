@@ -3,6 +3,7 @@
 #include <lego/mutex.h>
 #include <lego/param.h>
 #include <lego/profile.h>
+#include <lego/profile/process_map.h>
 #include <lego/profile/sampler.h>
 #include <lib/sort.h>
 #include <lib/string.h>
@@ -15,6 +16,8 @@
 #define RULE "----------------  --------------------  ----------  ---------"
 
 DEFINE_COUNT_MAP(heatmap, heatmap_addresses, HEATMAP_ADDRESSES);
+DEFINE_PROCESS_MAP(heatmap, heatmap_processes, "process_heatmap", "samples by process and function",
+		   NULL);
 static PORT_DEFINE_PER_CPU(struct sample_tap, heatmap_tap);
 static u64 heatmap_top = 20;
 
@@ -23,11 +26,13 @@ DEFINE_PARAM(heatmap_top, "heatmap.top", &heatmap_top, 1, 16384, "rows in the he
 static void heatmap_take(const port_regs_t *regs)
 {
 	profile_map_row(&heatmap_addresses, port_cpu_id(), port_regs_ip(regs));
+	process_map_add(&heatmap_processes, port_regs_ip(regs), 0);
 }
 
 static void heatmap_forget(void *unused)
 {
 	profile_map_clear(&heatmap_addresses, port_cpu_id());
+	process_map_clear(&heatmap_processes);
 	port_this_cpu_ptr(&heatmap_tap)->counts = (struct sample_counts){ 0 };
 }
 

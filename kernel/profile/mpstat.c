@@ -28,6 +28,7 @@ static void collect_cpu(void *keep)
 	struct cpu_time *time = this_cpu_ptr(&profile_cpu_time);
 
 	profile_enter_mode(time->mode);
+	time->earlier_user_ticks += time->ticks[CPU_MODE_USER];
 	for (int mode = 0; mode < NR_CPU_MODES; mode++) {
 		u64 nmi = min(READ_ONCE(time->nmi_ticks[mode]), time->ticks[mode]);
 

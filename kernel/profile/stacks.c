@@ -183,7 +183,7 @@ static void count_sample(struct stack_sample *sample)
 static void read_samples(int cpu, u64 position, const struct trace_record *slots, u64 count)
 {
 	static struct stack_sample sample;
-	static int slots_read, slots_due;
+	static int slots_read, slots_due, pid;
 
 	for (const struct trace_record *slot = slots; slot < slots + count; slot++) {
 		if (slots_read < slots_due) {
@@ -195,7 +195,7 @@ static void read_samples(int cpu, u64 position, const struct trace_record *slots
 			if (slots_read < slots_due)
 				continue;
 			count_sample(&sample);
-			stacks_save_sample(&sample);
+			stacks_save_sample(&sample, pid);
 			port_per_cpu(stack_counts, cpu).drained[sample.source]++;
 		} else if (slot->event >= TRACE_FIRST_EVENT) {
 			sample.source =
@@ -207,6 +207,7 @@ static void read_samples(int cpu, u64 position, const struct trace_record *slots
 			sample.cut = slot->small & CUT_BIT;
 			sample.thread = slot->thread;
 			sample.period_ns = slot->values[0];
+			pid = slot->values[1];
 			sample.time_ns = ticks_to_ns(slot->ticks - port_boot_ticks());
 			slots_read = 0;
 			slots_due = MORE_SLOTS(sample.depth);

@@ -72,7 +72,7 @@ struct stack_counts stacks_counts(cpuset_t cpus, enum stack_source source);
 
 /* A function that the sample file already has is not saved again. */
 void stacks_save_function(unsigned long address, const struct symbol *function);
-void stacks_save_sample(const struct stack_sample *sample);
+void stacks_save_sample(const struct stack_sample *sample, u32 pid);
 void stacks_save_marker(const struct marker *marker);
 void stacks_save_totals(void);
 void stacks_save_reset(void);

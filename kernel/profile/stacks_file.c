@@ -14,7 +14,8 @@ enum record_type {
 	RECORD_PROGRAM,
 	RECORD_MARKER,
 	RECORD_TOTALS,
-	RECORD_RESET
+	RECORD_RESET,
+	RECORD_THREAD
 };
 
 struct record_head {
@@ -76,9 +77,14 @@ void stacks_save_function(unsigned long address, const struct symbol *function)
 		put(RECORD_FUNCTION, 0, WORDS(function->start, function->size), function->name);
 }
 
-void stacks_save_sample(const struct stack_sample *sample)
+void stacks_save_sample(const struct stack_sample *sample, u32 pid)
 {
+	static u32 saved_threads[KIT_OR(1, 256)];
+	u32 *saved = &saved_threads[sample->thread % ARRAY_SIZE(saved_threads)];
+
 	begin();
+	if (pid && *saved != sample->thread)
+		put(RECORD_THREAD, *saved = sample->thread, WORDS(pid), "");
 	memcpy(append(sample->size), sample, sample->size);
 }
 

@@ -2,7 +2,7 @@
 
 .PHONY: fuzz
 
-FUZZERS := packets requests loader console traces
+FUZZERS := packets requests loader names console traces
 
 # Older sanitizers crash at random unless addresses are fixed, where that is allowed.
 ## fuzz: Run each fuzzer, or those in FUZZERS='NAME...', for a minute; ARGS go to libFuzzer

@@ -9,7 +9,7 @@ import subprocess
 
 import harness
 import pytest
-from exact_runs import tables
+from exact_runs import command, tables
 from known_answers import commands, kpctl
 
 from legoprof.logs import read_run
@@ -36,7 +36,7 @@ SOURCES = {
 # With a pcache of at most a quarter of what each touches, and what builds it.
 PROGRAMS = {
     "sqlite3": ("1M", None, ["sqlite3", "test.db", SQL]),
-    "xz": ("2M", None, ["xz", "-T2", "-1", "--block-size=100000", "-c", "words"]),
+    "xz": ("1M", None, ["xz", "-T2", "-1", "--block-size=100000", "-c", "words"]),
     "dash": ("512K", None, ["dash", "-c", "sort words | uniq -c | tail -n 20"]),
     "bash": ("512K", None, ["bash", "-c", 'diff <(sort words | uniq -c) /dev/null | wc -l']),
     "numpy": ("4M", None, ["python3", "sums.py"]),
@@ -74,7 +74,8 @@ def test_the_output_is_the_hosts(launch, tmp_path, name, options):
     expected = subprocess.run(words, cwd=folder, env={**ENVIRONMENT, "PORT": str(port)},
                               capture_output=True, check=True, timeout=harness.RUN_SECONDS).stdout
     assert (run.out / "stdout").read_bytes() == expected != b""
-    assert read_run(run.out).value("pcache", "evictions", "nr") > 100
+    footprint = read_run(run.out).value("summary", "footprint", "nr")
+    assert footprint * 4096 >= 4 * int(pcache[:-1]) << {"K": 10, "M": 20}[pcache[-1]]
 
 
 def test_written_files_are_saved_and_the_hosts_are_not_touched(launch, tmp_path):
@@ -119,8 +120,13 @@ def test_profiles_name_functions_in_libraries_for_each_process(launch, program, 
         "set stacks.top=1000"), "--", "sh", "-c", f"{path} & {path}; wait").expect(0)
     stacks = [case for case in read_run(run.out).table("stacks").rows if case.endswith(";compare")]
     # msort_with_tmp is static, so its name is from libc6-dbg.
-    whole = re.compile(r"sorts;_start;.*;main;.*qsort.*;msort_with_tmp.*;compare")
-    assert stacks and all(map(whole.fullmatch, stacks))
+    whole = re.compile(r"sorts/10[12];_start;.*;main;.*qsort.*;msort_with_tmp.*;compare")
+    assert all(map(whole.fullmatch, stacks)) and len({case[:9] for case in stacks}) == 2
+    exported = run.out / "perf.data"
+    command("export", run.out, "--format", "perf", "-o", exported)
+    script = subprocess.run(["perf", "script", "-f", "-i", exported, "-F", "comm,pid"], text=True,
+                            capture_output=True, check=True, timeout=harness.RUN_SECONDS).stdout
+    assert set(re.findall(r"sorts/(\d+) +(\d+)", script)) == {("101", "101"), ("102", "102")}
     found = tables(run)
     calls = {name: row["calls"] for name, row in found["exact"].items()}
     assert found["exact_clock"]["unaccounted"]["time"] == 0

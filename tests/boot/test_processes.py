@@ -1,5 +1,6 @@
 """Processes, signals, files and sockets: the same binary here and on the host, and its profile."""
 
+import math
 import re
 import subprocess
 
@@ -9,7 +10,7 @@ import pytest
 from legoprof.logs import read_run
 
 SCENES = {"processes": "forks sharing execs masks interruptions faults groups limits affinity "
-                       "clocks".split(),
+                       "clocks usage".split(),
           "files": "names mapped_files locks pipes sockets events".split()}
 BUILDS = {"dynamic": ("gcc",), "static": ("gcc", "-static"), "musl": ("musl-gcc", "-static")}
 COUNT = ("cat /sys/resources", "on 1 cat /sys/resources")
@@ -36,7 +37,8 @@ def test_they_behave_as_on_the_host(boot, program, tmp_path, name, build, option
 
 @pytest.mark.parametrize("options", [("--cpus", 1), ("--cpus", 4), ("--deterministic",)])
 def test_each_process_has_its_own_misses(boot, processes, options):
-    logs = read_run(boot("--no-bench", *options, "--", processes, "known_misses").out)
+    logs = read_run(boot("--no-bench", "--append", "processes.top=1000", *options, "-c",
+                         "echo heatmap period 100 > /prof/kpctl", "--", processes, "known_misses").out)
     rows = logs.table("processes")
     own = {name: rows.rows[name].values["misses"] - rows.rows[name].values["remote_misses"]
            for name in rows.rows}
@@ -45,6 +47,26 @@ def test_each_process_has_its_own_misses(boot, processes, options):
     assert sum(rows.column("misses").values()) == logs.value("summary", "misses", "nr")
     assert sum(rows.column("active").values()) == pytest.approx(
         logs.value("summary", "threads_active", "time"), abs=10)
+    misses, calls = logs.table("process_misses").column("nr"), logs.table("process_syscalls")
+    assert sum(misses.values()) == logs.value("summary", "misses", "nr")
+    for n in (1, 2, 3):
+        assert misses[f"processes/{100 + n};known_misses"] == pytest.approx(500 * n, abs=3)
+        assert calls.rows[f"processes/{100 + n};getppid"].values["nr"] == 500 * n
+    assert any(case.startswith("processes/103;") for case in logs.table("process_heatmap").rows)
+
+
+def test_two_busy_processes_make_linuxs_load_average(boot, processes):
+    run = boot("--no-bench", "--", processes, "load")
+    assert (run.out / "stdout").read_text().split()[0] == f"{2 * (1 - math.exp(-5 / 60)):.2f}"
+
+
+def test_forks_that_fill_a_node_end_in_an_error_and_leave_nothing(boot, processes):
+    run = boot("--no-bench", "--memory", "64M", "--file", processes, *harness.commands(
+        "run processes fill_by_forks", *COUNT, "run processes forks",
+        "run processes fill_by_forks", *COUNT), status=1)
+    assert "was ended: memory node 1 is full" in run.error
+    assert "forks: ok" in (run.out / "stdout").read_text()
+    assert harness.resources_are_steady(run.log)
 
 
 def test_a_fork_bomb_ends_in_an_error_and_leaves_nothing(boot, processes):

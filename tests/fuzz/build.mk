@@ -29,6 +29,10 @@ $(call fuzzer,loader,tests/fuzz/kernel_stubs.c kernel/output.c kernel/output_sin
 	$(addprefix lib/,eh_frame.c elf.c format.c function_names.c range_map.c sort.c text.c) \
 	managers/processor/proc/image.c managers/processor/mm/vma.c,\
 	$(fuzz-kernel-cflags),$(fuzz-kernel-libs),fuzz-kernel)
+$(call fuzzer,names,tests/fuzz/kernel_stubs.c kernel/output.c kernel/output_sinks.c \
+	lib/format.c lib/text.c managers/processor/proc/script.c \
+	$(addprefix managers/processor/fs/,inode.c namei.c tree.c),\
+	$(fuzz-kernel-cflags),$(fuzz-kernel-libs),fuzz-kernel)
 $(call fuzzer,console,tests/fuzz/kernel_stubs.c kernel/output.c kernel/output_sinks.c \
 	lib/cpio.c lib/format.c lib/text.c \
 	$(addprefix kernel/console/,command.c control.c editor.c files.c initrd.c left_out.c param.c shell.c),\

@@ -61,11 +61,6 @@ bool pcache_discard(struct pcache_space *space, unsigned long start, unsigned lo
 	return true;
 }
 
-bool pcache_find_page(struct pcache_space *space, unsigned long *address, unsigned long end)
-{
-	return false;
-}
-
 void down_write(struct rw_semaphore *lock)
 {
 }

@@ -44,6 +44,11 @@ def console():
     yield b"\2" + b"7 on a \xe7\1\x19\n8 echo b\xe7\0\xcc\n"  # close to the two limits
 
 
+def names():
+    yield b"#! /bin/env -S sh \t\n\0dusr/bin\0fusr/bin/env\0lbin\0usr/../usr/bin/\0?/bin/./env"
+    yield b"#!a\0la\0b\0lb\0/a\0d.symbols/c\0fc\0?c/\0?a/x\0?no/such\0?tmp/.."
+
+
 def _trace(node, cpus, trips=()):
     out = io.BytesIO()
     writer = synthetic.Writer(out, EVENTS, len(cpus), node,
@@ -80,7 +85,7 @@ def traces():
 
 
 if __name__ == "__main__":
-    for make in (loader, console, traces):
+    for make in (loader, names, console, traces):
         if make.__name__ in sys.argv[2:]:
             corpus = Path(sys.argv[1], f"{make.__name__}.corpus")
             corpus.mkdir(exist_ok=True)

@@ -5,6 +5,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/sysinfo.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
@@ -319,6 +320,65 @@ static void clocks(void)
 	}
 }
 
+static double seconds(struct timeval time)
+{
+	return time.tv_sec + time.tv_usec / 1e6;
+}
+
+static void compute(clock_t ticks)
+{
+	for (clock_t end = clock() + ticks; clock() < end;)
+		for (volatile int i = 0; i < 200000; i++)
+			continue;
+}
+
+static void usage(void)
+{
+	static char block[1 << 16];
+	struct rusage used;
+	char path[40], words[2][200] = { "", "" };
+	int zero = open("/dev/zero", O_RDONLY), status;
+	pid_t child = IN_CHILD(compute(CLOCKS_PER_SEC / 20));
+
+	CHECK(wait4(child, &status, 0, &used) == child && !status);
+	CHECK(seconds(used.ru_utime) > 2 * seconds(used.ru_stime));
+	child = IN_CHILD(while (clock() < CLOCKS_PER_SEC / 20)
+				 CHECK(read(zero, block, sizeof(block)) > 0));
+	CHECK(wait4(child, &status, 0, &used) == child && !status);
+	CHECK(seconds(used.ru_stime) > 2 * seconds(used.ru_utime));
+	child = IN_CHILD(munmap(memset(map_pages(3000), 1, 3000 * PAGE), 3000 * PAGE));
+	CHECK(wait4(child, &status, 0, &used) == child && !status);
+	CHECK(used.ru_maxrss > 2900 * 4 && used.ru_maxrss < 8000 * 4);
+	child = IN_CHILD(pause());
+	for (int i = 0; i < 2; i++) {
+		sprintf(path, "/proc/%d/cmdline", i ? child : getpid());
+		CHECK(read(open(path, O_RDONLY), words[i], sizeof(words[i])) > 20);
+	}
+	CHECK(!memcmp(words[0], words[1], sizeof(words[0])));
+	CHECK(!kill(child, SIGKILL) && status_of(child) == SIGKILL);
+}
+
+static void load(void)
+{
+	struct sysinfo info;
+
+	IN_CHILD(for (;;) continue);
+	IN_CHILD(for (;;) continue);
+	sleep(6);
+	CHECK(!sysinfo(&info));
+	printf("%.2f\n", info.loads[0] / 65536.0);
+}
+
+/* Each child makes its parent's pages its own. */
+static void fill_by_forks(void)
+{
+	char *memory = memset(map_pages(2000), 1, 2000 * PAGE);
+
+	for (int n = 0; n < 20; n++)
+		IN_CHILD(memset(memory, n, 2000 * PAGE); pause());
+	pause();
+}
+
 /* Child N misses on N * 500 pages. */
 static void known_misses(void)
 {
@@ -326,7 +386,7 @@ static void known_misses(void)
 
 	for (int n = 1; n <= 3; n++)
 		IN_CHILD(for (int page = 0; page < n * 500;
-			      page++)((volatile char *)memory)[page * PAGE] = 1);
+			      page++)((volatile char *)memory)[page * PAGE] = getppid());
 	while (wait(NULL) > 0)
 		continue;
 }
@@ -372,10 +432,12 @@ static void bomb(void)
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
-		SCENE(forks),	   SCENE(sharing),	 SCENE(execs),	SCENE(was_run),
-		SCENE(masks),	   SCENE(interruptions), SCENE(faults), SCENE(groups),
-		SCENE(limits),	   SCENE(affinity),	 SCENE(clocks), SCENE(known_misses),
-		SCENE(fork_costs), SCENE(bomb),		 { 0 },
+		SCENE(forks),	   SCENE(sharing),	 SCENE(execs),
+		SCENE(was_run),	   SCENE(masks),	 SCENE(interruptions),
+		SCENE(faults),	   SCENE(groups),	 SCENE(limits),
+		SCENE(affinity),   SCENE(clocks),	 SCENE(known_misses),
+		SCENE(fork_costs), SCENE(bomb),		 SCENE(usage),
+		SCENE(load),	   SCENE(fill_by_forks), { 0 },
 	};
 
 	return play_scenes(scenes, argc, argv);

@@ -114,6 +114,14 @@ static void show_uptime(struct text *text)
 	text_format(text, "%llu.%02llu 0.00\n", ticks / 100, ticks % 100);
 }
 
+static void show_loadavg(struct text *text)
+{
+	for (int i = 0; i < NR_LOADS; i++)
+		text_format(text, PERCENT_FORMAT " ",
+			    PERCENT_ARGS(READ_ONCE(job.loads[i]), 100 * LOAD_ONE));
+	text_format(text, "1/%d %d\n", READ_ONCE(job.nr_threads), READ_ONCE(job.last_id));
+}
+
 static void show_cpus(struct text *text)
 {
 	text_format(text, num_online_cpus() > 1 ? "0-%d\n" : "0\n", num_online_cpus() - 1);
@@ -125,6 +133,7 @@ static const struct system_file {
 } system_files[] = {
 	{ "/proc/cpuinfo", .show = show_cpuinfo },
 	{ "/proc/meminfo", .show = show_meminfo },
+	{ "/proc/loadavg", .show = show_loadavg },
 	{ "/proc/uptime", .show = show_uptime },
 	{ "/proc/mounts", .text = "tmpfs / tmpfs rw 0 0\nproc /proc proc rw 0 0\n" },
 	{ "/proc/filesystems", .text = "nodev\ttmpfs\nnodev\tproc\n" },

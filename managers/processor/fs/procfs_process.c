@@ -12,8 +12,9 @@ struct snapshot {
 	int pid, parent, group, session, threads;
 	char name[TASK_NAME_SIZE], state;
 	struct credentials ids;
-	struct usage usage;
+	struct usage usage, children;
 	u64 started_at, size, pages;
+	u64 ignored, caught; /* signals */
 	struct address_space *space;
 };
 
@@ -29,6 +30,7 @@ static long take(struct snapshot *shot, const struct process *process)
 							       'S',
 				   .ids = process->ids,
 				   .usage = process_usage(process),
+				   .children = process->children,
 				   .started_at = process->started_at,
 				   .space = process->space };
 	memcpy(shot->name, process->name, sizeof(shot->name));
@@ -38,6 +40,12 @@ static long take(struct snapshot *shot, const struct process *process)
 			READ_ONCE(container_of(node, struct user_thread, node)->activity) & 1 ?
 				'R' :
 				shot->state;
+	for (int signal = 1; signal <= SIGRTMAX; signal++) {
+		if (process->actions[signal].handler == SIG_IGN)
+			shot->ignored |= 1ULL << (signal - 1);
+		else if (process->actions[signal].handler != SIG_DFL)
+			shot->caught |= 1ULL << (signal - 1);
+	}
 	if (shot->space)
 		__atomic_fetch_add(&shot->space->refs, 1, __ATOMIC_RELAXED);
 	return 0;
@@ -47,7 +55,7 @@ static void measure(struct snapshot *shot)
 {
 	if (!shot->space)
 		return;
-	shot->pages = address_space_touched_pages(shot->space);
+	shot->pages = READ_ONCE(shot->space->pages->nr_pages);
 	down_read(&shot->space->lock);
 	for (int i = 0; i < shot->space->vmas.count; i++)
 		shot->size += shot->space->vmas.ranges[i].end - shot->space->vmas.ranges[i].start;
@@ -57,14 +65,16 @@ static void measure(struct snapshot *shot)
 static void show_stat(struct snapshot *shot, struct text *text)
 {
 	const struct miss_counts *misses = &shot->usage.misses;
+	u64 times[4];
 
 	measure(shot);
+	times_fill(times, &shot->usage, &shot->children);
 	text_format(
 		text,
-		"%d (%s) %c %d %d %d 0 -1 0 %llu 0 %llu 0 %llu 0 0 0 20 0 %d 0 %llu %llu %llu %llu",
+		"%d (%s) %c %d %d %d 0 -1 0 %llu 0 %llu 0 %llu %llu %llu %llu 20 0 %d 0 %llu %llu %llu %llu",
 		shot->pid, shot->name, shot->state, shot->parent, shot->group, shot->session,
-		misses->all - misses->remote, misses->remote,
-		ticks_to_ns(shot->usage.cpu_ticks) / NS_PER_CLOCK_TICK, shot->threads,
+		misses->all - misses->remote, misses->remote, times[0], times[1], times[2],
+		times[3], shot->threads,
 		ticks_to_ns(shot->started_at - clock_info.boot_ticks) / NS_PER_CLOCK_TICK,
 		shot->size, shot->pages, RLIM_INFINITY);
 	for (int field = 26; field <= 52; field++)
@@ -89,6 +99,8 @@ static void show_status(struct snapshot *shot, struct text *text)
 		shot->name, shot->state, shot->pid, shot->pid, shot->parent, user[0], user[1],
 		user[2], user[1], group[0], group[1], group[2], group[1], shot->size >> 10,
 		shot->pages * PAGE_SIZE >> 10, shot->threads);
+	text_format(text, "VmHWM:\t%8llu kB\nSigIgn:\t%016llx\nSigCgt:\t%016llx\n",
+		    shot->usage.peak_pages * PAGE_SIZE >> 10, shot->ignored, shot->caught);
 }
 
 static void show_comm(struct snapshot *shot, struct text *text)
@@ -122,17 +134,18 @@ static void show_maps(struct snapshot *shot, struct text *text)
 	up_read(&space->lock);
 }
 
-/* Only the caller's own memory is at hand. Of another process, its name has to do. */
 static void show_cmdline(struct snapshot *shot, struct text *text)
 {
-	char byte;
+	struct address_space *space = shot->space;
+	char part[256];
 
-	if (shot->space != this_address_space())
-		text_append(text, shot->name, strlen(shot->name) + 1);
-	else
-		for (unsigned long at = shot->space->arguments;
-		     at < shot->space->environment && !get_user(byte, at); at++)
-			text_append(text, &byte, 1);
+	for (unsigned long at = space ? space->arguments : 0, step; at && at < space->environment;
+	     at += step) {
+		step = min(space->environment - at, sizeof(part) - at % sizeof(part));
+		if (copy_from_space(space, part, at, step))
+			break;
+		text_append(text, part, step);
+	}
 }
 
 static const struct process_file {
@@ -242,7 +255,9 @@ static long emit_threads(const struct process *process, struct text *entries)
 {
 	const struct user_thread *user;
 
-	for_each_thread(user, process) if (!user->leaving) emit_number(entries, user->id, S_IFDIR);
+	for_each_thread(user, process)
+		if (!user->leaving)
+			emit_number(entries, user->id, S_IFDIR);
 	return 0;
 }
 
@@ -318,6 +333,7 @@ void process_folders_list(struct inode *proc, struct text *entries)
 
 	folder_emit(entries, "self", 1, S_IFLNK);
 	mutex_lock(&tasks_lock);
-	for_each_process(process) emit_number(entries, process->pid, S_IFDIR);
+	for_each_process(process)
+		emit_number(entries, process->pid, S_IFDIR);
 	mutex_unlock(&tasks_lock);
 }

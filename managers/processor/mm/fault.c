@@ -207,6 +207,24 @@ int copy_to_user(unsigned long to, const void *from, size_t size)
 	return is_user_range(to, size) && !copy_may_fault((void *)to, from, size) ? 0 : -EFAULT;
 }
 
+int copy_from_space(struct address_space *space, void *to, unsigned long from, size_t size)
+{
+	struct pcache_miss miss = { space->pages, ALIGN_DOWN(from, PAGE_SIZE),
+				    .code = user_code_address(current->code, user_regs()->ip),
+				    .stream = &this_user_thread()->stream };
+	const struct range *vma;
+	bool copied;
+
+	down_read(&space->lock);
+	vma = vma_at(space, from);
+	miss.protection = vma ? vma_entry_bits(vma->value) : 0;
+	copied = miss.protection && !vma_file(space, vma->value) &&
+		 pcache_copy(&miss, from % PAGE_SIZE, to, size);
+	up_read(&space->lock);
+	job_check_pcache();
+	return copied ? 0 : -EFAULT;
+}
+
 int copy_string_from_user(char *to, unsigned long from, size_t size)
 {
 	for (size_t done = 0, step; done < size; done += step) {

@@ -292,14 +292,3 @@ struct address_space *address_space_fork(struct address_space *parent)
 		address_space_put(child);
 	return made ? child : NULL;
 }
-
-u64 address_space_touched_pages(struct address_space *space)
-{
-	u64 pages = 0;
-
-	down_write(&space->lock);
-	for (unsigned long at = 0; pcache_find_page(space->pages, &at, USER_END); at += PAGE_SIZE)
-		pages++;
-	up_write(&space->lock);
-	return pages;
-}

@@ -54,8 +54,6 @@ struct address_space {
 /* Both give NULL if memory is short, or the pcache has failed. */
 struct address_space *address_space_new(unsigned long stack_size);
 struct address_space *address_space_fork(struct address_space *parent);
-/* The pages of its own that it has touched. Takes the lock. */
-u64 address_space_touched_pages(struct address_space *space);
 void address_space_put(struct address_space *space);
 
 /* The mapping that holds the address, or NULL. */

@@ -14,12 +14,15 @@
  * lock of the page's set, but for a page in transit, which belongs to the thread that moves it. An
  * entry of 0 is a page of zeros that exists nowhere.
  */
-#define PTE_CACHED 0x200ULL	/* it has a line, even if PROT_NONE keeps it from being present */
-#define PTE_IN_TRANSIT 0x400ULL /* a thread is fetching it or writing it back; others wait */
-#define PTE_HIDDEN 0x800ULL	/* not present for the moment, so that no CPU can use it */
-#define PTE_ALIAS (1ULL << 56)	/* it maps another space's line, whose set's lock guards it */
+#define PTE_CACHED 0x200ULL	 /* it has a line, even if PROT_NONE keeps it from being present */
+#define PTE_IN_TRANSIT 0x400ULL	 /* a thread is fetching it or writing it back; others wait */
+#define PTE_HIDDEN 0x800ULL	 /* not present for the moment, so that no CPU can use it */
+#define PTE_ALIAS (1ULL << 56)	 /* it maps another space's line, whose set's lock guards it */
+#define PTE_TOUCHED (1ULL << 57) /* it has had a line, so it counts in the footprint */
 #define PTE_NODE_SHIFT 52
 #define PTE_NODE (0xfULL << PTE_NODE_SHIFT) /* the memory node that has a copy, or 0 */
+
+#define PTE_LASTING (PTE_NODE | PTE_TOUCHED) /* what an eviction leaves */
 
 #define PCACHE_MAX_PREFETCH 8
 
@@ -78,7 +81,13 @@ void aliases_free(struct pcache_line *line);
 void alias_remove(pte_t *entry);
 
 /* space.c */
+extern struct pcache_footprint {
+	u64 now, peak; /* pages with PTE_TOUCHED; atomic */
+} pcache_footprint;
+
 void spaces_close(void);
+/* Keeps the counts of pages in step with an entry of the space's own. */
+void space_count_page(struct pcache_space *space, pte_t before, pte_t after);
 
 static inline int pte_node(pte_t entry)
 {

@@ -24,7 +24,7 @@ bool pcache_line_was_used(struct pcache_line *line)
 
 void evict_unmap(struct eviction *eviction, struct pcache_line *line)
 {
-	pte_t in_transit = (READ_ONCE(*line->entry) & PTE_NODE) | PTE_IN_TRANSIT;
+	pte_t in_transit = (READ_ONCE(*line->entry) & PTE_LASTING) | PTE_IN_TRANSIT;
 
 	/* One exchange: a CPU that has not set the dirty bit by now cannot write any more. */
 	eviction->old = __atomic_exchange_n(line->entry, in_transit, __ATOMIC_SEQ_CST);
@@ -82,5 +82,5 @@ bool evict_wait(struct eviction *eviction)
  */
 void evict_finish(struct eviction *eviction)
 {
-	WRITE_ONCE(*eviction->entry, eviction->old & PTE_NODE);
+	WRITE_ONCE(*eviction->entry, eviction->old & PTE_LASTING);
 }

@@ -23,8 +23,10 @@ struct range_map;
 /* Its page tables hold its pages' states. No CPU ever loads those of the files. */
 struct pcache_space {
 	struct mm mm;
-	unsigned long colour; /* shifts its sets, or a child would collide with its parent */
-	u64 number;	      /* on the memory nodes */
+	unsigned long colour;	  /* shifts its sets, or a child would collide with its parent */
+	u64 number;		  /* on the memory nodes */
+	u64 nr_pages, peak_pages; /* its own, wherever they are; atomic */
+	u64 nr_touched;		  /* its part of the footprint; atomic */
 	struct pcache_space *next;
 };
 
@@ -83,7 +85,7 @@ void pcache_unmap_alias(struct pcache_space *space, unsigned long address);
 bool pcache_preload(struct pcache_space *space, unsigned long address, const void *content);
 bool pcache_peek(struct pcache_space *space, unsigned long address, void *content);
 
-/* The first page from *address on that is not all zeros for want of a write; false if none is. */
+/* The first page from *address on that exists; false if none does. */
 bool pcache_find_page(struct pcache_space *space, unsigned long *address, unsigned long end);
 
 /* Discarded pages are as never touched, and give up their tables. Paging out frees the lines. */

@@ -1,6 +1,7 @@
 /* Counts misses by kind, and by the sets, code and mappings that they fall on. */
 #include <lego/kpctl.h>
 #include <lego/mutex.h>
+#include <lego/profile/process_map.h>
 #include <lego/symbols.h>
 #include <lib/string.h>
 
@@ -16,6 +17,8 @@ struct pcache_counts {
 
 static DEFINE_PER_CPU(struct pcache_counts, profile_pcache_cpu);
 DEFINE_COUNT_MAP(pcache, pcache_sites, 4096); /* misses by user_code_address() */
+DEFINE_PROCESS_MAP(pcache, pcache_processes, "process_misses", "misses by process and function",
+		   NULL);
 
 void pcache_profile_count(enum pcache_counter counter)
 {
@@ -41,6 +44,7 @@ void pcache_profile_miss(const struct pcache_miss *miss, enum pcache_counter kin
 		this_cpu_inc(profile_pcache_cpu.by_mapping[pcache_profile_mapping_of(
 			miss->rows, miss->touched)][kind]);
 		profile_map_row(&pcache_sites, smp_processor_id(), miss->code);
+		process_map_add(&pcache_processes, miss->code, 0);
 	}
 	port_write_end(token);
 }

@@ -113,6 +113,7 @@ bool pcache_preload(struct pcache_space *space, unsigned long address, const voi
 	    !backing_finish_write(&call, node))
 		return false;
 	*entry = (pte_t)node << PTE_NODE_SHIFT;
+	space_count_page(space, 0, *entry);
 	pcache_profile_count(PCACHE_PRELOADED);
 	return true;
 }
@@ -129,8 +130,10 @@ bool pcache_peek(struct pcache_space *space, unsigned long address, void *conten
 	bits = *entry;
 	if (bits & PTE_CACHED)
 		memcpy(content, line_at(bits)->data, PAGE_SIZE);
+	else if (!pte_node(bits))
+		memset(content, 0, PAGE_SIZE);
 	spin_unlock(&set->lock);
-	return bits & PTE_CACHED ||
+	return bits & PTE_CACHED || !pte_node(bits) ||
 	       (backing_start_read(&call, pte_node(bits), space->number, address) &&
 		backing_finish_read(&call, pte_node(bits), content));
 }
@@ -141,7 +144,7 @@ bool pcache_find_page(struct pcache_space *space, unsigned long *address, unsign
 }
 
 /* The page is hidden, so its line can go at once, unless others have it mapped. */
-static int forget_page(struct pcache_set *set, pte_t *entry)
+static int forget_page(struct pcache_space *space, struct pcache_set *set, pte_t *entry)
 {
 	pte_t old;
 
@@ -157,6 +160,7 @@ static int forget_page(struct pcache_set *set, pte_t *entry)
 		set->used &= ~(1ULL << (line_at(old) - set->lines));
 	}
 	spin_unlock(&set->lock);
+	space_count_page(space, old, 0);
 	return pte_node(old);
 }
 
@@ -172,7 +176,7 @@ u32 forget_pages(struct pcache_space *space, unsigned long start, unsigned long 
 		if (READ_ONCE(*entry) & PTE_ALIAS)
 			alias_remove(entry);
 		else
-			nodes |= 1U << forget_page(set_of(space, address), entry);
+			nodes |= 1U << forget_page(space, set_of(space, address), entry);
 	}
 	return nodes;
 }
@@ -251,7 +255,8 @@ bool pcache_move(struct pcache_space *space, unsigned long start, unsigned long 
 		if (!moved)
 			return pcache_fail("the processor has no memory left for page tables");
 		nodes |= 1U << pte_node(*entry);
-		*moved = *entry;
+		*moved = *entry & PTE_NODE;
+		space_count_page(space, *entry, *moved);
 		*entry = 0;
 	}
 	free_page_tables(&space->mm, start, end);

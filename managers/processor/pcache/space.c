@@ -8,6 +8,8 @@
 /* Odd and large, so that neighbours' colours differ for any number of sets. */
 #define COLOUR_STEP (40503 * PAGE_SIZE)
 
+struct pcache_footprint pcache_footprint;
+
 static bool numbers_in_use[RPC_MAX_SPACES]; /* atomic, as are the next two */
 static u64 spaces_made;
 /* After a failure, a thread may hold any page in transit until the job is over. */
@@ -19,8 +21,31 @@ void pcache_restart_colours(void)
 	spaces_made = 0;
 }
 
+static void count_with_peak(u64 *count, u64 *peak, int change)
+{
+	u64 now = __atomic_add_fetch(count, change, __ATOMIC_RELAXED), old = READ_ONCE(*peak);
+
+	while (old < now && !__atomic_compare_exchange_n(peak, &old, now, false, __ATOMIC_RELAXED,
+							 __ATOMIC_RELAXED))
+		continue;
+}
+
+void space_count_page(struct pcache_space *space, pte_t before, pte_t after)
+{
+	int exists = !!(after & PTE_LASTING) - !!(before & PTE_LASTING);
+	int touched = !!(after & PTE_TOUCHED) - !!(before & PTE_TOUCHED);
+
+	if (exists)
+		count_with_peak(&space->nr_pages, &space->peak_pages, exists);
+	if (touched) {
+		__atomic_fetch_add(&space->nr_touched, touched, __ATOMIC_RELAXED);
+		count_with_peak(&pcache_footprint.now, &pcache_footprint.peak, touched);
+	}
+}
+
 static void destroy(struct pcache_space *space)
 {
+	__atomic_fetch_sub(&pcache_footprint.now, space->nr_touched, __ATOMIC_RELAXED);
 	mm_destroy(&space->mm);
 	backing_destroy(space->number);
 	__atomic_store_n(&numbers_in_use[space->number % RPC_MAX_SPACES], false, __ATOMIC_RELEASE);
@@ -87,6 +112,7 @@ static bool copy_pages(struct pcache_space *parent, struct pcache_space *child)
 		if (!copied)
 			break;
 		*copy = READ_ONCE(*entry) & PTE_NODE;
+		space_count_page(child, 0, *copy);
 	}
 	copied = copied && backing_clone(parent->number, child->number);
 	show_pages(parent, 0, USER_END);

@@ -9,7 +9,6 @@
 
 #define MAX_STRINGS (2UL << 20)
 #define MAX_STRING (32 * PAGE_SIZE)
-#define SCRIPT_LINE_SIZE 256
 #define MAX_SCRIPTS 5
 
 static void binary_close(struct binary *binary)
@@ -54,42 +53,6 @@ static int binary_open(struct binary *binary, int dirfd, const char *path)
 	binary->head_size =
 		binary->head ? binary_read(binary, binary->head, PAGE_SIZE, 0) : -ENOMEM;
 	return min(binary->head_size, 0L);
-}
-
-static bool is_blank(char c)
-{
-	return c == ' ' || c == '\t';
-}
-
-/* Puts "#!"'s program, its one argument and the script's path in place of the first argument. */
-static int follow_script(struct exec_request *request, char *line, char *path)
-{
-	const struct text *old = &request->strings;
-	size_t skipped = strlen(old->bytes) + 1;
-	struct text new = { 0 };
-	char *end, *argument;
-
-	line[SCRIPT_LINE_SIZE - 1] = 0;
-	for (end = strchr(line, '\n') ?: line + strlen(line); is_blank(end[-1]);)
-		end--;
-	*end = 0;
-	for (line += 2; is_blank(*line);)
-		line++;
-	for (argument = line; *argument && !is_blank(*argument);)
-		argument++;
-	while (is_blank(*argument))
-		*argument++ = 0;
-	if (!*line)
-		return -ENOEXEC;
-	text_append(&new, line, strlen(line) + 1);
-	text_append(&new, argument, *argument ? strlen(argument) + 1 : 0);
-	text_append(&new, path, strlen(path) + 1);
-	text_append(&new, old->bytes + skipped, old->length - skipped);
-	kfree(old->bytes);
-	request->strings = new;
-	request->argc += 1 + !!*argument;
-	memcpy(path, line, strlen(line) + 1);
-	return new.failed ? -ENOMEM : 0;
 }
 
 static int parse(struct binary *binary, struct exec_request *request)
@@ -140,8 +103,7 @@ static bool end_other_threads(struct process *process)
 
 	mutex_lock(&tasks_lock);
 	survives = !caller->killed && !process->exiting;
-	for_each_thread(user, process)
-	{
+	for_each_thread(user, process) {
 		if (survives && user != caller) {
 			WRITE_ONCE(user->killed, true);
 			user_thread_interrupt(user);
@@ -158,6 +120,7 @@ static void reset_state(struct process *process, struct address_space *space,
 	struct user_thread *user = this_user_thread();
 
 	mutex_lock(&tasks_lock);
+	process->ended_threads.peak_pages = process_usage(process).peak_pages;
 	process->space = space;
 	process->has_run_exec = true;
 	process->exit_signal = SIGCHLD;

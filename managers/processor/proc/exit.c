@@ -33,7 +33,8 @@ void process_begin_exit(struct process *process, int status, const char *cause)
 		return;
 	WRITE_ONCE(process->exiting, true);
 	process->status = status;
-	for_each_thread(user, process) user_thread_interrupt(user);
+	for_each_thread(user, process)
+		user_thread_interrupt(user);
 	if (process->pid == FIRST_PID)
 		job_end(status, cause);
 }
@@ -182,6 +183,7 @@ void user_thread_exit(void)
 	user_thread_use_space(NULL);
 	mutex_lock(&tasks_lock);
 	usage = user_thread_usage(user);
+	usage.peak_pages = process_usage(process).peak_pages;
 	usage_add(&process->ended_threads, &usage);
 	list_del(&user->node);
 	signal_discard(&user->pending, U64_MAX);
@@ -230,8 +232,7 @@ static long take_report(int kind, int id, unsigned int options, struct child_rep
 	struct process *caller = this_process(), *child;
 	long result = -ECHILD;
 
-	for_each_process(child)
-	{
+	for_each_process(child) {
 		if (child->parent != caller ||
 		    (kind != P_ALL && id != (kind == P_PID ? child->pid : child->group)))
 			continue;

@@ -111,8 +111,10 @@ static bool is_over_limit(void)
 
 	if (job.nr_threads - job.threads_leaving >= MAX_USER_THREADS)
 		return true;
-	for_each_process(process) count +=
-		process->ids.user[REAL_ID] == caller->ids.user[REAL_ID] ? process->nr_threads : 0;
+	for_each_process(process)
+		count += process->ids.user[REAL_ID] == caller->ids.user[REAL_ID] ?
+				 process->nr_threads :
+				 0;
 	return caller->ids.user[REAL_ID] && count >= caller->limits[RLIMIT_NPROC].soft;
 }
 

@@ -48,7 +48,8 @@ void job_end(int status, const char *cause)
 	job.ended_at = clock_ticks();
 	job.status = status;
 	format(job.cause, sizeof(job.cause), "%s", cause);
-	for_each_process(process) process_begin_exit(process, SIGKILL, cause);
+	for_each_process(process)
+		process_begin_exit(process, SIGKILL, cause);
 }
 
 static void job_kill(const char *cause)
@@ -180,7 +181,7 @@ static bool run_to_the_end(void)
 	first = process ? user_thread_new(process) : NULL;
 	started = first && !user_thread_start(first, start_first_process);
 	while (job.nr_threads) {
-		u64 deadline = timers_run();
+		u64 deadline = min(timers_run(), loadavg_run());
 
 		mutex_unlock(&tasks_lock);
 		wait_event_deadline(&job.work, READ_ONCE(job.has_work), deadline);

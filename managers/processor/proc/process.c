@@ -70,7 +70,9 @@ struct process *process_find(int pid)
 
 	if (!pid)
 		return this_process();
-	for_each_process(process) if (process->pid == pid) return process;
+	for_each_process(process)
+		if (process->pid == pid)
+			return process;
 	return NULL;
 }
 
@@ -82,13 +84,17 @@ struct user_thread *user_thread_find(int id)
 	if (!id)
 		return this_user_thread();
 	for_each_process(process)
-		for_each_thread(user, process) if (user->id == id && !user->leaving) return user;
+		for_each_thread(user, process)
+			if (user->id == id && !user->leaving)
+				return user;
 	return NULL;
 }
 
 void usage_add(struct usage *sum, const struct usage *more)
 {
 	sum->cpu_ticks += more->cpu_ticks;
+	sum->user_ticks += more->user_ticks;
+	sum->peak_pages = max(sum->peak_pages, more->peak_pages);
 	sum->active_ticks += more->active_ticks;
 	sum->misses.all += more->misses.all;
 	sum->misses.remote += more->misses.remote;
@@ -100,8 +106,9 @@ struct usage process_usage(const struct process *process)
 	struct usage sum = process->ended_threads;
 	const struct user_thread *user;
 
-	for_each_thread(user, process)
-	{
+	if (process->space)
+		sum.peak_pages = max(sum.peak_pages, READ_ONCE(process->space->pages->peak_pages));
+	for_each_thread(user, process) {
 		struct usage own = user_thread_usage(user);
 
 		usage_add(&sum, &own);
@@ -138,7 +145,9 @@ static const struct process *member_of(int group)
 {
 	const struct process *process;
 
-	for_each_process(process) if (process->group == group) return process;
+	for_each_process(process)
+		if (process->group == group)
+			return process;
 	return NULL;
 }
 
@@ -224,13 +233,31 @@ SYSCALL(141, setpriority, int which, int pid, int nice)
 	return old < 0 ? old : nice ? unsupported("priorities", -EACCES) : 0;
 }
 
+static struct timespec in_microseconds(u64 ticks)
+{
+	u64 ns = ticks_to_ns(ticks);
+
+	return (struct timespec){ ns / NSEC_PER_SEC, ns % NSEC_PER_SEC / NSEC_PER_USEC };
+}
+
 void rusage_fill(struct rusage *rusage, const struct usage *usage)
 {
-	u64 ns = ticks_to_ns(usage->cpu_ticks);
-
-	*rusage = (struct rusage){ .user = { ns / NSEC_PER_SEC, ns % NSEC_PER_SEC / NSEC_PER_USEC },
+	*rusage = (struct rusage){ in_microseconds(usage->user_ticks),
+				   in_microseconds(usage->cpu_ticks - usage->user_ticks),
+				   usage->peak_pages * (PAGE_SIZE >> 10),
 				   .minor_faults = usage->misses.all - usage->misses.remote,
 				   .major_faults = usage->misses.remote };
+}
+
+void times_fill(u64 times[4], const struct usage *own, const struct usage *children)
+{
+	for (int i = 0; i < 2; i++) {
+		const struct usage *usage = i ? children : own;
+
+		times[2 * i] = ticks_to_ns(usage->user_ticks) / NS_PER_CLOCK_TICK;
+		times[2 * i + 1] =
+			ticks_to_ns(usage->cpu_ticks - usage->user_ticks) / NS_PER_CLOCK_TICK;
+	}
 }
 
 SYSCALL(98, getrusage, int who, unsigned long rusage_at)
@@ -244,20 +271,21 @@ SYSCALL(98, getrusage, int who, unsigned long rusage_at)
 	usage = who < 0 ? this_process()->children :
 		who	? user_thread_usage(this_user_thread()) :
 			  process_usage(this_process());
+	if (who > 0)
+		usage.peak_pages = process_usage(this_process()).peak_pages;
 	mutex_unlock(&tasks_lock);
 	rusage_fill(&rusage, &usage);
-	rusage.resident_kib =
-		who < 0 ? 0 : address_space_touched_pages(this_address_space()) * (PAGE_SIZE >> 10);
 	return put_user(rusage, rusage_at);
 }
 
 SYSCALL(100, times, unsigned long times_at)
 {
-	u64 times[4] = { 0 };
+	struct usage own;
+	u64 times[4];
 
 	mutex_lock(&tasks_lock);
-	times[0] = ticks_to_ns(process_usage(this_process()).cpu_ticks) / NS_PER_CLOCK_TICK;
-	times[2] = ticks_to_ns(this_process()->children.cpu_ticks) / NS_PER_CLOCK_TICK;
+	own = process_usage(this_process());
+	times_fill(times, &own, &this_process()->children);
 	mutex_unlock(&tasks_lock);
 	return (times_at ? put_user(times, times_at) : 0) ?:
 							    (long)(uptime_ns() / NS_PER_CLOCK_TICK);

@@ -16,6 +16,8 @@
 #define PATH_SIZE 256
 #define TASK_NAME_SIZE 16
 #define CAUSE_SIZE 800
+#define NR_LOADS 3
+#define LOAD_ONE 65536
 #define RLIM_INFINITY U64_MAX
 
 enum {
@@ -47,8 +49,9 @@ struct miss_counts {
 };
 
 struct usage {
-	u64 cpu_ticks, active_ticks;
+	u64 cpu_ticks, user_ticks, active_ticks;
 	struct miss_counts misses;
+	u64 peak_pages; /* of the largest address space */
 };
 
 struct user_thread {
@@ -64,6 +67,7 @@ struct user_thread {
 	unsigned long stream;	     /* for the pcache's prefetch */
 	u64 activity;		     /* see user_thread_set_active() */
 	u64 cpu_ticks, on_cpu_since; /* interrupts off */
+	u64 user_ticks;		     /* on a CPU, less that CPU's cpu_user_ticks() */
 	struct miss_counts misses;
 
 	/* Of a system call that a signal has cut off: */
@@ -125,6 +129,7 @@ struct job {
 	int nr_threads, threads_leaving, threads_reaped; /* a thread counts until it is reaped */
 	int refusals;					 /* of new threads, in a row */
 	u64 ended_active_ticks;
+	u64 loads[NR_LOADS], next_load_at;
 	bool has_work; /* for the thread of `run` */
 	struct wait_queue work, thread_reaped;
 
@@ -262,6 +267,8 @@ struct exec_request {
 	const char *problem; /* what follows the file's name in an error; or NULL */
 };
 
+/* Puts "#!"'s program, its one argument and `path` in place of the first argument, and sets `path`. */
+int follow_script(struct exec_request *request, char *line, char *path);
 int do_execve(int dirfd, const char *path, struct exec_request *request);
 /* These name a row of /prof/pcache after the calling process too. The second adds the range. */
 void process_name_area(struct address_space *space, unsigned long start, unsigned long end,
@@ -278,6 +285,9 @@ u64 timers_run(void);
 void timers_delete(struct process *process, bool itimers_too);
 void timers_watch_cpu_limit(struct process *process);
 
+/* loadavg.c; with tasks_lock. Says when to call it again. */
+u64 loadavg_run(void);
+
 /* credentials.c */
 bool process_is_root(void);
 bool process_is_in_group(u32 group);
@@ -286,6 +296,9 @@ bool process_is_in_group(u32 group);
 int copy_from_user(void *to, unsigned long from, size_t size);
 int copy_to_user(unsigned long to, const void *from, size_t size);
 int copy_string_from_user(char *to, unsigned long from, size_t size);
+
+/* From within one page of any process's anonymous memory. */
+int copy_from_space(struct address_space *space, void *to, unsigned long from, size_t size);
 
 #define get_user(variable, from) copy_from_user(&(variable), from, sizeof(variable))
 #define put_user(variable, to) copy_to_user(to, &(variable), sizeof(variable))

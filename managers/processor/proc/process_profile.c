@@ -1,5 +1,6 @@
-/* /prof/processes: the summary's figures for each process that has ended. */
+/* /prof/processes: the summary's figures for each process that has ended, and the other tables by process. */
 #include <lego/kpctl.h>
+#include <lego/profile/process_map.h>
 #include <lib/text.h>
 
 #include "../pcache/pcache_profile.h"
@@ -52,7 +53,7 @@ static int show_processes(struct output *out, const char *unused)
 	}
 	table_rule(&report);
 	report_end(&report);
-	return 0;
+	return process_maps_show(out);
 }
 
 static bool a_job_has_forked(void)

@@ -46,7 +46,8 @@ static void discard_everywhere(struct process *process, u64 set)
 	struct user_thread *user;
 
 	signal_discard(&process->pending, set);
-	for_each_thread(user, process) signal_discard(&user->pending, set);
+	for_each_thread(user, process)
+		signal_discard(&user->pending, set);
 }
 
 void signal_set_action(int signal, const struct sigaction *action)
@@ -66,8 +67,7 @@ void signal_retarget(struct process *process)
 	u64 left = process->pending.set;
 	struct user_thread *user;
 
-	for_each_thread(user, process)
-	{
+	for_each_thread(user, process) {
 		if (!left)
 			break;
 		if (left & taken_by(user))
@@ -91,7 +91,8 @@ static void set_stopped(struct process *process, int signal)
 	struct user_thread *user;
 
 	WRITE_ONCE(process->stopped, signal);
-	for_each_thread(user, process) user_thread_interrupt(user);
+	for_each_thread(user, process)
+		user_thread_interrupt(user);
 	process_notify_parent(process, signal ? STATUS_STOPPED(signal) : STATUS_CONTINUED);
 }
 

@@ -47,6 +47,7 @@ void summary_profile_reset(void)
 {
 	counted = (struct times){ 0 };
 	exact_show(EXACT_COUNTS_RESET, &counted);
+	WRITE_ONCE(pcache_footprint.peak, READ_ONCE(pcache_footprint.now));
 	nr_programs = running;
 	process_profile_reset();
 }
@@ -116,6 +117,7 @@ static int show_summary(struct output *out, const char *unused)
 			  percent_x100(stolen, counted.active), NO_VALUE);
 	table_row(&report, "misses", NO_VALUE, NO_VALUE, pcache_profile_all_misses(&totals));
 	table_row(&report, "remote_misses", NO_VALUE, NO_VALUE, remote);
+	table_row(&report, "footprint", NO_VALUE, NO_VALUE, READ_ONCE(pcache_footprint.peak));
 	time_row(&report, "remote_miss_avg", scale(latency->total, 1, remote), remote);
 	time_row(&report, "remote_miss_p50", histogram_quantile(latency, 500), remote);
 	time_row(&report, "remote_miss_p99", histogram_quantile(latency, 990), remote);

@@ -118,8 +118,7 @@ static long send_to_processes(int pid, const struct siginfo *info)
 	long result = -ESRCH;
 
 	mutex_lock(&tasks_lock);
-	for_each_process(process)
-	{
+	for_each_process(process) {
 		if (pid > 0   ? process->pid == pid :
 		    pid == -1 ? process != this_process() :
 				process->group == (-(long)pid ?: this_process()->group)) {

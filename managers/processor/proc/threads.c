@@ -1,4 +1,5 @@
 /* Programs' threads: their start, their times, and the registers that a switch must carry along. */
+#include <lego/cpu_time.h>
 #include <lego/mm.h>
 #include <lego/smp.h>
 #include <lib/string.h>
@@ -20,10 +21,12 @@ static void switch_user_context(struct thread *previous, struct thread *next)
 	if (leaving) {
 		user_context_save(&leaving->context);
 		leaving->cpu_ticks += clock_ticks() - leaving->on_cpu_since;
+		leaving->user_ticks += cpu_user_ticks(smp_processor_id());
 		leaving->on_cpu_since = 0;
 	}
 	if (coming) {
 		user_context_load(&coming->context, next->stack + STACK_SIZE);
+		coming->user_ticks -= cpu_user_ticks(smp_processor_id());
 		coming->on_cpu_since = clock_ticks();
 	}
 }
@@ -57,19 +60,32 @@ void user_thread_use_space(struct address_space *space)
 	WRITE_ONCE(current->code, space ? &space->code : &no_user_code);
 }
 
+/* Profiles tell processes apart by this name, so all but a job's first have their id in it. */
+static void label_thread(const struct user_thread *user)
+{
+	char label[THREAD_NAME_SIZE] = "";
+	u64 hash = 0;
+
+	format(label, sizeof(label), user->process->pid == FIRST_PID ? "%s" : "%s/%d", user->name,
+	       user->process->pid);
+	make_printable(label);
+	for (const char *at = label; *at; at++)
+		hash = (hash ^ hash >> 29 ^ *at) * 0x9e3779b97f4a7c15ULL;
+	WRITE_ONCE(current->name_hash, 0);
+	memcpy(current->name, label, sizeof(label));
+	WRITE_ONCE(current->name_hash, hash);
+}
+
 void user_thread_set_name(const char *name)
 {
 	struct user_thread *user = this_user_thread();
-	char printable[TASK_NAME_SIZE];
 
-	format(printable, sizeof(printable), "%s", name);
 	mutex_lock(&tasks_lock);
-	memcpy(user->name, printable, sizeof(printable));
+	format(memset(user->name, 0, sizeof(user->name)), sizeof(user->name), "%s", name);
 	if (user->id == user->process->pid)
-		memcpy(user->process->name, printable, sizeof(printable));
+		memcpy(user->process->name, user->name, sizeof(user->name));
 	mutex_unlock(&tasks_lock);
-	make_printable(printable);
-	format(current->name, sizeof(current->name), "%s", printable);
+	label_thread(user);
 }
 
 static void user_thread_main(void *argument)
@@ -79,7 +95,10 @@ static void user_thread_main(void *argument)
 	local_irq_disable();
 	current->pid = user->process->pid;
 	current->user = user;
+	if (user->name[0])
+		label_thread(user);
 	user->on_cpu_since = clock_ticks();
+	user->user_ticks = -cpu_user_ticks(smp_processor_id());
 	user_thread_set_active(user, true);
 	user_context_load(&user->context, current->stack + STACK_SIZE);
 	*user_regs() = user->first_regs;
@@ -167,16 +186,20 @@ void user_thread_interrupt(struct user_thread *user)
 
 struct usage user_thread_usage(const struct user_thread *user)
 {
-	u64 before, since, now, activity = READ_ONCE(user->activity);
+	u64 before, since, now, in_ring_3, on_cpu, activity = READ_ONCE(user->activity);
 
 	do {
 		before = READ_ONCE(user->cpu_ticks);
 		since = READ_ONCE(user->on_cpu_since);
+		in_ring_3 = READ_ONCE(user->user_ticks) +
+			    (since ? cpu_user_ticks(READ_ONCE(user->thread->cpu)) : 0);
 		now = clock_ticks();
-	} while (before != READ_ONCE(user->cpu_ticks));
-	return (struct usage){ before + (since ? max((s64)(now - since), 0LL) : 0),
-			       max((s64)(activity + (activity & 1 ? 2 * now : 0)), 0LL) / 2,
-			       user->misses };
+	} while (before != READ_ONCE(user->cpu_ticks) || since != READ_ONCE(user->on_cpu_since));
+	on_cpu = before + (since ? max((s64)(now - since), 0LL) : 0);
+	return (struct usage){
+		on_cpu, IS_ENABLED(CONFIG_PROFILING_SAMPLING) ? min(in_ring_3, on_cpu) : on_cpu,
+		max((s64)(activity + (activity & 1 ? 2 * now : 0)), 0LL) / 2, user->misses, 0
+	};
 }
 
 u64 job_active_ticks(void)
@@ -186,8 +209,8 @@ u64 job_active_ticks(void)
 
 	mutex_lock(&tasks_lock);
 	ticks = job.ended_active_ticks;
-	for_each_process(process) ticks +=
-		process->zombie ? 0 : process_usage(process).active_ticks;
+	for_each_process(process)
+		ticks += process->zombie ? 0 : process_usage(process).active_ticks;
 	mutex_unlock(&tasks_lock);
 	return ticks;
 }

@@ -8,6 +8,7 @@
 #define TIMER_ABSTIME 1
 #define SHORTEST_LOOK_NS NSEC_PER_MSEC /* at CPU time, which no interrupt announces */
 #define SHORTEST_TURN_NS (20 * NSEC_PER_USEC)
+#define ITIMER_VIRTUAL 1
 #define ITIMER_ID(which) (-1 - (which))
 #define CPU_LIMIT_ID (-4)
 
@@ -37,6 +38,8 @@ static bool counts_cpu_time(const struct user_timer *timer)
 
 static u64 time_of(const struct user_timer *timer)
 {
+	if (timer->id == ITIMER_ID(ITIMER_VIRTUAL))
+		return ticks_to_ns(process_usage(timer->process).user_ticks);
 	return counts_cpu_time(timer) ? ticks_to_ns(process_usage(timer->process).cpu_ticks) :
 	       timer->clock == CLOCK_REALTIME ? real_time_ns() :
 						uptime_ns();

@@ -60,5 +60,7 @@ SYSCALL(99, sysinfo, unsigned long info_at)
 	} info = { uptime_ns() / NSEC_PER_SEC, .total = sizes.total, .free = sizes.free,
 		   .threads = READ_ONCE(job.nr_threads), .unit = 1 };
 
+	for (int i = 0; i < NR_LOADS; i++)
+		info.loads[i] = READ_ONCE(job.loads[i]);
 	return put_user(info, info_at);
 }

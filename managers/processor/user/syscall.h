@@ -57,6 +57,8 @@ struct rusage {
 };
 
 void rusage_fill(struct rusage *rusage, const struct usage *usage);
+/* User and system time, in clock ticks. */
+void times_fill(u64 times[4], const struct usage *own, const struct usage *children);
 
 /* Of all memory nodes together, in bytes. */
 struct memory_sizes {

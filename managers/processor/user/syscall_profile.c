@@ -1,5 +1,6 @@
 /* /prof/syscalls: calls, errors and time for each system call of the programs. */
 #include <lego/mm.h>
+#include <lego/profile/process_map.h>
 #include <lego/profile/profiler.h>
 #include <lego/profile/stat.h>
 #include <lib/sort.h>
@@ -19,6 +20,8 @@ struct syscall_row {
 
 static DEFINE_PER_CPU(struct syscall_counts[NR_SYSCALLS], profile_syscalls);
 DEFINE_PROFILER(syscalls, .on = true, .one_node = true, PROFILER_COUNTS(profile_syscalls));
+DEFINE_PROCESS_MAP(syscalls, syscall_processes, "process_syscalls",
+		   "system calls that have returned, by process", syscall_name);
 
 /* Called with interrupts off. */
 u64 syscall_profile_enter(unsigned int number)
@@ -36,8 +39,11 @@ void syscall_profile_leave(unsigned int number, u64 entered, long result)
 	local_irq_disable();
 	counts = this_cpu_ptr(&profile_syscalls[number]);
 	if (entered >= READ_ONCE(syscalls_profiler.since)) {
+		u64 ticks = max((s64)(clock_ticks() - entered), 0LL);
+
 		counts->errors += result < 0 && result >= -HIGHEST_ERROR;
-		profile_stat_add(&counts->ticks, max((s64)(clock_ticks() - entered), 0LL));
+		profile_stat_add(&counts->ticks, ticks);
+		process_map_add(&syscall_processes, number, ticks);
 	}
 	local_irq_enable();
 }

@@ -12,7 +12,8 @@ _LOCK_TABLES = ("lockstat", "lock_owners", "contention")
 _SYMBOLS = {name: re.compile(pattern) for tables, pattern in (
     (("heatmap", "heatmap_percpu", "pcache_functions", "pcache_mappings", "pcache_sets"), ".+"),
     (("heatmap_addresses",), r"^.+(?=\+0x)"),
-    (("stacks", "trace_me"), "(?<=;)[^;]+"),
+    (("stacks", "trace_me", "process_heatmap", "process_misses", "process_syscalls"),
+     "(?<=;)[^;]+"),
     (_LOCK_TABLES, r"(?<=^\[in ).+(?=\] \S+$)|^(?!\[in ).+(?= \S+$)"),
 ) for name in tables}
 # A mapping's address, the size of a part of the program, and a hot instruction's address.

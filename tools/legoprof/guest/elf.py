@@ -10,7 +10,8 @@ PIE_BASE = 0x555555554000  # as in include/lib/elf.h
 _MAGIC = b"\x7fELF"
 _HEADER_BYTES = 64
 _REBUILD = "build it for x86-64 Linux"
-DAMAGE = (ELFError, ValueError, OverflowError, AssertionError, AttributeError, RecursionError)
+DAMAGE = (ELFError, ValueError, OverflowError, AssertionError, AttributeError, RecursionError,
+          TypeError)
 
 
 def refusal(data: bytes) -> str | None:

@@ -14,6 +14,7 @@ _TABLES = {
     "PROFILING_KERNEL_HEATMAP": ("heatmap", "heatmap_percpu", "heatmap_addresses"),
     "PROFILING_LOCKS": ("lockstat", "contention"),
     "PROFILING_POINTS": ("points", "points_percpu", "point_histogram"),
+    "PROFILING_PROCESSES": ("process_heatmap", "process_misses", "process_syscalls"),
     "PROFILING_SAMPLING": ("stacks", "trace_me", "markers", "mpstat", "optimer"),
     "PROFILING_SYSCALLS": ("syscalls",),
     "PROFILING_TRACE": ("trace",),

@@ -1,4 +1,4 @@
-"""What a recording adds to a run's tables: the footprint, kinds of misses, objects and lines."""
+"""What a recording adds to a run's tables: kinds of misses, objects and lines."""
 
 from collections.abc import Iterator, Mapping
 
@@ -42,7 +42,6 @@ def _add(boot: Boot) -> None:
         table = _ranking(name, title, culprits.ranked(predictor.folder, listed))
         table.unit = node.unit
         node.printings[name] = [table]
-    boot.table("summary").rows["footprint"] = Row("footprint", {"nr": found.footprint})
     counts = boot.table("pcache")
     if predictor.cache.policy in found.policies:
         cold, capacity, conflict = found.replay(predictor.cache, classify=True).causes

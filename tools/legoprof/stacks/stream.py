@@ -16,7 +16,7 @@ from typing import BinaryIO, NamedTuple
 from legoprof.errors import UsageError
 
 MAGIC = b"LEGOSMP1"
-TIMER, TRACE_ME, KERNEL, FUNCTION, PROGRAM, MARKER, TOTALS, RESET = range(8)
+TIMER, TRACE_ME, KERNEL, FUNCTION, PROGRAM, MARKER, TOTALS, RESET, THREAD = range(9)
 UNNAMED_CODE = 0x1000
 PROGRAM_SHIFT = 48
 KERNEL_HALF = 1 << 63
@@ -25,7 +25,7 @@ _HEAD = struct.Struct("<HHI")
 _SAMPLE = struct.Struct("<H2xHxBIIQ24s")
 _LONGEST_RECORD = 1 << 16
 _LONGEST_RUN = 1024
-_WORDS = {KERNEL: 2, FUNCTION: 2, PROGRAM: 0, MARKER: 1, TOTALS: 7, RESET: 0}
+_WORDS = {KERNEL: 2, FUNCTION: 2, PROGRAM: 0, MARKER: 1, TOTALS: 7, RESET: 0, THREAD: 1}
 
 
 class Sample(NamedTuple):
@@ -103,6 +103,7 @@ class SampleFile:
         self.text = (0, 0)  # the bounds of the kernel's code
         self.functions: dict[int, tuple[int, str]] = {}  # size and name, by address
         self.programs: dict[int, str] = {}
+        self.pids: dict[int, int] = {}  # of programs' threads
         self.totals: Totals | None = None  # None unless the file ends with them
         self.problem: str | None = None
         self.bytes_read = 0
@@ -166,6 +167,8 @@ class SampleFile:
             self.functions[words[0]] = words[1], text
         elif kind == PROGRAM:
             self.programs[small] = text
+        elif kind == THREAD:
+            self.pids[small] = words[0] % (1 << 29)
         elif kind == TOTALS:
             self.totals = Totals(*words)
         else:

@@ -70,7 +70,7 @@ def _chain(frames: bytes, cut: bool,
 
 
 class _Records:
-    """Writes the data section. Each thread is a process of its own."""
+    """Writes the data section. Each of the kernel's threads is a process of its own."""
 
     def __init__(self, out: BinaryIO, file: SampleFile, events: list[int], output: Path) -> None:
         self._out, self._file, self._events, self._output = out, file, events, output
@@ -79,6 +79,7 @@ class _Records:
         self._programs: dict[int, tuple[int, str]] = {}
         self._with_cut: set[int] = set()
         self._markers = 0
+        self._pids = set(file.pids.values())
         self._around_time = functools.lru_cache(maxsize=1 << 17)(
             lambda likeness: self._prepare(stream.sample_like(likeness)))
         # Where a static program is linked as usual, the program itself can replace our file.
@@ -89,9 +90,14 @@ class _Records:
         start, end = file.text
         self._map(-1, start, max(end - start, 0), start, f"{_KERNEL_NAME}_text")
 
+    def _ids(self, thread: int) -> tuple[int, int]:
+        """perf takes the thread that has a process's number for its leader."""
+        own = thread + (thread in self._pids) * (_FIRST_MARKER_THREAD // 2)
+        return self._file.pids.get(thread, own), own
+
     def _side_record(self, kind: int, where: int, thread: int, body: bytes, time: int = 0) -> None:
-        body = (struct.pack("<ii", thread, thread) + body
-                + struct.pack("<iiQQQ", thread, thread, time, 0, self._events[0] + 1))
+        body = (struct.pack("<ii", *self._ids(thread)) + body
+                + struct.pack("<iiQQQ", *self._ids(thread), time, 0, self._events[0] + 1))
         self._out.write(struct.pack("<IHH", kind, where, 8 + len(body)) + body)
 
     def _map(self, thread: int, start: int, size: int, offset: int, name: str) -> None:
@@ -164,7 +170,8 @@ class _Records:
         after = _AFTER_TIME.pack(sample.cpu, sample.period or 1) + chain
         return _BEFORE_TIME.pack(
             _RECORD_SAMPLE, _IN_KERNEL if address >= KERNEL_HALF else _IN_USER,
-            _BEFORE_TIME.size + 8 + len(after), sample.source + 1, address, thread, thread), after
+            _BEFORE_TIME.size + 8 + len(after), sample.source + 1, address,
+            *self._ids(thread)), after
 
     def add(self, run: Samples) -> None:
         around = map(self._around_time, map(stream.LIKENESS_OF, run.records))
