@@ -1,3 +1,4 @@
+#include <asm/copy_page.h>
 #include <lego/node.h>
 #include <lego/param.h>
 #include <lego/sched.h>
@@ -41,6 +42,7 @@ void spin_wait_init(void)
 	if (simulated())
 		spin_clock_mask = 0;
 	relax_with_pause = this_node.accelerator != ACCELERATOR_TCG;
+	copy_page_unrolled = !relax_with_pause && !simulated();
 }
 
 bool spin_wait_check_clock(struct spin_wait *wait)
@@ -93,7 +95,7 @@ bool spin_for_peer_check(struct spin_wait *wait)
 	bool recent = now - this_cpu_read(last_failed_spin) < FAILED_SPIN_WINDOW * spin_ticks;
 	bool full_spin = !recent || failed % SPINS_PER_FULL_TRY < FULL_TRIES;
 
-	if (cpu_has_waiting_thread()) {
+	if (cpu_has_waiting_thread() && !wait->keeps_cpu) {
 		wait->checked_at = 0;
 		return false;
 	}

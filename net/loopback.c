@@ -21,6 +21,8 @@ static int loopback_attach(struct rpc_link *link, struct output *out)
 		if (!ends[end].incoming)
 			return fail(out, "out of memory for the loopback transport");
 	}
+	if (!rpc_window_open_own(true))
+		return fail(out, "out of memory for the loopback transport");
 	ends[link->is_server].link = link;
 	link->incoming = ends[link->is_server].incoming;
 	link->outgoing = ends[!link->is_server].incoming;
@@ -39,4 +41,5 @@ static void loopback_want_wakeup(struct rpc_link *link, u32 slots, bool wanted)
 }
 
 DEFINE_RPC_TRANSPORT(loopback, .shares_memory = true, .attach = loopback_attach,
-		     .transmit = loopback_transmit, .want_wakeup = loopback_want_wakeup);
+		     .transmit = loopback_transmit, .want_wakeup = loopback_want_wakeup,
+		     .read = rpc_read_window);

@@ -62,18 +62,26 @@ static void let_others_run(u64 until)
 	timer_cancel(&timer);
 }
 
-void profile_link_hold_reply(struct rpc_link *link, int slot)
+bool profile_link_reply_is_due(struct rpc_link *link, int slot)
+{
+	return clock_passed(note_arrival(link, slot) + ns_to_ticks(profile_link_delay_ns));
+}
+
+bool profile_link_hold_reply(struct rpc_link *link, int slot)
 {
 	u64 due = note_arrival(link, slot) + ns_to_ticks(profile_link_delay_ns);
 	u64 last_turn = due - ns_to_ticks(SHORTEST_TURN_NS), now = clock_ticks(), began;
+	bool gave_way = false;
 
 	/* A delay on one leg only would pass for an offset between the clocks. */
 	if (rpc_frame_at(link->incoming, slot)->opcode == RPC_CLOCK || now >= due)
-		return;
+		return false;
 	/* Each other reply's delay runs from when it came, so look for them while there is time. */
 	do {
-		if (now < last_turn && cpu_has_waiting_thread())
+		if (now < last_turn && rpc_yields && cpu_has_waiting_thread()) {
 			let_others_run(last_turn);
+			gave_way = true;
+		}
 		began = clock_ticks();
 		cpu_relax();
 		note_other_arrivals(link);
@@ -81,6 +89,7 @@ void profile_link_hold_reply(struct rpc_link *link, int slot)
 	} while (now + (now - began) < due);
 	while (!clock_passed(due))
 		barrier();
+	return gave_way;
 }
 
 void profile_link_log_delay(void)

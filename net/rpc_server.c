@@ -13,7 +13,9 @@
 
 #include "rpc_core.h"
 
-#define TURNS_PER_FULL_SCAN 32
+#define TURNS_PER_LOOK_ELSEWHERE 4
+#define FIRST_SLOTS 3U
+#define ROUNDS_REMEMBERED 64
 
 struct server {
 	struct rpc_link link;
@@ -96,26 +98,33 @@ static __always_inline u32 ticks_at_work(u64 since)
 	return ticks <= U32_MAX ? ticks : 0;
 }
 
-/* `busy_since` is when the worker took up a program's request, unless it has had a rest since. */
+/*
+ * `busy_since` is when the worker took up a program's request, unless it has had a rest since.
+ * `free_since` is when it turned to this one, if that is known.
+ */
 static __always_inline void serve_slot(struct server *server, int slot, struct profile_mark seen,
-				       u64 *busy_since)
+				       u64 *busy_since, u64 *free_since)
 {
 	const struct rpc_frame *frame = rpc_frame_at(server->link.incoming, slot);
 	struct rpc_frame *reply = rpc_frame_at(server->link.outgoing, slot);
 	u32 served = READ_ONCE(server->served_ids[slot]),
 	    id = __atomic_load_n(&frame->id, __ATOMIC_ACQUIRE);
-	struct rpc_request request = { frame->payload, READ_ONCE(frame->length), reply->payload };
+	struct rpc_request request = { frame->payload, READ_ONCE(frame->length), reply->payload,
+				       0 };
 	u16 opcode = READ_ONCE(frame->opcode);
 	const struct rpc_service *service = opcode < RPC_OPCODES ? services[opcode] : NULL;
 	struct profile_mark began = { 0 }, ended = { 0 };
+	u32 program_cpus;
 	int result;
 
 	if (id == served || !__atomic_compare_exchange_n(&server->served_ids[slot], &served, id,
 							 false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
 		return;
-	if (frame->program_cpus) {
-		WRITE_ONCE(server->program_cpus, frame->program_cpus);
-		*busy_since = *busy_since ?: clock_ticks();
+	program_cpus = frame->program_cpus;
+	if (program_cpus) {
+		WRITE_ONCE(server->program_cpus, program_cpus);
+		*free_since = *free_since ?: clock_ticks();
+		*busy_since = *busy_since ?: *free_since;
 	}
 	if (unlikely(!service || request.length > RPC_MAX_PAYLOAD)) {
 		rpc_count(bad_frames);
@@ -134,8 +143,9 @@ static __always_inline void serve_slot(struct server *server, int slot, struct p
 	reply->length = max(result, 0);
 	reply->busy_ticks = *busy_since ? ticks_at_work(*busy_since) : 0;
 	trace_event(rpc_reply, id, reply->length, server->link.memory_node);
-	rpc_link_send(&server->link, slot, reply, id);
+	rpc_link_send(&server->link, slot, reply, id, 0);
 	/* Only now, when the caller no longer waits for it. */
+	*free_since = program_cpus ? workers_profile_add(*free_since) : 0;
 	if (ended.ticks && service->record) {
 		u64 self = service->record(began, ended);
 
@@ -184,18 +194,19 @@ static void poll_for_requests(struct server *server)
 	struct spin_wait spin = { 0 };
 	struct thread *self = current;
 	u64 busy_since = 0;
-	u32 recent = 1;
+	u32 recent = FIRST_SLOTS, lately = FIRST_SLOTS, rounds = 0;
 	int slot;
 
 	for (u32 turn = 0;; turn++) {
 		struct profile_mark seen;
+		u64 free_since;
 		u32 found;
 
 		rpc_link_poll(&server->link);
-		found = find_requests(server,
-				      turn % TURNS_PER_FULL_SCAN ? recent :
-				      turn ? recent | 1U << turn / TURNS_PER_FULL_SCAN % RPC_SLOTS :
-					     ALL_SLOTS);
+		found = find_requests(server, turn ? recent : ALL_SLOTS);
+		if (!found && !(turn % TURNS_PER_LOOK_ELSEWHERE))
+			found = find_requests(server,
+					      1U << turn / TURNS_PER_LOOK_ELSEWHERE % RPC_SLOTS);
 		if (!found) {
 			busy_since = 0;
 			/* Its samples would lead the heatmap that a simulated machine's nodes share. */
@@ -210,12 +221,18 @@ static void poll_for_requests(struct server *server)
 		if (trace_enabled(rpc_receive))
 			trace_requests(server, found);
 		seen = profile_mark();
+		free_since = seen.ticks;
 		if (unlikely(found & (found - 1)) && READ_ONCE(server->pollers) < max_pollers)
 			wake_worker(server);
 		for_each_set_bit(slot, found)
-			serve_slot(server, slot, seen, &busy_since);
+			serve_slot(server, slot, seen, &busy_since, &free_since);
 		/* Callers take the lowest free slot, so the next one up is worth a look too. */
-		recent |= found | (found & ~1U) << 1;
+		lately |= found | found << 1;
+		recent |= lately;
+		if (!(++rounds % ROUNDS_REMEMBERED)) {
+			recent = lately;
+			lately = FIRST_SLOTS;
+		}
 		spin = (struct spin_wait){ .lingers = busy_since && may_linger(server) };
 		if (unlikely(READ_ONCE(server->pollers) > max_pollers))
 			return;

@@ -10,8 +10,7 @@
 struct slot_waiter {
 	struct list_head node;
 	struct thread *thread;
-	int *slots;
-	int missing; /* it leaves the queue when it has them all */
+	int slot; /* -1 while it is in the queue */
 };
 
 /* An abandoned slot stays out of use until its reply has come: the handler may still write there. */
@@ -35,9 +34,7 @@ static u64 serve_first(struct rpc_slot_queue *queue, int slot)
 	struct slot_waiter *first = list_first_entry(&queue->waiters, struct slot_waiter, node);
 
 	queue->silence = (struct timeout){ 0 };
-	first->slots[--first->missing] = slot;
-	if (first->missing)
-		return 0;
+	first->slot = slot;
 	list_del(&first->node);
 	return wake_up_in_turn(first->thread);
 }
@@ -103,16 +100,16 @@ static void reclaim_timer_fn(struct timer *timer, struct pt_regs *regs)
 		rpc_declare_dead(link);
 }
 
-int rpc_wait_for_slots(struct rpc_link *link, int *slots, int count, u64 deadline)
+int rpc_wait_for_slot(struct rpc_link *link, u64 deadline)
 {
-	struct slot_waiter self = { .thread = current, .slots = slots, .missing = count };
+	struct slot_waiter self = { .thread = current, .slot = -1 };
 	struct rpc_slot_queue *queue = &link->queue;
 	unsigned long flags;
 
 	spin_lock_irqsave(&queue->lock, flags);
 	list_add_tail(&self.node, &queue->waiters);
 	arm_reclaim_timer(queue);
-	while (self.missing && !READ_ONCE(link->dead) && !clock_passed(deadline)) {
+	while (self.slot < 0 && !READ_ONCE(link->dead) && !clock_passed(deadline)) {
 		prepare_to_sleep();
 		spin_unlock_irqrestore(&queue->lock, flags);
 		schedule_until(deadline);
@@ -120,10 +117,8 @@ int rpc_wait_for_slots(struct rpc_link *link, int *slots, int count, u64 deadlin
 	}
 	list_del(&self.node);
 	spin_unlock_irqrestore(&queue->lock, flags);
-	if (!self.missing)
-		return 0;
-	while (self.missing < count)
-		rpc_hand_over_slot(link, slots[self.missing++]);
+	if (self.slot >= 0)
+		return self.slot;
 	rpc_count(timeouts);
 	return READ_ONCE(link->dead) ? -EHOSTDOWN : -ETIMEDOUT;
 }

@@ -1,9 +1,11 @@
 /*
  * The transport over QEMU's ivshmem: one region that all nodes map, with a part for each link.
+ * The rest is the window: a bit for each page, each memory node's lent pages, and the pcache.
  * A doorbell wakes a peer that sleeps; without one (ivshmem-plain), sleepers poll on a timer.
  */
 #include <lego/drivers/pci.h>
 #include <lego/node.h>
+#include <lego/param.h>
 #include <lego/rpc_transport.h>
 #include <lego/steal.h>
 
@@ -29,7 +31,32 @@ static volatile u32 *registers;
 static char *region;
 static u64 region_size;
 static bool has_doorbell;
+static u64 lent_size;
 static struct rpc_link *attached[MAX_MEMORY_NODES + 1];
+
+DEFINE_BOOT_PARAM(shm_lent, "shm.lent_size", &lent_size, 0, 1ULL << 40,
+		  "bytes of the region for each memory node's lent pages; the same on all nodes");
+
+static void open_window(void)
+{
+	u64 bits = LINKS_START + this_node.memory_nodes * LINK_SIZE;
+	u64 each = ALIGN(lent_size, PAGE_SIZE);
+	u64 lent = ALIGN(bits + region_size / PAGE_SIZE / 8, PAGE_SIZE);
+	u64 lines = ALIGN(lent + this_node.memory_nodes * each, HUGE_PAGE_SIZE);
+
+	if (lines > region_size)
+		return;
+	rpc_window = (struct rpc_window){
+		region,
+		lines,
+		region_size,
+		each ? (u64 *)(region + bits) : NULL,
+		each ? lines : 0,
+		.is_region = true,
+		.next = this_node.id ? lent + (this_node.id - 1) * each : lines,
+		.limit = this_node.id ? lent + this_node.id * each : region_size
+	};
+}
 
 static void doorbell_interrupt(struct pt_regs *regs)
 {
@@ -50,6 +77,7 @@ static int find_device(struct output *out)
 		return fail(out,
 			    "the shm transport needs an ivshmem device, and this machine has none");
 	has_doorbell = pci_route_msix(device, 0, 0, doorbell_interrupt);
+	open_window();
 	return 0;
 }
 
@@ -101,4 +129,4 @@ static void shm_want_wakeup(struct rpc_link *link, u32 slots, bool wanted)
 }
 
 DEFINE_RPC_TRANSPORT(shm, .shares_memory = true, .attach = shm_attach, .transmit = shm_transmit,
-		     .want_wakeup = shm_want_wakeup);
+		     .want_wakeup = shm_want_wakeup, .read = rpc_read_window);

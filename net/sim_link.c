@@ -17,6 +17,7 @@ struct arrival {
 	struct sim_event event;
 	struct sim_end *end;
 	u32 id;
+	u32 pages_back; /* that a request's reply will take along */
 };
 
 /* An end of a link, and the direction that leads to it. */
@@ -77,11 +78,32 @@ static void arrive(struct sim_event *event)
 	}
 }
 
-void sim_do_send_frame(struct pt_regs *caller, u64 sender, u64 slot, u64 id, u64 unused)
+/* Gives the time at which the message arrives. */
+static u64 carry(struct sim_end *to, u64 sent, u64 bytes)
+{
+	bool is_reply = !((to - ends[0]) % 2);
+
+	to->busy_until = max(to->busy_until, sent) + (bytes * sim_costs.link_mib >> 20) +
+			 (is_reply ? sim_costs.link_reply : sim_costs.link_request);
+	return to->busy_until + sim_costs.link_latency +
+	       (is_reply && IS_ENABLED(CONFIG_PROFILING) ? ns_to_ticks(profile_link_delay_ns) : 0);
+}
+
+static void post_arrival(struct sim_end *to, int slot, u32 id, u32 pages_back, u64 time)
+{
+	to->arrivals[slot] = (struct arrival){
+		{ .nodes = SIM_LISTENERS_ONLY, .fire = arrive }, to, id, pages_back
+	};
+	sim_event_post(&to->arrivals[slot].event, time);
+}
+
+void sim_do_send_frame(struct pt_regs *caller, u64 sender, u64 slot, u64 id, u64 manner_word)
 {
 	struct rpc_link *link = (struct rpc_link *)sender;
 	struct sim_end *to = link->sim_end->peer;
-	u64 bytes = rpc_frame_at(link->outgoing, slot)->length, latency = sim_costs.link_latency;
+	union rpc_manner manner = { .word = manner_word };
+	u64 pages = link->is_server ? link->sim_end->arrivals[slot].pages_back : manner.pages_out;
+	u64 bytes = rpc_frame_at(link->outgoing, slot)->length + pages * PAGE_SIZE, arrival;
 
 	/* A seeded schedule varies who gets ahead, and leaves a lone thread's times as they are. */
 	if (!link->is_server && to->last_sender != current) {
@@ -91,19 +113,31 @@ void sim_do_send_frame(struct pt_regs *caller, u64 sender, u64 slot, u64 id, u64
 		if (delay)
 			sim_do_charge(caller, delay, 0, 0, 0);
 	}
-	to->busy_until = max(to->busy_until, sim_now) + (bytes * sim_costs.link_mib >> 20) +
-			 (link->is_server ? sim_costs.link_reply : sim_costs.link_request);
-	if (link->is_server && IS_ENABLED(CONFIG_PROFILING) && profile_link_delay_ns)
-		latency += ns_to_ticks(profile_link_delay_ns);
+	arrival = carry(to, sim_now, bytes);
 	link->arrived &= ~(1U << slot);
-	to->arrivals[slot] =
-		(struct arrival){ { .nodes = SIM_LISTENERS_ONLY, .fire = arrive }, to, id };
-	sim_event_post(&to->arrivals[slot].event, to->busy_until + latency);
-	exact_note(link->is_server ? EXACT_NOTE_REPLY : EXACT_NOTE_REQUEST, link->memory_node, slot,
-		   bytes, to->busy_until + latency);
+	post_arrival(to, slot, id, manner.pages_back, arrival);
+	exact_note(link->is_server	? EXACT_NOTE_REPLY :
+		   manner.in_background ? EXACT_NOTE_LONE_REQUEST :
+					  EXACT_NOTE_REQUEST,
+		   link->memory_node, slot, bytes, arrival);
 	/* A worker looks for the next request now. */
 	if (link->is_server)
 		sim_meet(caller);
+}
+
+/* Each page is a request and a reply, with nothing between them. */
+void sim_do_read(struct pt_regs *caller, u64 reader, u64 slot, u64 pages, u64 unused)
+{
+	struct rpc_link *link = (struct rpc_link *)reader;
+	struct sim_end *own = link->sim_end;
+	u64 arrival = 0;
+
+	for (u64 page = 0; page < pages; page++)
+		arrival =
+			carry(own, carry(own->peer, sim_now, sizeof(struct rpc_piece)), PAGE_SIZE);
+	post_arrival(own, slot, link->slots[slot].id, 0, arrival);
+	exact_note(EXACT_NOTE_LONE_REQUEST, link->memory_node, slot,
+		   pages * (sizeof(struct rpc_piece) + PAGE_SIZE), arrival);
 }
 
 static void sim_do_want_wakeup(struct pt_regs *caller, u64 own, u64 slots, u64 wanted, u64 unused)
@@ -123,7 +157,7 @@ static int share_rows(struct rpc_link *link, struct sim_end *both, struct output
 {
 	for (int end = 0; end < 2; end++) {
 		both[end].incoming = both[end].incoming ?: kzalloc(RPC_ROW_SIZE);
-		if (!both[end].incoming)
+		if (!both[end].incoming || !rpc_window_open_own(true))
 			return fail(out, "out of memory for the simulated link");
 	}
 	link->incoming = both[link->is_server].incoming;
@@ -149,7 +183,9 @@ int sim_link_attach(struct rpc_link *link, struct output *out)
 	own->peer = &both[!link->is_server];
 	link->sim_end = own;
 	link->sim_copy = transport->shares_memory ? NULL : transport->transmit;
-	own->transport = (struct rpc_transport){ transport->name, .want_wakeup = link_want_wakeup };
+	own->transport =
+		(struct rpc_transport){ transport->name, .want_wakeup = link_want_wakeup,
+					.read = transport->shares_memory ? rpc_read_window : NULL };
 	link->transport = &own->transport;
 	return 0;
 }

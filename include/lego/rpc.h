@@ -6,7 +6,7 @@
 #include <lego/output.h>
 #include <lego/profile_point.h>
 #include <lego/registry.h>
-#include <lego/rpc/wire.h>
+#include <lego/rpc/window.h>
 
 /* The usual deadline, from the parameter rpc.timeout_ms. A node that misses it counts as dead. */
 #define RPC_DEFAULT_DEADLINE 0
@@ -24,12 +24,37 @@ struct rpc_call {
 	int slot;
 	u64 sent_at, answered_at; /* ticks, for profile points to share; 0 while all are off */
 	u64 span;
+	/* The caller may set these after rpc_begin: */
+	union rpc_manner {
+		struct {
+			u8 pages_out,
+				pages_back; /* through the window; a simulated link charges for them */
+			bool in_background; /* nobody waits for its reply at first, so it is not timed */
+		};
+		u32 word;
+	} manner;
+	bool gave_way; /* to another thread, in rpc_wait */
 };
 
 int rpc_begin(struct rpc_call *call, int node, u64 deadline);
-/* Two at once, so that no caller holds one slot while it queues for the other. */
-int rpc_begin_pair(struct rpc_call *first, struct rpc_call *second, int node);
+/* For a caller that holds a slot already: waiting for another could deadlock. */
+bool rpc_try_begin(struct rpc_call *call, int node);
 void rpc_submit(struct rpc_call *call, u16 opcode, u32 length);
+
+/* The first two steps in one, for a request about one page. The call's manner must be set. */
+int rpc_start(struct rpc_call *call, int node, u16 opcode, u64 space, u64 address, u64 line);
+
+/* In place of rpc_submit: reads lent pages, with no handler at work. The reply is empty. */
+struct rpc_piece {
+	void *page;
+	u64 place;
+};
+
+bool rpc_can_read(void);
+void rpc_read(struct rpc_call *call, const struct rpc_piece *pieces, int count);
+
+/* Whether rpc_wait would return at once. */
+bool rpc_is_answered(struct rpc_call *call);
 
 /* May be called again after -ETIMEDOUT. */
 int rpc_wait(struct rpc_call *call, u64 deadline);

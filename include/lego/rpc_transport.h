@@ -76,6 +76,9 @@ struct rpc_transport {
 	 * A full barrier. One wake-up may use up the request.
 	 */
 	void (*want_wakeup)(struct rpc_link *link, u32 slots, bool wanted);
+
+	/* Optional: a one-sided read of up to RPC_MAX_PAGES. It ends with rpc_read_done(). */
+	void (*read)(struct rpc_link *link, int slot, const struct rpc_piece *pieces, int count);
 };
 
 #define DEFINE_RPC_TRANSPORT(name, ...)                                              \
@@ -86,6 +89,15 @@ static inline struct rpc_frame *rpc_frame_at(char *row, int slot)
 {
 	return (struct rpc_frame *)(row + slot * RPC_FRAME_STRIDE);
 }
+
+static inline void rpc_read_done(struct rpc_link *link, int slot)
+{
+	__atomic_store_n(&rpc_frame_at(link->incoming, slot)->id, link->slots[slot].id,
+			 __ATOMIC_RELEASE);
+}
+
+/* The `read` of a transport whose window holds the lent pages. */
+void rpc_read_window(struct rpc_link *link, int slot, const struct rpc_piece *pieces, int count);
 
 /* For transports, in any context but an NMI. */
 void rpc_link_wake(struct rpc_link *link);

@@ -20,8 +20,9 @@ struct spin_wait {
 	u64 since;
 	u64 checked_at;
 	bool expired;
-	bool lingers; /* for spin_for_peer(): more work is likely to come */
-	bool skips;   /* see spin_skip() */
+	bool lingers;	/* for spin_for_peer(): more work is likely to come */
+	bool keeps_cpu; /* for the same: it does not give way to other threads */
+	bool skips;	/* see spin_skip() */
 	struct timeout timeout;
 };
 

@@ -52,6 +52,7 @@ enum exact_note_kind {
 	EXACT_NOTE_EXEC,  /* the running thread has a new program */
 	EXACT_NOTE_PROBE, /* a function and its profile point. The plugin clears the first word */
 	EXACT_NOTE_END,
+	EXACT_NOTE_LONE_REQUEST, /* as a request, for one that is no part of a call in progress */
 };
 
 struct exact_note {

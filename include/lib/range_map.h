@@ -48,6 +48,20 @@ static __always_inline const struct range *range_at(const struct range_map *map,
 	return range && range->start <= address ? range : NULL;
 }
 
+/* The same, for a caller that is apt to ask for one range again. Any hint is safe. */
+static __always_inline const struct range *range_at_hint(const struct range_map *map,
+							 unsigned long address, unsigned int *hint)
+{
+	const struct range *range;
+
+	if (*hint < (unsigned int)map->count && address >= map->ranges[*hint].start &&
+	    address < map->ranges[*hint].end)
+		return &map->ranges[*hint];
+	range = range_at(map, address);
+	*hint = range ? range - map->ranges : 0;
+	return range;
+}
+
 /* A value of 0 clears. False, with nothing changed, if the result would not fit. */
 bool range_map_set(struct range_map *map, unsigned long start, unsigned long end,
 		   unsigned int value);

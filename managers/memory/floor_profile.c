@@ -1,9 +1,9 @@
 /* The memory node's end of the bare shared-memory round trip. */
+#include <asm/copy_page.h>
 #include <lego/rpc.h>
 #include <lego/rpc/echo.h>
 #include <lego/rpc/floor_wire.h>
 #include <lego/spin_wait.h>
-#include <lib/string.h>
 
 static int bench_answer_flags(const struct rpc_request *request)
 {
@@ -21,7 +21,7 @@ static int bench_answer_flags(const struct rpc_request *request)
 		if (turn == FLOOR_STOP)
 			return 0;
 		if (copies_page)
-			memcpy(pong->page, echo_pattern(turn), PAGE_SIZE);
+			copy_page(pong->page, echo_pattern(turn));
 		__atomic_store_n(&pong->turn, turn, __ATOMIC_RELEASE);
 		answered = turn;
 	}

@@ -17,6 +17,8 @@ u64 store_pages_held[STORE_CLIENTS];
 DEFINE_RPC_HANDLER(RPC_ECHO, echo_handle, false);
 DEFINE_TIMED_RPC_HANDLER(RPC_PAGE_READ, store_read_page, memory_read_page);
 DEFINE_TIMED_RPC_HANDLER(RPC_PAGE_WRITE, store_write_page, memory_write_page);
+DEFINE_RPC_HANDLER(RPC_PAGES_READ, store_read_pages, false);
+DEFINE_RPC_HANDLER(RPC_PAGE_EXCHANGE, store_exchange_page, false);
 DEFINE_RPC_HANDLER(RPC_RANGE_DISCARD, store_discard_range, false);
 DEFINE_RPC_HANDLER(RPC_RANGE_MOVE, store_move_range, false);
 DEFINE_RPC_HANDLER(RPC_SPACE_CREATE, store_create_space, true);

@@ -69,13 +69,15 @@ static __always_inline bool range_is_valid(u64 address, u64 pages)
 
 /* Copies the message out of the caller's reach, checks it, and locks its space. */
 static __always_inline int open_space(const struct rpc_request *request, u32 extra_length,
-				      struct space_message *message, struct space **space)
+				      bool is_page, struct space_message *message,
+				      struct space **space)
 {
 	if (request->length != sizeof(*message) + extra_length)
 		return -EINVAL;
 	*message = *(const struct space_message *)request->data;
 	barrier();
-	if (!message->space || !range_is_valid(message->address, max(message->pages, 1ULL)))
+	if (!message->space ||
+	    !range_is_valid(message->address, is_page ? 1 : max(message->pages, 1ULL)))
 		return -EINVAL;
 	*space = &spaces[store_client(request)][message->space % RPC_MAX_SPACES];
 	store_lock(&(*space)->lock);
@@ -90,9 +92,10 @@ static __always_inline void **find_page(struct space *space, u64 page, bool crea
 {
 	void **link = &space->root;
 
+#pragma GCC unroll 4
 	for (int shift = TOP_SHIFT; shift >= 0; shift -= FANOUT_BITS) {
 		if (unlikely(!*link)) {
-			if (!create || !(*link = store_alloc_page()))
+			if (!create || !(*link = store_alloc_page(false)))
 				return NULL;
 			memset(*link, 0, RPC_PAGE_SIZE);
 		}
@@ -134,7 +137,7 @@ static bool share_page(void **link, void **copy)
 }
 
 /* A page of the space's own, whose bytes are all about to be written. */
-static noinline void *own_page(void **link)
+static noinline void *own_page(void **link, bool lent)
 {
 	struct shared_page *shared = as_shared(*link);
 	void *page;
@@ -144,7 +147,7 @@ static noinline void *own_page(void **link)
 		store_free(shared);
 		return *link;
 	}
-	page = store_alloc_page();
+	page = store_alloc_page(lent);
 	if (!page)
 		return NULL;
 	if (shared)
@@ -234,7 +237,7 @@ int store_clone_space(const struct rpc_request *request)
 	struct space clone = { .root = NULL };
 	struct sweep sweep = { .end = PAGES_IN_SPACE, .clone = &clone, .action = SHARE_PAGES };
 	struct space_message message;
-	int error = open_space(request, 0, &message, &sweep.space);
+	int error = open_space(request, 0, false, &message, &sweep.space);
 
 	if (error)
 		return error;
@@ -280,7 +283,7 @@ int store_destroy_space(const struct rpc_request *request)
 {
 	struct space_message message;
 	struct space *space;
-	int error = open_space(request, 0, &message, &space);
+	int error = open_space(request, 0, false, &message, &space);
 
 	if (error)
 		return error;
@@ -293,42 +296,89 @@ int store_read_page(const struct rpc_request *request)
 {
 	struct space_message message;
 	struct space *space;
-	int result = open_space(request, 0, &message, &space);
-	void **link;
+	int result = open_space(request, 0, true, &message, &space);
+	void **link, *to;
 
 	if (result)
 		return result;
 	link = find_page(space, message.address / RPC_PAGE_SIZE, false);
-	result = link && *link ? (int)RPC_PAGE_SIZE : -ENOENT;
-	if (result > 0)
-		memcpy(request->reply, as_shared(*link) ? as_shared(*link)->data : *link,
-		       RPC_PAGE_SIZE);
+	to = message.line ? store_line_at(message.line) : request->reply;
+	if (unlikely(!to || !link || !*link)) {
+		store_unlock(&space->lock);
+		return to ? -ENOENT : -EFAULT;
+	}
+	store_copy_page(to, as_shared(*link) ? as_shared(*link)->data : *link);
 	store_unlock(&space->lock);
-	return result;
+	return message.line ? 0 : RPC_PAGE_SIZE;
 }
 
 int store_write_page(const struct rpc_request *request)
 {
+	bool has_page = request->length != sizeof(struct space_message), lends;
 	struct space_message message;
 	struct space *space;
-	int result = open_space(request, RPC_PAGE_SIZE, &message, &space);
+	int result = open_space(request, has_page ? RPC_PAGE_SIZE : 0, true, &message, &space);
+	const void *from;
 	void **link;
 
 	if (result)
 		return result;
-	link = find_page(space, message.address / RPC_PAGE_SIZE, true);
-	result = link && ((*link && !as_shared(*link)) || own_page(link)) ? 0 : -ENOMEM;
-	if (!result)
-		memcpy(*link, (const char *)request->data + sizeof(message), RPC_PAGE_SIZE);
+	lends = message.line & RPC_LEND_PAGE;
+	from = has_page ? (const char *)request->data + sizeof(message) :
+			  store_line_at(message.line & ~RPC_LEND_PAGE);
+	link = from ? find_page(space, message.address / RPC_PAGE_SIZE, true) : NULL;
+	if (link && ((*link && !as_shared(*link)) || own_page(link, lends))) {
+		store_copy_page(*link, from);
+		if (lends)
+			*(u64 *)request->reply = store_place_of(*link);
+		result = lends ? sizeof(u64) : 0;
+	} else {
+		result = from ? -ENOMEM : -EINVAL;
+	}
 	store_unlock(&space->lock);
 	return result;
+}
+
+/* Serves a part of a request, whose reply follows `replied` bytes. Gives the new length. */
+static int serve_part(const struct rpc_request *request, rpc_handler_t *handle, u32 offset,
+		      u32 length, int replied)
+{
+	struct rpc_request part = *request;
+	int result;
+
+	part.data = (const char *)request->data + offset;
+	part.length = length;
+	part.reply = (char *)request->reply + replied;
+	result = handle(&part);
+	return result < 0 ? result : replied + result;
+}
+
+int store_read_pages(const struct rpc_request *request)
+{
+	u32 size = sizeof(struct space_message);
+	int result = request->length % size || request->length > RPC_MAX_PAGES * size ? -EINVAL : 0;
+
+	for (u32 offset = 0; result >= 0 && offset < request->length; offset += size)
+		result = serve_part(request, store_read_page, offset, size, result);
+	return result;
+}
+
+int store_exchange_page(const struct rpc_request *request)
+{
+	u32 size = sizeof(struct space_message);
+	int result =
+		request->length < size ? -EINVAL : serve_part(request, store_read_page, 0, size, 0);
+
+	return result < 0 ?
+		       result :
+		       serve_part(request, store_write_page, size, request->length - size, result);
 }
 
 int store_discard_range(const struct rpc_request *request)
 {
 	struct space_message message;
 	struct space *space;
-	int error = open_space(request, 0, &message, &space);
+	int error = open_space(request, 0, false, &message, &space);
 
 	if (error)
 		return error;
@@ -358,7 +408,7 @@ int store_move_range(const struct rpc_request *request)
 {
 	struct space_message message;
 	struct space *space;
-	int error = open_space(request, 0, &message, &space);
+	int error = open_space(request, 0, false, &message, &space);
 
 	if (error)
 		return error;

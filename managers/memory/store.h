@@ -9,7 +9,7 @@
 
 /* Each checks its request in full, and may run beside any other. */
 rpc_handler_t store_create_space, store_clone_space, store_destroy_space, store_tell_usage;
-rpc_handler_t store_read_page, store_write_page;
+rpc_handler_t store_read_page, store_write_page, store_read_pages, store_exchange_page;
 rpc_handler_t store_discard_range, store_move_range;
 
 /* Each client has its own spaces. This frees them all. */

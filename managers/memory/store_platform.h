@@ -2,9 +2,11 @@
 #ifndef MANAGERS_MEMORY_STORE_PLATFORM_H
 #define MANAGERS_MEMORY_STORE_PLATFORM_H
 
+#include <asm/copy_page.h>
 #include <lego/mm.h>
 #include <lego/node.h>
 #include <lego/profile.h>
+#include <lego/rpc/window.h>
 #include <lego/smp.h>
 #include <lego/spinlock.h>
 
@@ -22,18 +24,21 @@ typedef spinlock_t store_lock_t;
 #define store_free kfree
 #define store_lock spin_lock
 #define store_unlock spin_unlock
+#define store_copy_page copy_page
+#define store_line_at rpc_line_at
+#define store_place_of(page) (rpc_lent_page_at(rpc_place_of(page)) ? rpc_place_of(page) : 0)
 
 /* Atomic. Each node's pages, with the tables that find them. */
 extern u64 store_pages_held[STORE_CLIENTS];
 
-static inline void *store_alloc_page(void)
+static inline void *store_alloc_page(bool lent)
 {
 	u64 *held = &store_pages_held[store_client(NULL)];
 	void *page = NULL;
 
 	if (__atomic_add_fetch(held, 1, __ATOMIC_RELAXED) <= this_node.memory_limit / PAGE_SIZE &&
 	    nr_free_pages() > STORE_RESERVED_PAGES)
-		page = alloc_page();
+		page = lent ? rpc_lend_page() : alloc_page();
 	if (!page)
 		__atomic_fetch_sub(held, 1, __ATOMIC_RELAXED);
 	return page;
@@ -41,7 +46,8 @@ static inline void *store_alloc_page(void)
 
 static inline void store_free_page(void *page)
 {
-	free_page(page);
+	if (!rpc_free_lent_page(page))
+		free_page(page);
 	__atomic_fetch_sub(&store_pages_held[store_client(NULL)], 1, __ATOMIC_RELAXED);
 }
 

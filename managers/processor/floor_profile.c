@@ -1,4 +1,5 @@
 /* The floor under an RPC: a flag goes to the memory node and back, with or without a page. */
+#include <asm/copy_page.h>
 #include <lego/bench.h>
 #include <lego/mm.h>
 #include <lego/report.h>
@@ -7,7 +8,6 @@
 #include <lego/sched.h>
 #include <lego/smp.h>
 #include <lego/spin_wait.h>
-#include <lib/string.h>
 
 #include "manager.h"
 
@@ -33,7 +33,7 @@ static u64 time_round_trip(const struct bench_case *one)
 		if (!spin_or_nap(&wait))
 			ping_pong->broken = true;
 	if (ping_pong->page)
-		memcpy(ping_pong->page, pong->page, PAGE_SIZE);
+		copy_page(ping_pong->page, pong->page);
 	return clock_ticks() - start;
 }
 

@@ -43,7 +43,17 @@ static void send_frame(struct roce_qp *qp, u8 *frame, u32 size)
 
 static void count_completion(struct roce_qp *qp, const struct roce_work *work)
 {
-	container_of(qp, struct connection, qp)->completions++;
+	struct connection *self = container_of(qp, struct connection, qp);
+
+	if (work->operation == ROCE_READ && work->immediate)
+		transport_read_done(self, work->immediate - 1);
+	else
+		self->completions++;
+}
+
+static bool is_lent(u64 offset, u32 length)
+{
+	return offset % PAGE_SIZE + length <= PAGE_SIZE && rpc_lent_page_at(offset);
 }
 
 static const struct roce_owner owner = { begin_frame, send_frame, count_completion,
@@ -75,6 +85,8 @@ static void describe_own_end(struct connection *self, enum roce_setup_kind kind,
 	own->scratch_address = SCRATCH_ADDRESS;
 	own->row_key = self->qp.regions[ROW_REGION].key = session_random();
 	own->scratch_key = self->qp.regions[SCRATCH_REGION].key = session_random();
+	if (self->link->is_server)
+		own->lent_key = self->qp.regions[LENT_REGION].key = session_random() | 1;
 	own->frame_stride = RPC_FRAME_STRIDE;
 }
 
@@ -259,7 +271,7 @@ int connection_open(struct rpc_link *link, struct output *out)
 	u8 *scratch = kzalloc(ROCE_SCRATCH_SIZE);
 	unsigned long flags;
 
-	if (!self || !scratch)
+	if (!self || !scratch || (link->is_server && !rpc_window_open_own(false)))
 		return fail(out, "out of memory for the roce transport");
 	if (largest_mtu & (largest_mtu - 1))
 		return fail(out, "roce.mtu must be 256, 512, 1024, 2048 or 4096");
@@ -272,11 +284,15 @@ int connection_open(struct rpc_link *link, struct output *out)
 	link->private = self;
 	self->qp.owner = &owner;
 	self->qp.ticks_per_ms = clock_info.khz;
-	self->qp.regions[ROW_REGION] = (struct roce_region){ (u8 *)link->incoming, ROW_ADDRESS,
-							     RPC_ROW_SIZE, 0, ROCE_MAY_WRITE };
+	self->qp.regions[ROW_REGION] =
+		(struct roce_region){ (u8 *)link->incoming, ROW_ADDRESS, RPC_ROW_SIZE,
+				      .rights = ROCE_MAY_WRITE };
 	self->qp.regions[SCRATCH_REGION] =
-		(struct roce_region){ scratch, SCRATCH_ADDRESS, ROCE_SCRATCH_SIZE, 0,
-				      ROCE_MAY_READ | ROCE_MAY_WRITE };
+		(struct roce_region){ scratch, SCRATCH_ADDRESS, ROCE_SCRATCH_SIZE,
+				      .rights = ROCE_MAY_READ | ROCE_MAY_WRITE };
+	self->qp.regions[LENT_REGION] =
+		(struct roce_region){ (u8 *)rpc_window.base, 0,	     rpc_window.lent_end, 0,
+				      ROCE_MAY_READ,	     is_lent };
 	if (!link->is_server) {
 		self->state = CONNECTING;
 		self->peer_setup_port = ROCE_SETUP_PORT;

@@ -15,7 +15,8 @@
 
 enum {
 	ROW_REGION,
-	SCRATCH_REGION
+	SCRATCH_REGION,
+	LENT_REGION
 };
 
 enum connection_state {
@@ -39,6 +40,12 @@ struct connection {
 
 	u32 wanted; /* atomic: the slots whose frames are to wake the RPC core */
 	u32 unsent; /* slots that wait for the connection, or for room in its queue */
+
+	/* On the processor: each slot's one-sided read, while it has pieces that are not posted. */
+	struct roce_read {
+		struct rpc_piece pieces[RPC_MAX_PAGES];
+		int left;
+	} reads[RPC_SLOTS];
 
 	/* On a memory node: */
 	u32 serving;  /* slots with a request that has no reply yet */
@@ -92,6 +99,7 @@ void connection_progress(struct connection *connection, u64 now);
 
 /* transport.c */
 void transport_arrived(struct roce_qp *qp, const struct roce_arrival *arrival);
+void transport_read_done(struct connection *connection, int slot);
 void transport_send_unsent(struct connection *connection);
 
 #ifdef CONFIG_PROFILING

@@ -5,6 +5,7 @@
  */
 #include <lego/mm.h>
 #include <lego/profile.h>
+#include <lib/string.h>
 
 #include "roce.h"
 
@@ -45,12 +46,31 @@ static bool post_frame(struct connection *self, int slot)
 			 });
 }
 
+/* READs end in order, so only the last is signalled. Its immediate, which is not sent, names the slot. */
+static bool post_reads(struct connection *self, int slot)
+{
+	struct roce_read *read = &self->reads[slot];
+
+	while (read->left &&
+	       roce_post(&self->qp, &(struct roce_work){
+					    .operation = ROCE_READ,
+					    .signalled = read->left == 1,
+					    .immediate = slot + 1,
+					    .buffer = read->pieces[read->left - 1].page,
+					    .length = PAGE_SIZE,
+					    .key = self->peer.lent_key,
+					    .address = read->pieces[read->left - 1].place,
+				    }))
+		read->left--;
+	return !read->left;
+}
+
 void transport_send_unsent(struct connection *self)
 {
 	int slot;
 
 	for_each_set_bit(slot, self->unsent)
-		if (post_frame(self, slot))
+		if (self->reads[slot].left ? post_reads(self, slot) : post_frame(self, slot))
 			self->unsent &= ~(1U << slot);
 }
 
@@ -64,6 +84,31 @@ static void roce_transmit(struct rpc_link *link, int slot)
 	self->serving &= ~(1U << slot);
 	network_progress();
 	network_leave(flags);
+}
+
+static void roce_read(struct rpc_link *link, int slot, const struct rpc_piece *pieces, int count)
+{
+	struct connection *self = link->private;
+
+	memcpy(self->reads[slot].pieces, pieces, count * sizeof(*pieces));
+	self->reads[slot].left = count;
+	roce_transmit(link, slot);
+}
+
+static void wake_if_wanted(struct connection *self, int slot)
+{
+	u32 bit = 1U << slot;
+
+	if (__atomic_fetch_and(&self->wanted, self->link->is_server ? 0 : ~bit, __ATOMIC_SEQ_CST) &
+	    bit)
+		__atomic_fetch_or(&network.links_to_wake, 1U << self->link->memory_node,
+				  __ATOMIC_SEQ_CST);
+}
+
+void transport_read_done(struct connection *self, int slot)
+{
+	rpc_read_done(self->link, slot);
+	wake_if_wanted(self, slot);
 }
 
 /* A client that reuses a slot before its reply, or an id, gets no second call out of it. */
@@ -87,7 +132,6 @@ void transport_arrived(struct roce_qp *qp, const struct roce_arrival *arrival)
 	struct rpc_link *link = self->link;
 	int slot = roce_rpc_slot(arrival->immediate);
 	struct rpc_frame *frame = rpc_frame_at(link->incoming, slot);
-	u32 bit = 1U << slot;
 
 	roce_post_receive(qp, arrival->buffer, ROCE_SCRATCH_SIZE);
 	if (arrival->operation != ROCE_WRITE)
@@ -98,9 +142,7 @@ void transport_arrived(struct roce_qp *qp, const struct roce_arrival *arrival)
 		network.damaged++;
 		return;
 	}
-	if (__atomic_fetch_and(&self->wanted, link->is_server ? 0 : ~bit, __ATOMIC_SEQ_CST) & bit)
-		__atomic_fetch_or(&network.links_to_wake, 1U << link->memory_node,
-				  __ATOMIC_SEQ_CST);
+	wake_if_wanted(self, slot);
 }
 
 static void roce_poll(struct rpc_link *link)
@@ -121,7 +163,7 @@ static void roce_want_wakeup(struct rpc_link *link, u32 slots, bool wanted)
 }
 
 DEFINE_RPC_TRANSPORT(roce, .attach = roce_attach, .transmit = roce_transmit, .poll = roce_poll,
-		     .want_wakeup = roce_want_wakeup);
+		     .want_wakeup = roce_want_wakeup, .read = roce_read);
 
 static int nothing_to_start(struct output *out)
 {

@@ -30,6 +30,11 @@ static void fill_request(struct input *input, struct rpc_frame *frame)
 	message->address = take(input, 1) << (12 + 9 * (shape / 16 % 4));
 	message->pages = take(input, 1) << 9 * (shape / 64);
 	message->destination = take(input, 1) << (12 + 9 * (shape % 4));
+	if (frame->opcode != RPC_PAGES_READ && frame->opcode != RPC_PAGE_EXCHANGE)
+		return;
+	for (int i = 1; i <= (int)RPC_MAX_PAGES; i++)
+		message[i] = *message;
+	frame->length = take(input, 1) * sizeof(*message);
 }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)

@@ -211,8 +211,10 @@ static void read_note(void)
 		book_cost(thread->stop.site, IPIS, 1);
 		break;
 	case EXACT_NOTE_REQUEST:
+	case EXACT_NOTE_LONE_REQUEST:
 		miss_note_request();
-		link_request(words[0], words[1], words[2], *sim_now, words[3]);
+		link_request(words[0], words[1], words[2], *sim_now, words[3],
+			     note->kind == EXACT_NOTE_REQUEST);
 		break;
 	case EXACT_NOTE_REPLY:
 		link_reply(words[0], words[1], words[2], *sim_now, words[3]);

@@ -11,6 +11,7 @@ struct request {
 	struct thread *caller;
 	struct block *site;
 	u64 sent, arrival, bytes;
+	bool is_awaited;
 };
 
 /* An RPC's spans, with depths from 0. */
@@ -63,12 +64,12 @@ u64 link_share(struct thread *thread, u64 from, u64 to)
 	return share;
 }
 
-void link_request(int node, int slot, u64 bytes, u64 sent, u64 arrival)
+void link_request(int node, int slot, u64 bytes, u64 sent, u64 arrival, bool is_awaited)
 {
 	struct thread *thread = now.thread;
 
 	*request_in(node, slot) =
-		(struct request){ thread, thread->stop.site, sent, arrival, bytes };
+		(struct request){ thread, thread->stop.site, sent, arrival, bytes, is_awaited };
 	book_cost(thread->stop.site, RPCS, 1);
 	book_cost(thread->stop.site, BYTES, bytes);
 	add_flight(thread, sent, arrival);
@@ -126,7 +127,7 @@ void link_reply(int node, int slot, u64 bytes, u64 sent, u64 arrival)
 	book_cost(worker->stop.site, BYTES, bytes);
 	if (caller) {
 		add_flight(caller, sent, arrival);
-		if (caller->replies.count < MAX_SLOTS)
+		if (request->is_awaited && caller->replies.count < MAX_SLOTS)
 			list_add(&caller->replies, describe(request, node, bytes, sent, arrival));
 	}
 	request->caller = NULL;

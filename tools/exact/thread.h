@@ -163,7 +163,7 @@ void probe_enter(struct frame *frame);
 void probe_leave(const struct frame *frame, u64 ticks);
 
 /* link.c */
-void link_request(int node, int slot, u64 bytes, u64 sent, u64 arrival);
+void link_request(int node, int slot, u64 bytes, u64 sent, u64 arrival, bool is_awaited);
 void link_reply(int node, int slot, u64 bytes, u64 sent, u64 arrival);
 /* How much of that time one of the thread's messages was under way. */
 u64 link_share(struct thread *thread, u64 from, u64 to);

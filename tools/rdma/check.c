@@ -36,7 +36,7 @@ static void check_bad_requests(void)
 		int error;
 	} requests[] = { { RPC_OPCODES, 0, ENOSYS },
 			 { RPC_ECHO, 1, EINVAL },
-			 { RPC_PAGE_WRITE, sizeof(no_such_space), EINVAL },
+			 { RPC_PAGE_WRITE, sizeof(no_such_space) - 1, EINVAL },
 			 { RPC_PAGE_READ, sizeof(no_such_space), ESRCH } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(requests); i++)

@@ -21,7 +21,7 @@ static u32 asked_node;
 
 DEFINE_KEYED_PROFILE_POINT(rpc_handler, rpc_opcode_name)
 
-void *store_alloc_page(void)
+void *store_alloc_page(bool lent)
 {
 	PROFILE_POINT(alloc_pages);
 	void *page = serve_free_pages ? malloc(RPC_PAGE_SIZE) : NULL;
@@ -114,6 +114,8 @@ static struct {
 	[RPC_SPACE_DESTROY] = { .handle = store_destroy_space },
 	[RPC_PAGE_READ] = { .handle = store_read_page },
 	[RPC_PAGE_WRITE] = { .handle = store_write_page },
+	[RPC_PAGES_READ] = { .handle = store_read_pages },
+	[RPC_PAGE_EXCHANGE] = { .handle = store_exchange_page },
 	[RPC_RANGE_DISCARD] = { .handle = store_discard_range },
 	[RPC_RANGE_MOVE] = { .handle = store_move_range },
 };
@@ -150,19 +152,18 @@ DEFINE_FILE(store, "/sys/store", "address spaces and pages kept for the clients"
 
 void serve_request(int client, u32 node, const struct rpc_frame *request, struct rpc_frame *reply)
 {
-	struct client_request asked = {
-		{ request->payload, READ_ONCE(request->length), reply->payload }, client
-	};
+	struct rpc_request asked = { request->payload, READ_ONCE(request->length), reply->payload,
+				     client };
 	u16 opcode = READ_ONCE(request->opcode);
 	bool known = opcode < ARRAY_SIZE(services) && services[opcode].handle;
 	int result = known ? -EMSGSIZE : -ENOSYS;
 
-	if (known && asked.request.length <= RPC_MAX_PAYLOAD) {
+	if (known && asked.length <= RPC_MAX_PAYLOAD) {
 		PROFILE_SCOPE_KEY(rpc_handler, opcode);
 		u64 start = now_ns();
 
 		asked_node = node;
-		result = services[opcode].handle(&asked.request);
+		result = services[opcode].handle(&asked);
 		histogram_add(&services[opcode].ns, now_ns() - start);
 		services[opcode].errors += result < 0;
 	} else {

@@ -9,19 +9,19 @@
 
 #define STORE_CLIENTS 16
 
-struct client_request {
-	struct rpc_request request;
-	int client;
-};
+#define store_client(request) (request)->client
 
-#define store_client(asked) container_of(asked, struct client_request, request)->client
+/* It has no window. */
+#define store_line_at(place) NULL
+#define store_place_of(page) 0
+#define store_copy_page(to, from) memcpy(to, from, RPC_PAGE_SIZE)
 
 typedef char store_lock_t;
 
 #define store_lock(lock) ((void)(lock))
 #define store_unlock(lock) ((void)(lock))
 
-void *store_alloc_page(void);
+void *store_alloc_page(bool lent);
 void store_free_page(void *page);
 
 #define store_alloc malloc

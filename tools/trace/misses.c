@@ -110,7 +110,10 @@ static void serve(struct thread *worker, enum stage stage, const struct event *e
 
 static void send(struct thread *thread, const struct event *event)
 {
-	if (thread->stage != NOT_SENT || event->record->values[1] != RPC_PAGE_READ)
+	u64 opcode = event->record->values[1];
+
+	if (thread->stage != NOT_SENT ||
+	    (opcode != RPC_PAGE_READ && opcode != RPC_PAGE_EXCHANGE && opcode != RPC_ONE_SIDED))
 		return;
 	move_on(thread, SENT, event->time);
 	thread->miss.rpc_id = event->record->values[0];

@@ -1,3 +1,4 @@
+#include <asm/copy_page.h>
 #include <asm/percpu.h>
 #include <asm/processor.h>
 #include <asm/tlb.h>
@@ -6,14 +7,13 @@
 #include <lego/smp.h>
 #include <lib/string.h>
 
-#define ROOT_SHIFT 39
 #define HUGE_SHIFT 21
-#define LEVEL_BITS 9
 #define USER_ENTRIES (PTES_PER_TABLE / 2)
 
 extern pte_t kernel_root_table[];
 extern char _text[], _etext[], _data[], _end[];
 
+bool copy_page_unrolled;
 struct mm kernel_mm = { .root = kernel_root_table };
 
 static DEFINE_PER_CPU(struct mm *, loaded_mm); /* NULL at first, for the kernel's */
@@ -39,8 +39,7 @@ static bool add_table(pte_t *entry, unsigned long address)
 	return true;
 }
 
-/* Each entry is read once, since a sampler may walk while free_page_tables() runs. */
-static inline pte_t *walk(pte_t *table, unsigned long address, int leaf_shift, bool create)
+static pte_t *walk(pte_t *table, unsigned long address, int leaf_shift)
 {
 	for (int shift = ROOT_SHIFT;; shift -= LEVEL_BITS) {
 		pte_t *entry = &table[(address >> shift) % PTES_PER_TABLE], value;
@@ -48,15 +47,15 @@ static inline pte_t *walk(pte_t *table, unsigned long address, int leaf_shift, b
 		if (shift == leaf_shift)
 			return entry;
 		while (!((value = READ_ONCE(*entry)) & PTE_PRESENT))
-			if (!create || !add_table(entry, address))
+			if (!add_table(entry, address))
 				return NULL;
 		table = table_of(value);
 	}
 }
 
-pte_t *pte_lookup(struct mm *mm, unsigned long address, bool create)
+pte_t *pte_create(struct mm *mm, unsigned long address)
 {
-	return walk(mm->root, address, PAGE_SHIFT, create);
+	return walk(mm->root, address, PAGE_SHIFT);
 }
 
 pte_t *pte_find_next(struct mm *mm, unsigned long *address, unsigned long end)
@@ -131,7 +130,7 @@ void *map_physical(u64 physical, u64 size)
 {
 	for (u64 at = ALIGN_DOWN(physical, HUGE_PAGE_SIZE); at < physical + size;
 	     at += HUGE_PAGE_SIZE) {
-		pte_t *entry = walk(kernel_root_table, DIRECT_MAP + at, HUGE_SHIFT, true);
+		pte_t *entry = walk(kernel_root_table, DIRECT_MAP + at, HUGE_SHIFT);
 
 		if (!entry)
 			panic("out of memory while mapping %#llx", physical);

@@ -10,7 +10,7 @@
 
 #define ROCE_SEND_QUEUE 256
 #define ROCE_RECEIVE_QUEUE 64
-#define ROCE_REGIONS 2
+#define ROCE_REGIONS 3
 #define ROCE_WINDOW 96	  /* packets on their way */
 #define ROCE_ACK_EVERY 32 /* packets between requests for an ACK, unless the work is signalled */
 #define ROCE_MAX_MESSAGE (1U << 24)
@@ -39,6 +39,7 @@ struct roce_region {
 	u8 *memory;
 	u64 address, size;
 	u32 key, rights;
+	bool (*is_open)(u64 offset, u32 length); /* NULL if all of it always is */
 };
 
 /* The buffer must stay as it is until the peer has the message. */

@@ -36,7 +36,7 @@ struct roce_setup {
 	u64 row_address, scratch_address;
 	u32 row_key, scratch_key;
 	u32 frame_stride;
-	u32 reserved;
+	u32 lent_key; /* for reads of the pages that a memory node lends; 0 if it lends none */
 };
 
 struct roce_setup roce_setup_message(enum roce_setup_kind kind, u64 session);

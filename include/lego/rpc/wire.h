@@ -9,6 +9,7 @@
 #define RPC_MAX_PAYLOAD 65536U
 #define RPC_SLOTS 32 /* calls in flight on one link */
 #define RPC_PAGE_SIZE 4096U
+#define RPC_MAX_PAGES (RPC_MAX_PAYLOAD / RPC_PAGE_SIZE)
 #define RPC_MAX_SPACES 2048 /* no two that exist at once may have one number modulo this */
 
 /* A slot holds one request and its reply. The header and 48 bytes share a cache line. */
@@ -38,9 +39,12 @@ enum rpc_opcode {
 	RPC_RANGE_DISCARD,
 	RPC_RANGE_MOVE,
 	RPC_TRACE,
-	RPC_CLOCK,	       /* the reply is a u64: the node's clock, in ticks */
-	RPC_SPACE_CLONE,       /* makes `destination`, which shares the pages until either writes */
-	RPC_USAGE,	       /* the reply is a u64: the pages that the node holds */
+	RPC_CLOCK,	   /* the reply is a u64: the node's clock, in ticks */
+	RPC_SPACE_CLONE,   /* makes `destination`, which shares the pages until either writes */
+	RPC_USAGE,	   /* the reply is a u64: the pages that the node holds */
+	RPC_PAGES_READ,	   /* up to RPC_MAX_PAGES reads; the reply is theirs, one after another */
+	RPC_PAGE_EXCHANGE, /* a read, then a write; and so is the reply */
+	RPC_ONE_SIDED,	   /* never sent: it names a one-sided read in a trace */
 	RPC_FIRST_FREE_OPCODE, /* from here on: for tests and experiments */
 	RPC_OPCODES = 64,
 };
@@ -65,6 +69,9 @@ static inline const char *rpc_opcode_name(u64 opcode)
 		[RPC_CLOCK] = "clock",
 		[RPC_SPACE_CLONE] = "space_clone",
 		[RPC_USAGE] = "usage",
+		[RPC_PAGES_READ] = "pages_read",
+		[RPC_PAGE_EXCHANGE] = "page_exchange",
+		[RPC_ONE_SIDED] = "one_sided",
 	};
 
 	return opcode < ARRAY_SIZE(names) ? names[opcode] : NULL;
@@ -75,6 +82,7 @@ struct rpc_request {
 	const void *data;
 	u32 length;
 	void *reply; /* room for RPC_MAX_PAYLOAD */
+	int client;  /* of a server that has several */
 };
 
 typedef int rpc_handler_t(const struct rpc_request *request);
@@ -112,12 +120,18 @@ struct trace_message {
 	char events[RPC_TRACE_EVENTS_MAX]; /* names with commas between, then a NUL */
 };
 
-/* Requests about an address space. RPC_PAGE_WRITE has the page after it. */
+/* In a write's `line`: lend the page. The reply is then its place, a u64; or 0 if the node cannot. */
+#define RPC_LEND_PAGE 1
+
+/* Requests about an address space. With no line, a page follows its write, and is its read's reply. */
 struct space_message {
 	u64 space;
 	u64 address;
-	u64 pages;	 /* of a range */
-	u64 destination; /* of a move or a clone */
+	u64 pages; /* of a range */
+	union {
+		u64 destination; /* of a move or a clone */
+		u64 line; /* of a read or a write: the place of the page in the window; or 0 */
+	};
 };
 
 #endif

@@ -74,6 +74,7 @@ enum {
 
 struct file;
 struct pcache_miss;
+struct range;
 struct process;
 struct program;
 
@@ -232,10 +233,12 @@ void inode_page_out(struct inode *inode, u64 from, u64 to);
 void inode_set_original(struct inode *inode, const void *bytes, size_t size);
 void inode_free_pages(struct inode *inode);
 /* Points a miss at the file's page, which stays until the unlock. False if it is beyond the end. */
-bool file_page_lock(struct inode *inode, u64 offset, struct pcache_miss *miss);
+bool file_page_lock(struct inode *inode, u64 offset, struct pcache_miss *miss,
+		    struct range *extent);
 void file_page_unlock(void);
 /* The next page that has been written, from *offset on, with no miss. Only between jobs. */
-bool inode_peek_page(struct inode *inode, u64 *offset, void *page);
+/* Gives 1 for a page, 0 at the end, or -EIO. */
+int inode_peek_page(struct inode *inode, u64 *offset, void *page);
 /* Around each job. False if the pcache has failed. Closing then loses all that programs wrote. */
 bool file_pages_open(void);
 void file_pages_close(void);

@@ -151,18 +151,21 @@ static int make_room(struct inode *inode, u64 size)
 	return error;
 }
 
-static void aim(const struct inode *inode, u64 offset, struct pcache_miss *miss)
+static void aim(const struct inode *inode, u64 offset, struct pcache_miss *miss,
+		struct range *extent)
 {
 	miss->space = pages;
 	miss->address = inode->base + ALIGN_DOWN(offset, PAGE_SIZE);
-	miss->mapping_end = inode->base + ALIGN(READ_ONCE(inode->size), PAGE_SIZE);
+	*extent = (struct range){ inode->base,
+				  inode->base + ALIGN(READ_ONCE(inode->size), PAGE_SIZE), 0 };
+	miss->mapping = extent;
 	miss->protection = 0;
 }
 
-bool file_page_lock(struct inode *inode, u64 offset, struct pcache_miss *miss)
+bool file_page_lock(struct inode *inode, u64 offset, struct pcache_miss *miss, struct range *extent)
 {
 	down_read(&file_pages_lock);
-	aim(inode, offset, miss);
+	aim(inode, offset, miss, extent);
 	if (offset < READ_ONCE(inode->size))
 		return true;
 	up_read(&file_pages_lock);
@@ -178,12 +181,13 @@ void file_page_unlock(void)
 static long copy(struct inode *inode, char *bytes, size_t size, u64 position, bool write)
 {
 	struct pcache_miss miss = { .write = write,
-				    .stream = &this_user_thread()->stream,
+				    .history = &this_user_thread()->history,
 				    .code = user_code_address(current->code, user_regs()->ip) };
+	struct range extent;
 
 	for (size_t done = 0, step; done < size; done += step, position += step) {
 		step = min(size - done, (size_t)(PAGE_SIZE - position % PAGE_SIZE));
-		aim(inode, position, &miss);
+		aim(inode, position, &miss, &extent);
 		if (!pcache_copy(&miss, position % PAGE_SIZE, bytes + done, step))
 			return -EIO;
 	}
@@ -230,7 +234,8 @@ static long write_regular(struct file *file, struct io *io)
 		inode_mark_changed(inode);
 		down_read(&file_pages_lock);
 		result = copy(inode, io->bytes, size, io->position, true);
-		WRITE_ONCE(inode->size, max(inode->size, io->position + size));
+		if (result > 0)
+			WRITE_ONCE(inode->size, max(inode->size, io->position + size));
 		up_read(&file_pages_lock);
 	}
 	mutex_unlock(&inode->write_lock);
@@ -293,19 +298,19 @@ void inode_page_out(struct inode *inode, u64 from, u64 to)
 	up_write(&file_pages_lock);
 }
 
-bool inode_peek_page(struct inode *inode, u64 *offset, void *page)
+int inode_peek_page(struct inode *inode, u64 *offset, void *page)
 {
 	unsigned long address = inode->base + *offset;
 
 	if (inode->original && *offset < inode->size) {
 		memcpy(page, (const char *)inode->original + *offset,
 		       min(inode->size - *offset, (u64)PAGE_SIZE));
-		return true;
+		return 1;
 	}
 	if (inode->original || !pcache_find_page(pages, &address, inode->base + inode->size))
-		return false;
+		return 0;
 	*offset = address - inode->base;
-	return pcache_peek(pages, address, page);
+	return pcache_peek(pages, address, page) ? 1 : -EIO;
 }
 
 const struct file_operations regular_operations = { .read = read_regular,

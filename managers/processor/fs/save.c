@@ -23,7 +23,7 @@ struct record {
 struct saving {
 	char buffer[IO_CHUNK];
 	size_t used;
-	bool failed;
+	bool failed, lacks_page;
 };
 
 static void flush(struct saving *saving)
@@ -57,12 +57,16 @@ static void save_entry(struct saving *saving, const struct inode *folder, const 
 	if (inode_type(inode) == S_IFLNK)
 		put(saving, (struct record){ RECORD_DATA, 0, 0, strlen(inode->target) },
 		    inode->target);
-	for (u64 at = 0;
-	     inode_type(inode) == S_IFREG && !saving->failed && inode_peek_page(inode, &at, page);
-	     at += PAGE_SIZE)
+	for (u64 at = 0; inode_type(inode) == S_IFREG && !saving->failed; at += PAGE_SIZE) {
+		int found = inode_peek_page(inode, &at, page);
+
+		saving->failed = saving->lacks_page = found < 0;
+		if (found <= 0)
+			break;
 		put(saving,
 		    (struct record){ RECORD_DATA, 0, at, min(inode->size - at, (u64)PAGE_SIZE) },
 		    page);
+	}
 }
 
 static struct list_head *place_in_parent(const struct inode *folder)
@@ -107,7 +111,7 @@ int files_save(struct output *out)
 {
 	static bool has_sent;
 	struct saving *saving;
-	bool failed;
+	int status = 0;
 
 	if (!virtio_port_present(PORT_FILES))
 		return 0;
@@ -115,12 +119,13 @@ int files_save(struct output *out)
 	if (!saving)
 		return fail(out, "the processor is out of memory for saving the files");
 	has_sent |= save_tree(saving);
-	if (has_sent && !saving->failed && !pcache_failure())
+	if (has_sent && !saving->failed)
 		put(saving, (struct record){ RECORD_END, 0, 0, 0 }, "");
 	flush(saving);
-	failed = saving->failed || pcache_failure();
+	if (saving->failed)
+		status =
+			fail(out, "cannot save the files that were written: %s",
+			     saving->lacks_page ? pcache_failure() : "the host has not taken them");
 	kfree(saving);
-	return failed ? fail(out, "cannot save the files that were written: %s",
-			     pcache_failure() ?: "the host has not taken them") :
-			0;
+	return status;
 }

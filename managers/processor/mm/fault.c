@@ -58,10 +58,11 @@ static const struct bad_access *bring_file_page(struct pcache_miss *own,
 {
 	u64 offset = own->address + file->shift;
 	struct pcache_miss of_file = *own;
+	struct range extent;
 	bool served;
 
 	of_file.write &= shared;
-	if (!file_page_lock(file->inode, offset, &of_file))
+	if (!file_page_lock(file->inode, offset, &of_file, &extent))
 		return &beyond_file;
 	if (own->write && !shared)
 		served = copy_file_page(own, &of_file);
@@ -115,16 +116,16 @@ static __always_inline const struct bad_access *serve_fault(unsigned long addres
 	began = trace_clock(pcache_lock);
 	down_read(&space->lock);
 	trace_span(pcache_lock, began, &space->lock);
-	vma = vma_at(space, address);
+	vma = range_at_hint(&space->vmas, address, &user->last_vma);
 	problem = check_access(space, vma, address, error);
 	if (likely(!problem)) {
 		struct pcache_miss miss = {
 			.space = space->pages,
 			.address = ALIGN_DOWN(address, PAGE_SIZE),
-			.mapping_end = vma->end,
+			.mapping = vma,
 			.protection = vma_entry_bits(vma->value),
 			.write = error & X86_PF_WRITE,
-			.stream = &user->stream,
+			.history = &user->history,
 			.code = user_code_address(&space->code, user_regs()->ip),
 			.touched = address,
 			.rows = &space->rows,
@@ -211,12 +212,12 @@ int copy_from_space(struct address_space *space, void *to, unsigned long from, s
 {
 	struct pcache_miss miss = { space->pages, ALIGN_DOWN(from, PAGE_SIZE),
 				    .code = user_code_address(current->code, user_regs()->ip),
-				    .stream = &this_user_thread()->stream };
+				    .history = &this_user_thread()->history };
 	const struct range *vma;
 	bool copied;
 
 	down_read(&space->lock);
-	vma = vma_at(space, from);
+	miss.mapping = vma = vma_at(space, from);
 	miss.protection = vma ? vma_entry_bits(vma->value) : 0;
 	copied = miss.protection && !vma_file(space, vma->value) &&
 		 pcache_copy(&miss, from % PAGE_SIZE, to, size);

@@ -7,7 +7,7 @@
 #include <lego/symbols.h>
 #include <lib/string.h>
 
-#include "cache.h"
+#include "evict.h"
 
 pte_t aliases_unmap(struct pcache_alias *aliases)
 {
@@ -24,6 +24,7 @@ void aliases_shoot_down(struct pcache_alias *aliases)
 {
 	for (struct pcache_alias *alias; (alias = aliases); kfree(alias)) {
 		aliases = alias->next;
+		count_shootdown(READ_ONCE(alias->mm->cpus));
 		flush_tlb_range(alias->mm, alias->address, 1);
 		WRITE_ONCE(*alias->entry, 0);
 	}
@@ -38,7 +39,7 @@ bool aliases_were_used(struct pcache_alias *aliases)
 			continue;
 		__atomic_fetch_and(aliases->entry, ~PTE_ACCESSED, __ATOMIC_RELAXED);
 		if (aliases->mm == current->mm)
-			flush_tlb_local(aliases->address, 1);
+			flush_tlb_page_here(aliases->address);
 		used = true;
 	}
 	return used;
@@ -156,6 +157,7 @@ bool pcache_map_alias(const struct pcache_miss *miss, struct pcache_space *space
 	if (!READ_ONCE(*entry)) {
 		*alias = (struct pcache_alias){ line->aliases, &space->mm, address, entry };
 		line->aliases = alias;
+		line->has_run |= pte_may_run(protection);
 		alias = NULL;
 		WRITE_ONCE(*entry,
 			   virt_to_phys(line->data) | protection | PTE_ALIAS | PTE_ACCESSED);

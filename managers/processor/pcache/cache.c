@@ -5,41 +5,46 @@
 #include <lego/printk.h>
 #include <lib/string.h>
 
-#include "cache.h"
-#include "pcache_profile.h"
+#include "prefetch.h"
+#include "victim.h"
 
 /* One instruction can need its code, a source and a destination in the same set at once. */
 #define MIN_WAYS 4
 #define MIN_SETS 2
 #define MAX_SIZE (2ULL << 30)
-#define BLOCK_ORDER 9
-#define BLOCK_LINES (1ULL << BLOCK_ORDER)
-#define SPARE_PAGES 4096 /* for page tables, threads and reports */
+#define LINES_FOR_A_VICTIM 16 /* a batch of shootdowns holds pages, so it must stay a small part */
+#define SPARE_PAGES 4096      /* for page tables, threads and reports */
+
+enum {
+	FETCH_COPY,
+	FETCH_DIRECT,
+	FETCH_ONE_SIDED
+};
 
 struct pcache pcache = { .ways = CONFIG_PCACHE_WAYS };
 
-static u64 size = (u64)CONFIG_PCACHE_SIZE_KB << 10, prefetch;
+static u64 size = (u64)CONFIG_PCACHE_SIZE_KB << 10, prefetch, victims;
+static u64 fetch = FETCH_DIRECT, write_back = WRITE_BACK_BACKGROUND, batch = 32;
 static char policy_name[PARAM_TEXT_MAX] = "lru";
 static char failure[160];
-
-/* By a line's physical address: the first line of its block. */
-static struct pcache_line **blocks;
 
 DEFINE_BOOT_PARAM(pcache_size, "pcache.size", &size, MIN_SETS *MIN_WAYS *PAGE_SIZE, MAX_SIZE,
 		  "bytes in the pcache");
 DEFINE_BOOT_PARAM(pcache_ways, "pcache.ways", &pcache.ways, MIN_WAYS, PCACHE_MAX_WAYS,
 		  "lines in each set of the pcache");
 DEFINE_PARAM(pcache_prefetch, "pcache.prefetch", &prefetch, 0, PCACHE_MAX_PREFETCH,
-	     "pages to fetch ahead of a sequential miss, from the next program on");
+	     "the most pages to fetch ahead at once, from the next program on");
+DEFINE_BOOT_CHOICE(pcache_fetch, "pcache.fetch", &fetch, "how a page gets into its line", "copy",
+		   "direct", "one_sided");
+DEFINE_PARAM_OF(pcache_write_back, "pcache.write_back",
+		"when a dirty victim is written, from the next program on", .number = &write_back,
+		.choices = (const char *const[]){ "wait", "piggyback", "background", NULL });
+DEFINE_PARAM(pcache_batch, "pcache.shootdown_batch", &batch, 1, MAX_TLB_BATCH,
+	     "victims to shoot down with one IPI, from the next program on");
+DEFINE_PARAM(pcache_victims, "pcache.victims", &victims, 0, MAX_KEPT_VICTIMS,
+	     "pages in the victim cache, from the next program on");
 DEFINE_PARAM_OF(pcache_policy, "pcache.policy", "the replacement policy, from the next program on",
 		.text = policy_name);
-
-struct pcache_line *line_at(pte_t entry)
-{
-	u64 page = (entry & PTE_ADDRESS) / PAGE_SIZE;
-
-	return blocks[page / BLOCK_LINES] + page % BLOCK_LINES;
-}
 
 struct pcache_set *set_of_line(const struct pcache_line *line)
 {
@@ -85,26 +90,6 @@ static int choose_policy(struct output *out)
 	return fail(out, "pcache.policy must be one of %s, not '%s'", names, policy_name);
 }
 
-/* Zeroing now keeps a host's first-touch faults out of the first misses. */
-static bool allocate_lines(struct pcache_line *lines, u64 count)
-{
-	u64 nr_blocks = 0;
-
-	for (u64 line = 0; line < count; line += BLOCK_LINES) {
-		char *block = alloc_pages(BLOCK_ORDER);
-
-		if (!block)
-			return false;
-		nr_blocks = max(nr_blocks, virt_to_phys(block) / PAGE_SIZE / BLOCK_LINES + 1);
-		for (u64 page = 0; page < min(count - line, BLOCK_LINES); page++)
-			lines[line + page].data = memset(block + page * PAGE_SIZE, 0, PAGE_SIZE);
-	}
-	blocks = kzalloc(nr_blocks * sizeof(*blocks));
-	for (u64 line = 0; blocks && line < count; line += BLOCK_LINES)
-		blocks[virt_to_phys(lines[line].data) / PAGE_SIZE / BLOCK_LINES] = &lines[line];
-	return blocks;
-}
-
 int pcache_init(struct output *out)
 {
 	u64 nr_lines = size / PAGE_SIZE, set_size = pcache.ways * PAGE_SIZE;
@@ -117,13 +102,20 @@ int pcache_init(struct output *out)
 			MIN_SETS, pcache.ways, set_size >> 10);
 	pcache.nr_sets = size / set_size;
 	pcache.all_ways = U64_MAX >> (64 - pcache.ways);
+	pcache.is_direct = fetch != FETCH_COPY && rpc_window.end;
+	pcache.is_one_sided = fetch == FETCH_ONE_SIDED;
+	if (pcache.is_one_sided && !rpc_can_read())
+		return fail(out, "pcache.fetch=one_sided: this transport has no one-sided reads");
 	if (nr_lines + SPARE_PAGES < nr_free_pages()) {
 		pcache.sets = kzalloc(pcache.nr_sets * sizeof(*pcache.sets));
 		lines = kzalloc(nr_lines * sizeof(*lines));
 	}
-	if (!pcache.sets || !lines || !allocate_lines(lines, nr_lines))
+	if (!pcache.sets || !lines || !frames_allocate(nr_lines + NR_VICTIMS))
 		return fail(out, "a pcache of %llu MiB does not fit in this node's %llu MiB",
 			    size >> 20, nr_total_pages() * PAGE_SIZE >> 20);
+	for (u64 line = 0; line < nr_lines; line++)
+		line_set_frame(&lines[line], (struct frame){ frame_at(line), false });
+	victims_init(nr_lines);
 	for (u64 set = 0; set < pcache.nr_sets; set++) {
 		pcache.sets[set].lines = lines + set * pcache.ways;
 		list_init(&pcache.sets[set].waiters);
@@ -132,27 +124,53 @@ int pcache_init(struct output *out)
 		pcache.ways);
 	pr_emerg("legoprof: pcache: %llu KiB, %llu ways, policy %s, prefetch %llu\n", size >> 10,
 		 pcache.ways, policy_name, prefetch);
-	return choose_policy(out);
+	return choose_policy(out) ?: prefetch_open(out);
 }
 
 int pcache_open(struct output *out)
 {
-	if (choose_policy(out))
-		return -1;
 	pcache.prefetch = prefetch;
+	if (choose_policy(out) || prefetch_open(out))
+		return -1;
+	pcache.write_back = write_back;
+	pcache.is_plain =
+		pcache.is_direct && !pcache.is_one_sided && write_back != WRITE_BACK_PIGGYBACK;
+	pcache.victims = victims;
+	pcache.batch = clamp(size / PAGE_SIZE / LINES_FOR_A_VICTIM, 1ULL, batch);
 	pcache.failed = false;
 	pcache_profile_open();
 	return 0;
 }
 
+void pcache_describe_techniques(char *text, size_t size)
+{
+	format(text, size, "fetch=%s write_back=%s shootdown_batch=%llu victims=%llu prefetcher=%s",
+	       pcache.is_one_sided ? "one_sided" :
+	       pcache.is_direct	   ? "direct" :
+				     "copy",
+	       param_pcache_write_back.choices[pcache.write_back], pcache.batch, pcache.victims,
+	       prefetcher_name());
+}
+
+void pcache_settle(void)
+{
+	prefetch_settle(NULL);
+	victims_settle();
+}
+
 /* A failure leaves lines busy, and their pages in transit. Lines of files may stay for the next job. */
 void pcache_close(void)
 {
+	pcache_settle();
 	pcache_profile_close();
+	if (pcache.failed)
+		victims_forget();
 	for (struct pcache_set *set = pcache.sets; set < pcache.sets + pcache.nr_sets; set++) {
 		spin_lock(&set->lock);
-		for (u64 way = 0; pcache.failed && way < pcache.ways; way++)
+		for (u64 way = 0; pcache.failed && way < pcache.ways; way++) {
 			aliases_free(&set->lines[way]);
+			set->lines[way].unproven = set->lines[way].uncounted = 0;
+		}
 		if (pcache.failed || !set->used)
 			set->used = set->claimed = set->mapped = set->fills = set->hand = 0;
 		spin_unlock(&set->lock);

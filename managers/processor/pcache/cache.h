@@ -1,30 +1,32 @@
-/* The pcache's insides beyond its model: the states of a page, eviction and the backing store. */
+/* The pcache's insides beyond its model: the states of a page, and what its files share. */
 #ifndef MANAGERS_PROCESSOR_PCACHE_CACHE_H
 #define MANAGERS_PROCESSOR_PCACHE_CACHE_H
 
 #include <asm/exact.h>
-#include <lego/rpc.h>
 #include <lego/wait.h>
 
+#include "backing.h"
 #include "model.h"
-#include "pcache.h"
 
 /*
  * A page's state lives in bits of its page table entry that the CPU ignores, and is guarded by the
  * lock of the page's set, but for a page in transit, which belongs to the thread that moves it. An
- * entry of 0 is a page of zeros that exists nowhere.
+ * entry of 0 is a page of zeros that exists nowhere. One with no line has its place, if it is lent, for its
+ * address; and one that is parked, the index of its victim or its batch.
  */
 #define PTE_CACHED 0x200ULL	 /* it has a line, even if PROT_NONE keeps it from being present */
 #define PTE_IN_TRANSIT 0x400ULL	 /* a thread is fetching it or writing it back; others wait */
 #define PTE_HIDDEN 0x800ULL	 /* not present for the moment, so that no CPU can use it */
 #define PTE_ALIAS (1ULL << 56)	 /* it maps another space's line, whose set's lock guards it */
 #define PTE_TOUCHED (1ULL << 57) /* it has had a line, so it counts in the footprint */
+#define PTE_VICTIM (1ULL << 58)
+#define PTE_PREFETCHED (1ULL << 59)
+#define PTE_PARKED (PTE_VICTIM | PTE_PREFETCHED) /* in transit, but nobody may be moving it */
 #define PTE_NODE_SHIFT 52
 #define PTE_NODE (0xfULL << PTE_NODE_SHIFT) /* the memory node that has a copy, or 0 */
+#define PTE_REMOTE (PTE_NODE | PTE_ADDRESS)
 
-#define PTE_LASTING (PTE_NODE | PTE_TOUCHED) /* what an eviction leaves */
-
-#define PCACHE_MAX_PREFETCH 8
+#define PCACHE_MAX_PREFETCH RPC_MAX_PAGES
 
 _Static_assert(offsetof(struct pcache_miss, rows) == offsetof(struct exact_miss, rows) &&
 		       offsetof(struct pcache_line, entry) == offsetof(struct exact_line, entry) &&
@@ -51,8 +53,25 @@ static inline struct pcache_set *set_of(const struct pcache_space *space, unsign
 	return pcache_set_of(address + space->colour);
 }
 
-/* The line that an entry points to, and a line's set. */
+/* frame.c. Each line and each victim holds a frame. They are numbered only to be given out at boot. */
+struct frame {
+	void *data;
+	bool has_run;
+};
+
+bool frames_allocate(u64 count);
+void *frame_at(u64 index);
+void line_set_frame(struct pcache_line *line, struct frame frame);
+/* Before a memory node writes a frame that has run. */
+void line_forget_code(struct pcache_line *line);
+/* The line that an entry points to. */
 struct pcache_line *line_at(pte_t entry);
+
+/* prefetch.c. For a line that is unproven, with its set locked: it is seen to be used, or it leaves. */
+void prefetch_judge(struct pcache_line *line, bool used);
+/* Whether the policy is to take it for used. */
+bool prefetch_spares(struct pcache_line *line, bool used);
+
 struct pcache_set *set_of_line(const struct pcache_line *line);
 
 /* Gives another thread time to finish with a page in transit. False after a failure. */
@@ -80,6 +99,9 @@ void aliases_free(struct pcache_line *line);
 /* One that is hidden, or has gone already. */
 void alias_remove(pte_t *entry);
 
+/* cache.c. As NAME=VALUE words. */
+void pcache_describe_techniques(char *text, size_t size);
+
 /* space.c */
 extern struct pcache_footprint {
 	u64 now, peak; /* pages with PTE_TOUCHED; atomic */
@@ -94,53 +116,19 @@ static inline int pte_node(pte_t entry)
 	return (entry & PTE_NODE) >> PTE_NODE_SHIFT;
 }
 
+static inline unsigned int pte_index(pte_t entry)
+{
+	return (entry & PTE_ADDRESS) >> PAGE_SHIFT;
+}
+
+static inline bool pte_may_run(pte_t entry)
+{
+	return (entry & (PTE_PRESENT | PTE_NX)) == PTE_PRESENT;
+}
+
 void pcache_serve_waiters(struct pcache_set *set);
 
 /* Records the first failure, wakes all who wait for a page, and returns false. */
 __printf(1, 2) bool pcache_fail(const char *fmt, ...);
-
-struct backing_call {
-	struct rpc_call rpc;
-	u64 submitted_at;
-	bool begun; /* by backing_begin_pair(); false otherwise */
-};
-
-/* A page on its way out of the cache. */
-struct eviction {
-	struct pcache_space *space;
-	struct pcache_alias *aliases;
-	unsigned long address;
-	pte_t *entry; /* NULL if the line was free */
-	pte_t old;    /* the entry as it was when unmapped */
-	struct backing_call write_back;
-	bool writing;
-	u64 write_started_at;
-};
-
-/* The four steps, in order. The first needs the set locked; the others, unlocked. */
-void evict_unmap(struct eviction *eviction, struct pcache_line *line);
-bool evict_start_write_back(struct eviction *eviction, const void *data);
-bool evict_wait(struct eviction *eviction);
-void evict_finish(struct eviction *eviction);
-
-/* Between the first two steps: after it no CPU can touch the line. */
-void evict_shoot_down(const struct eviction *eviction);
-
-/* The backing store: the memory nodes. A call that was started must be finished. */
-bool backing_create(u64 space);
-bool backing_clone(u64 space, u64 clone);
-bool backing_destroy(u64 space);
-int backing_home(unsigned long address, pte_t entry);
-bool backing_begin_pair(struct backing_call *first, struct backing_call *second, int node);
-bool backing_start_read(struct backing_call *call, int node, u64 space, unsigned long address);
-bool backing_finish_read(struct backing_call *call, int node, void *data);
-bool backing_start_write(struct backing_call *call, int node, u64 space, unsigned long address,
-			 const void *data);
-bool backing_finish_write(struct backing_call *call, int node);
-
-/* On the nodes of a mask. */
-bool backing_discard(u32 nodes, u64 space, unsigned long start, unsigned long end);
-bool backing_move(u32 nodes, u64 space, unsigned long start, unsigned long end,
-		  unsigned long destination);
 
 #endif

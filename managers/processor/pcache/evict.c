@@ -1,86 +1,76 @@
-/* Taking a page out of the pcache: unmap it, shoot it down, and write it back if it is dirty. */
-#include <asm/tlb.h>
-#include <lego/profile.h>
-
-#include "cache.h"
-#include "pcache_profile.h"
+/* Taking a page out of its line: unmapping it, and shooting it down. */
+#include "evict.h"
 
 DEFINE_PROFILE_POINT(pcache_flush);
-DEFINE_TRACE_EVENT(pcache_written, "took:d victim:x", "the wait for a write-back is over");
 
-bool pcache_line_was_used(struct pcache_line *line)
+static __always_inline bool clear_accessed(struct pcache_line *line)
 {
-	bool through_alias = unlikely(line->aliases) && aliases_were_used(line->aliases);
-
-	if (!through_alias && !(READ_ONCE(*line->entry) & PTE_ACCESSED))
-		return false;
-	pcache_profile_line_seen(line, PTE_ACCESSED);
 	__atomic_fetch_and(line->entry, ~PTE_ACCESSED, __ATOMIC_RELAXED);
 	/* Only a new walk sets the bit again. Other CPUs' use may go unseen: not worth an IPI. */
 	if (likely(line->space->mm.cpus))
-		flush_tlb_local(line->address, 1);
+		flush_tlb_page_here(line->address);
 	return true;
 }
 
-void evict_unmap(struct eviction *eviction, struct pcache_line *line)
+static noinline bool special_line_was_used(struct pcache_line *line)
 {
-	pte_t in_transit = (READ_ONCE(*line->entry) & PTE_LASTING) | PTE_IN_TRANSIT;
+	bool used = aliases_were_used(line->aliases) || READ_ONCE(*line->entry) & PTE_ACCESSED;
 
-	/* One exchange: a CPU that has not set the dirty bit by now cannot write any more. */
-	eviction->old = __atomic_exchange_n(line->entry, in_transit, __ATOMIC_SEQ_CST);
-	eviction->aliases = line->aliases;
-	if (unlikely(line->aliases)) {
-		eviction->old |= aliases_unmap(line->aliases);
-		line->aliases = NULL;
-	}
-	eviction->space = line->space;
-	eviction->entry = line->entry;
-	eviction->address = line->address;
-	eviction->writing = eviction->write_back.begun = false;
-	pcache_profile_line_seen(line, eviction->old);
+	return (line->unproven && prefetch_spares(line, used)) || (used && clear_accessed(line));
 }
 
-void evict_shoot_down(const struct eviction *eviction)
+bool pcache_line_was_used(struct pcache_line *line)
 {
+	if (unlikely(line->aliases || line->unproven))
+		return special_line_was_used(line);
+	return READ_ONCE(*line->entry) & PTE_ACCESSED && clear_accessed(line);
+}
+
+void count_shootdown(u64 cpus)
+{
+	cpus &= other_cpus();
+	pcache_profile_add(PCACHE_SHOOTDOWNS, !!cpus);
+	for (; cpus; cpus &= cpus - 1)
+		pcache_profile_count(PCACHE_SHOOTDOWN_IPIS);
+}
+
+void evict_shoot_down(struct eviction *eviction)
+{
+	count_shootdown(READ_ONCE(eviction->space->mm.cpus));
 	flush_tlb_range(&eviction->space->mm, eviction->address, 1);
-	if (unlikely(eviction->aliases))
+	if (eviction->aliases)
 		aliases_shoot_down(eviction->aliases);
+	eviction->stale = 0;
 }
 
-bool evict_start_write_back(struct eviction *eviction, const void *data)
+bool write_back_now(struct eviction *eviction, void *data)
 {
-	if (!(eviction->old & PTE_DIRTY))
-		return true;
-	eviction->write_started_at = profile_point_now(pcache_flush);
-	eviction->writing = backing_start_write(&eviction->write_back,
-						backing_home(eviction->address, eviction->old),
-						eviction->space->number, eviction->address, data);
-	return eviction->writing;
-}
+	struct transfer page = eviction_transfer(eviction, data);
+	u64 began = profile_point_now(pcache_flush);
 
-bool evict_wait(struct eviction *eviction)
-{
-	int node = backing_home(eviction->address, eviction->old);
-	u64 began;
-
-	if (!eviction->writing)
-		return true;
-	began = trace_clock(pcache_written);
-	eviction->writing = false;
-	if (!backing_finish_write(&eviction->write_back, node))
+	if (!backing_write_now(&page))
 		return false;
-	eviction->old |= (pte_t)node << PTE_NODE_SHIFT;
-	profile_point_since(pcache_flush, eviction->write_started_at);
-	pcache_profile_count(PCACHE_WRITE_BACKS);
-	trace_span(pcache_written, began, eviction->address);
+	profile_point_since(pcache_flush, began);
+	eviction_note_written(eviction, &page);
 	return true;
 }
 
-/*
- * From here on its space may go. Never called after a failure: the page then stays in transit, so
- * nobody can read a stale copy.
- */
-void evict_finish(struct eviction *eviction)
+u64 write_back_start(struct backing_call *call, struct transfer *page, const struct transfer *fetch)
 {
-	WRITE_ONCE(*eviction->entry, eviction->old & PTE_LASTING);
+	bool in_background = pcache.write_back == WRITE_BACK_BACKGROUND;
+	u64 began = profile_point_now(pcache_flush);
+
+	if (fetch)
+		backing_exchange(call, fetch, page);
+	else
+		backing_write(call, page, in_background);
+	if (!in_background)
+		return began;
+	profile_point_since(pcache_flush, began);
+	return 0;
+}
+
+void write_back_end(u64 began)
+{
+	profile_point_since(pcache_flush, began);
 }

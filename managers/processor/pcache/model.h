@@ -18,6 +18,7 @@ typedef char pcache_lock_t;
 
 #define PCACHE_LINE_SIZE 4096UL
 #define PCACHE_MAX_WAYS 64
+#define PCACHE_MAX_WRITES 8 /* write-backs on their way to one memory node */
 
 struct pcache_line {
 	void *data;
@@ -26,7 +27,10 @@ struct pcache_line {
 	u64 *entry;		      /* in the page table */
 	struct pcache_alias *aliases; /* where processes have mapped it, if it is a file's */
 	u64 filled_at;		      /* by the set's count of fills */
-	bool prefetched;	      /* and not yet seen to be used */
+	u64 place;		      /* of the memory node's copy, for a one-sided read; or 0 */
+	bool has_run;		      /* its frame may have been run as code */
+	u8 unproven;	/* prefetched, and not yet seen to be used: one more than its reprieves */
+	bool uncounted; /* the same, for the profile */
 };
 
 struct pcache_set {
@@ -56,10 +60,18 @@ struct pcache {
 	/* Fixed at boot: */
 	struct pcache_set *sets;
 	u64 nr_sets, ways, all_ways;
+	bool is_direct,
+		is_one_sided; /* the memory nodes reach the lines; the processor, their pages */
 
 	/* Fixed while a job runs: */
 	const struct pcache_policy *policy;
-	u64 prefetch;
+	bool is_plain; /* a fetch is direct, and carries nothing else */
+	u64 prefetch, batch, victims;
+	enum {
+		WRITE_BACK_WAIT,
+		WRITE_BACK_PIGGYBACK,
+		WRITE_BACK_BACKGROUND
+	} write_back;
 
 	bool failed;
 };

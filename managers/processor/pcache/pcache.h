@@ -10,6 +10,9 @@
 #include <asm/pgtable.h>
 #include <lego/output.h>
 #include <lego/trace.h>
+#include <lib/range_map.h>
+
+#include "prefetcher.h"
 
 /* The bits of a page table entry that say what a mapping allows; none, for PROT_NONE. */
 #define PTE_PROTECTION (PTE_PRESENT | PTE_WRITE | PTE_USER | PTE_NX)
@@ -17,8 +20,6 @@
 DECLARE_TRACE_EVENT(pcache_lock);
 DECLARE_TRACE_EVENT(pcache_miss);
 DECLARE_TRACE_EVENT(pcache_mapped);
-
-struct range_map;
 
 /* Its page tables hold its pages' states. No CPU ever loads those of the files. */
 struct pcache_space {
@@ -38,11 +39,11 @@ struct pcache_miss {
 	unsigned long code, touched;
 	const struct range_map *rows;
 
-	unsigned long mapping_end; /* prefetch stops here */
+	const struct range *mapping; /* prefetch stays inside it */
 	pte_t protection;
 	bool write;
-	const void *content;   /* for a page that exists nowhere yet; NULL for zeros */
-	unsigned long *stream; /* the thread's: where its next miss falls if it is scanning */
+	const void *content;		  /* for a page that exists nowhere yet; NULL for zeros */
+	struct prefetch_history *history; /* the thread's */
 };
 
 /* These two return 0, or the result of fail(). The second is for each job. */
@@ -51,6 +52,8 @@ int pcache_open(struct output *out);
 
 /* After a job's last thread. Following a failure, no space may be left. */
 void pcache_close(void);
+/* Before that, and before pcache_peek(): ends all that goes on in the background. */
+void pcache_settle(void);
 
 /* NULL if there has been none. */
 const char *pcache_failure(void);
@@ -81,7 +84,7 @@ enum pcache_page pcache_page_at(struct pcache_space *space, unsigned long addres
 /* Allowed beside the space's faults at other addresses. */
 void pcache_unmap_alias(struct pcache_space *space, unsigned long address);
 
-/* Straight to and from a memory node. The first is for a page that was never touched. */
+/* Straight to and from a memory node. The first is for a page that was never touched; the second works after a failure too. */
 bool pcache_preload(struct pcache_space *space, unsigned long address, const void *content);
 bool pcache_peek(struct pcache_space *space, unsigned long address, void *content);
 

@@ -8,31 +8,11 @@
 #include "../proc/process.h"
 #include "pcache_profile.h"
 
-#define NR_MISS_KINDS (PCACHE_SHARED_MISSES + 1)
-
-struct pcache_counts {
-	struct pcache_totals totals;
-	u64 by_mapping[PCACHE_MAX_MAPPINGS][NR_MISS_KINDS];
-};
-
-static DEFINE_PER_CPU(struct pcache_counts, profile_pcache_cpu);
+DEFINE_PER_CPU(struct pcache_totals, profile_pcache_totals);
+static DEFINE_PER_CPU(u64[PCACHE_MAX_MAPPINGS][NR_MISS_KINDS], profile_pcache_mappings);
 DEFINE_COUNT_MAP(pcache, pcache_sites, 4096); /* misses by user_code_address() */
 DEFINE_PROCESS_MAP(pcache, pcache_processes, "process_misses", "misses by process and function",
 		   NULL);
-
-void pcache_profile_count(enum pcache_counter counter)
-{
-	if (profiler_recording(pcache))
-		this_cpu_inc(profile_pcache_cpu.totals.counters[counter]);
-}
-
-void pcache_profile_eviction(struct pcache_set *set)
-{
-	if (!profiler_recording(pcache))
-		return;
-	set->evictions++;
-	this_cpu_inc(profile_pcache_cpu.totals.counters[PCACHE_EVICTIONS]);
-}
 
 void pcache_profile_miss(const struct pcache_miss *miss, enum pcache_counter kind)
 {
@@ -40,8 +20,8 @@ void pcache_profile_miss(const struct pcache_miss *miss, enum pcache_counter kin
 	unsigned long token = port_write_begin(&context);
 
 	if (profiler_recording(pcache)) {
-		this_cpu_inc(profile_pcache_cpu.totals.counters[kind]);
-		this_cpu_inc(profile_pcache_cpu.by_mapping[pcache_profile_mapping_of(
+		this_cpu_inc(profile_pcache_totals.counters[kind]);
+		this_cpu_inc(profile_pcache_mappings[pcache_profile_mapping_of(
 			miss->rows, miss->touched)][kind]);
 		profile_map_row(&pcache_sites, smp_processor_id(), miss->code);
 		process_map_add(&pcache_processes, miss->code, 0);
@@ -63,7 +43,7 @@ void pcache_profile_end_miss(u64 started_at, bool fetched, bool waited_for_node)
 	stolen = steal_is_counted ? steal_end_miss(ticks) : 0;
 	ticks -= stolen;
 	token = port_write_begin(&context);
-	totals = this_cpu_ptr(&profile_pcache_cpu.totals);
+	totals = this_cpu_ptr(&profile_pcache_totals);
 	if (started_at >= READ_ONCE(pcache_profiler.since)) {
 		totals->steal_ticks += stolen;
 		own->all++;
@@ -90,12 +70,11 @@ static void look_at_lines(bool count, bool forget)
 		spin_lock(&set->lock);
 		for_each_set_bit(way, set->used & ~pcache_busy_ways(set)) {
 			struct pcache_line *line = &set->lines[way];
-			bool used = line->prefetched && READ_ONCE(*line->entry) & PTE_ACCESSED;
+			bool used = line->uncounted && READ_ONCE(*line->entry) & PTE_ACCESSED;
 
 			if (used && count)
-				this_cpu_inc(
-					profile_pcache_cpu.totals.counters[PCACHE_PREFETCH_USED]);
-			line->prefetched &= !used && !forget;
+				this_cpu_inc(profile_pcache_totals.counters[PCACHE_PREFETCH_USED]);
+			line->uncounted &= !used && !forget;
 		}
 		spin_unlock(&set->lock);
 	}
@@ -116,6 +95,10 @@ static void pcache_stop(void)
 
 static void pcache_reset(void)
 {
+	int cpu;
+
+	for_each_online_cpu(cpu)
+		memset(per_cpu(profile_pcache_mappings, cpu), 0, sizeof(profile_pcache_mappings));
 	for (struct pcache_set *set = pcache.sets; set < pcache.sets + pcache.nr_sets; set++) {
 		spin_lock(&set->lock);
 		set->evictions = 0;
@@ -123,7 +106,7 @@ static void pcache_reset(void)
 	}
 	summary_profile_reset();
 }
-DEFINE_PROFILER(pcache, .on = true, .one_node = true, PROFILER_COUNTS(profile_pcache_cpu),
+DEFINE_PROFILER(pcache, .on = true, .one_node = true, PROFILER_COUNTS(profile_pcache_totals),
 		.start = pcache_start, .stop = pcache_stop, .reset = pcache_reset);
 
 void pcache_profile_totals(struct pcache_totals *sum)
@@ -133,7 +116,7 @@ void pcache_profile_totals(struct pcache_totals *sum)
 	look_at_lines(profiler_recording(pcache), false);
 	memset(sum, 0, sizeof(*sum));
 	for_each_online_cpu(cpu) {
-		const struct pcache_totals *part = &per_cpu(profile_pcache_cpu, cpu).totals;
+		const struct pcache_totals *part = &per_cpu(profile_pcache_totals, cpu);
 
 		for (int counter = 0; counter < NR_PCACHE_COUNTERS; counter++)
 			sum->counters[counter] += part->counters[counter];
@@ -178,6 +161,6 @@ u64 pcache_profile_mapping_misses(unsigned int mapping, enum pcache_counter kind
 	int cpu;
 
 	for_each_online_cpu(cpu)
-		misses += per_cpu(profile_pcache_cpu, cpu).by_mapping[mapping][kind];
+		misses += per_cpu(profile_pcache_mappings, cpu)[mapping][kind];
 	return misses;
 }

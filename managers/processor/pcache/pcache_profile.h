@@ -13,13 +13,29 @@ enum pcache_counter {
 	PCACHE_ZEROFILL_MISSES,
 	PCACHE_REMOTE_MISSES,
 	PCACHE_SHARED_MISSES, /* another thread was bringing the same page in */
+	PCACHE_VICTIM_MISSES,
+	PCACHE_LATE_MISSES, /* it was being prefetched */
 	PCACHE_EVICTIONS,
 	PCACHE_WRITE_BACKS,
 	PCACHE_PRELOADED,
 	PCACHE_PREFETCHED,
 	PCACHE_PREFETCH_USED,
+	PCACHE_PREFETCH_WASTED,
+	PCACHE_PREFETCH_IN_TIME,
+	PCACHE_PREFETCH_HELD_BACK,
+	PCACHE_WRITE_BACKS_AWAITED,
+	PCACHE_WRITE_BACKS_RIDDEN,
+	PCACHE_VICTIMS_DROPPED,
+	PCACHE_SHOOTDOWNS,
+	PCACHE_SHOOTDOWN_IPIS,
+	PCACHE_ONE_SIDED_READS,
+	PCACHE_WAITS_YIELDED,
+	PCACHE_BYTES_SENT,
+	PCACHE_BYTES_RECEIVED,
 	NR_PCACHE_COUNTERS
 };
+
+#define NR_MISS_KINDS (PCACHE_LATE_MISSES + 1)
 
 #ifdef CONFIG_PROFILING
 
@@ -33,6 +49,7 @@ struct pcache_totals {
 };
 
 DECLARE_PROFILER(pcache);
+DECLARE_PER_CPU(struct pcache_totals, profile_pcache_totals);
 
 void pcache_profile_open(void);
 void pcache_profile_close(void);
@@ -49,8 +66,6 @@ void pcache_profile_unname(struct range_map *rows, unsigned long start, unsigned
 unsigned int pcache_profile_mapping_of(const struct range_map *rows, unsigned long address);
 void pcache_profile_forget_mappings(bool names_too);
 
-void pcache_profile_count(enum pcache_counter counter);
-void pcache_profile_eviction(struct pcache_set *set);
 void pcache_profile_miss(const struct pcache_miss *miss, enum pcache_counter kind);
 void pcache_profile_end_miss(u64 started_at, bool fetched, bool waited_for_node);
 
@@ -73,8 +88,35 @@ void summary_note_programs(struct report *report);
 
 static inline u64 pcache_profile_all_misses(const struct pcache_totals *totals)
 {
-	return totals->counters[PCACHE_ZEROFILL_MISSES] + totals->counters[PCACHE_REMOTE_MISSES] +
-	       totals->counters[PCACHE_SHARED_MISSES];
+	u64 misses = 0;
+
+	for (int kind = 0; kind < NR_MISS_KINDS; kind++)
+		misses += totals->counters[kind];
+	return misses;
+}
+
+#define pcache_profile_is_on() profiler_recording(pcache)
+
+static __always_inline void pcache_profile_add(enum pcache_counter counter, u64 amount)
+{
+	if (pcache_profile_is_on())
+		this_cpu_add(profile_pcache_totals.counters[counter], amount);
+}
+
+static __always_inline void pcache_profile_eviction(struct pcache_set *set)
+{
+	if (!pcache_profile_is_on())
+		return;
+	set->evictions++;
+	this_cpu_inc(profile_pcache_totals.counters[PCACHE_EVICTIONS]);
+}
+
+static __always_inline void pcache_profile_traffic(u64 sent, u64 received)
+{
+	if (!pcache_profile_is_on())
+		return;
+	this_cpu_add(profile_pcache_totals.counters[PCACHE_BYTES_SENT], sent);
+	this_cpu_add(profile_pcache_totals.counters[PCACHE_BYTES_RECEIVED], received);
 }
 
 static __always_inline u64 pcache_profile_begin_miss(void)
@@ -85,15 +127,6 @@ static __always_inline u64 pcache_profile_begin_miss(void)
 	return clock_ticks();
 }
 
-/* Call, with the set locked, before the accessed bit of the line's entry is lost. */
-static __always_inline void pcache_profile_line_seen(struct pcache_line *line, pte_t entry)
-{
-	if (unlikely(line->prefetched) && entry & PTE_ACCESSED) {
-		line->prefetched = false;
-		pcache_profile_count(PCACHE_PREFETCH_USED);
-	}
-}
-
 #else
 
 #define pcache_profile_open() ((void)0)
@@ -102,13 +135,16 @@ static __always_inline void pcache_profile_line_seen(struct pcache_line *line, p
 #define pcache_profile_name_mapping(rows, start, end, source) ((void)(source))
 #define pcache_profile_name_like(rows, start, end, model) ((void)0)
 #define pcache_profile_unname(rows, start, end) ((void)0)
-#define pcache_profile_count(counter) ((void)0)
+#define pcache_profile_is_on() false
+#define pcache_profile_add(counter, amount) ((void)(counter))
+#define pcache_profile_traffic(sent, received) ((void)0)
 #define pcache_profile_eviction(set) ((void)0)
 #define pcache_profile_miss(miss, kind) ((void)0)
 #define pcache_profile_end_miss(started_at, fetched, waited_for_node) ((void)(started_at))
 #define pcache_profile_begin_miss() 0
-#define pcache_profile_line_seen(line, entry) ((void)0)
 
 #endif
+
+#define pcache_profile_count(counter) pcache_profile_add(counter, 1)
 
 #endif

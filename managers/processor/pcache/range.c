@@ -6,8 +6,8 @@
 #include <lego/profile.h>
 #include <lib/string.h>
 
-#include "cache.h"
-#include "pcache_profile.h"
+#include "prefetch.h"
+#include "victim.h"
 
 #define NAP_NS (2 * NSEC_PER_USEC)
 
@@ -24,7 +24,7 @@ bool lock_settled(struct pcache_set *set, const pte_t *entry)
 		if (!(READ_ONCE(*entry) & PTE_IN_TRANSIT))
 			return true;
 		spin_unlock(&set->lock);
-	} while (pcache_nap());
+	} while (victim_hurry(entry, false) ? !READ_ONCE(pcache.failed) : pcache_nap());
 	return false;
 }
 
@@ -93,9 +93,10 @@ static bool empty_line(struct pcache_set *set, struct pcache_line *line, bool ke
 
 		evict_shoot_down(&eviction);
 	}
-	if (keep_content &&
-	    (!evict_start_write_back(&eviction, line->data) || !evict_wait(&eviction)))
+	if (keep_content && eviction.old & PTE_DIRTY && !write_back_now(&eviction, line->data)) {
+		evict_give_up(&eviction, line);
 		return false;
+	}
 	evict_finish(&eviction);
 	release_line(set, line, true);
 	return true;
@@ -104,15 +105,13 @@ static bool empty_line(struct pcache_set *set, struct pcache_line *line, bool ke
 bool pcache_preload(struct pcache_space *space, unsigned long address, const void *content)
 {
 	pte_t *entry = pte_lookup(&space->mm, address, true);
-	int node = backing_home(address, 0);
-	struct backing_call call = { 0 };
+	struct transfer page = { space->number, address, 0, (void *)content, false };
 
 	if (!entry)
 		return pcache_fail("the processor has no memory left for page tables");
-	if (!backing_start_write(&call, node, space->number, address, content) ||
-	    !backing_finish_write(&call, node))
+	if (!backing_write_now(&page))
 		return false;
-	*entry = (pte_t)node << PTE_NODE_SHIFT;
+	*entry = page.remote;
 	space_count_page(space, 0, *entry);
 	pcache_profile_count(PCACHE_PRELOADED);
 	return true;
@@ -120,22 +119,16 @@ bool pcache_preload(struct pcache_space *space, unsigned long address, const voi
 
 bool pcache_peek(struct pcache_space *space, unsigned long address, void *content)
 {
-	const pte_t *entry = pte_lookup(&space->mm, address, false);
-	struct pcache_set *set = set_of(space, address);
-	struct backing_call call = { 0 };
-	pte_t bits;
+	pte_t entry = *pte_lookup(&space->mm, address, false);
 
-	if (!lock_settled(set, entry))
-		return false;
-	bits = *entry;
-	if (bits & PTE_CACHED)
-		memcpy(content, line_at(bits)->data, PAGE_SIZE);
-	else if (!pte_node(bits))
-		memset(content, 0, PAGE_SIZE);
-	spin_unlock(&set->lock);
-	return bits & PTE_CACHED || !pte_node(bits) ||
-	       (backing_start_read(&call, pte_node(bits), space->number, address) &&
-		backing_finish_read(&call, pte_node(bits), content));
+	if (entry & (PTE_CACHED | PTE_VICTIM))
+		return memcpy(content,
+			      entry & PTE_CACHED ? line_at(entry)->data : victim_data(entry),
+			      PAGE_SIZE);
+	if (!pte_node(entry))
+		return memset(content, 0, PAGE_SIZE);
+	return backing_read_now(
+		&(struct transfer){ space->number, address, entry & PTE_NODE, content, false });
 }
 
 bool pcache_find_page(struct pcache_space *space, unsigned long *address, unsigned long end)
@@ -156,7 +149,8 @@ static int forget_page(struct pcache_space *space, struct pcache_set *set, pte_t
 	}
 	old = __atomic_exchange_n(entry, 0, __ATOMIC_SEQ_CST);
 	if (old & PTE_CACHED) {
-		pcache_profile_line_seen(line_at(old), old);
+		if (line_at(old)->unproven)
+			prefetch_judge(line_at(old), old & PTE_ACCESSED);
 		set->used &= ~(1ULL << (line_at(old) - set->lines));
 	}
 	spin_unlock(&set->lock);
@@ -170,6 +164,7 @@ u32 forget_pages(struct pcache_space *space, unsigned long start, unsigned long 
 	u32 nodes = 0;
 	pte_t *entry;
 
+	prefetch_settle(space);
 	hide_pages(space, start, end, 0);
 	show_range(EXACT_RANGE_FREED, space, start, end);
 	for_each_used_entry(entry, space, address, start, end) {
@@ -204,6 +199,7 @@ bool pcache_page_out(struct pcache_space *space, unsigned long start, unsigned l
 	unsigned long address;
 	pte_t *entry;
 
+	prefetch_settle(space);
 	remove_aliases(space, start, end);
 	show_range(EXACT_RANGE_PAGED_OUT, space, start, end);
 	for_each_used_entry(entry, space, address, start, end) {
@@ -219,6 +215,14 @@ bool pcache_page_out(struct pcache_space *space, unsigned long start, unsigned l
 	return true;
 }
 
+static void allow_to_run(struct pcache_set *set, const pte_t *entry)
+{
+	spin_lock(&set->lock);
+	if (READ_ONCE(*entry) & PTE_CACHED)
+		line_at(*entry)->has_run = true;
+	spin_unlock(&set->lock);
+}
+
 /* What an alias may do depends on its mapping's kind too, so the next fault makes it anew. */
 void pcache_protect(struct pcache_space *space, unsigned long start, unsigned long end,
 		    pte_t protection)
@@ -227,7 +231,10 @@ void pcache_protect(struct pcache_space *space, unsigned long start, unsigned lo
 	unsigned long address;
 	pte_t *entry;
 
+	prefetch_settle(space);
 	for_each_used_entry(entry, space, address, start, end) {
+		if (pte_may_run(protection))
+			allow_to_run(set_of(space, address), entry);
 		has_aliases |= !!(READ_ONCE(*entry) & PTE_ALIAS);
 		were_mapped |= change_entry(entry, PTE_CACHED, PTE_PROTECTION, protection) ||
 			       READ_ONCE(*entry) & PTE_IN_TRANSIT;
@@ -248,17 +255,19 @@ bool pcache_move(struct pcache_space *space, unsigned long start, unsigned long 
 
 	if (!pcache_page_out(space, start, end))
 		return false;
-	show_range(EXACT_RANGE_FREED, space, start, end);
 	for_each_used_entry(entry, space, address, start, end) {
-		pte_t *moved = pte_lookup(&space->mm, address - start + destination, true);
-
-		if (!moved)
+		if (!pte_lookup(&space->mm, address - start + destination, true))
 			return pcache_fail("the processor has no memory left for page tables");
 		nodes |= 1U << pte_node(*entry);
-		*moved = *entry & PTE_NODE;
-		space_count_page(space, *entry, *moved);
+	}
+	if (!backing_move(nodes, space->number, start, end, destination))
+		return false;
+	show_range(EXACT_RANGE_FREED, space, start, end);
+	for_each_used_entry(entry, space, address, start, end) {
+		*pte_lookup(&space->mm, address - start + destination, false) = *entry & PTE_REMOTE;
+		space_count_page(space, *entry, *entry & PTE_REMOTE);
 		*entry = 0;
 	}
 	free_page_tables(&space->mm, start, end);
-	return backing_move(nodes, space->number, start, end, destination);
+	return true;
 }

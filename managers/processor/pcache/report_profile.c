@@ -27,8 +27,14 @@ static void show_counters(struct output *out)
 {
 	static const struct column columns[] = { { "nr", 0 } };
 	static const char *const names[NR_PCACHE_COUNTERS] = {
-		"misses_zerofill", "misses_remote", "misses_shared", "evictions",
-		"write_backs",	   "preloaded",	    "prefetched",    "prefetch_used",
+		"misses_zerofill",    "misses_remote",	     "misses_shared",
+		"misses_victim",      "misses_late",	     "evictions",
+		"write_backs",	      "preloaded",	     "prefetched",
+		"prefetch_used",      "prefetch_wasted",     "prefetch_in_time",
+		"prefetch_held_back", "write_backs_awaited", "write_backs_ridden",
+		"victims_dropped",    "shootdowns",	     "shootdown_ipis",
+		"one_sided_reads",    "waits_yielded",	     "bytes_sent",
+		"bytes_received",
 	};
 	struct pcache_totals totals;
 	const u64 *counters = totals.counters;
@@ -39,7 +45,7 @@ static void show_counters(struct output *out)
 	format(title, sizeof(title), "%llu KiB, %llu ways, policy %s, prefetch %llu",
 	       pcache.nr_sets * pcache.ways * PAGE_SIZE >> 10, pcache.ways, pcache.policy->name,
 	       pcache.prefetch);
-	table_begin(&report, out, "pcache", title, 18, columns);
+	table_begin(&report, out, "pcache", title, 20, columns);
 	table_row(&report, "misses", pcache_profile_all_misses(&totals));
 	for (int counter = 0; counter < NR_PCACHE_COUNTERS; counter++)
 		table_row(&report, names[counter], counters[counter]);
@@ -49,6 +55,8 @@ static void show_counters(struct output *out)
 			&report, PERCENT_FORMAT "%% of the prefetched pages were used.",
 			PERCENT_ARGS(counters[PCACHE_PREFETCH_USED], counters[PCACHE_PREFETCHED]));
 	summary_note_programs(&report);
+	pcache_describe_techniques(title, sizeof(title));
+	format(report.end_fields, sizeof(report.end_fields), " %s", title);
 	report_end(&report);
 }
 
@@ -102,7 +110,7 @@ static u64 misses_of(u32 mapping)
 {
 	u64 misses = 0;
 
-	for (int kind = 0; kind <= PCACHE_SHARED_MISSES; kind++)
+	for (int kind = 0; kind < NR_MISS_KINDS; kind++)
 		misses += pcache_profile_mapping_misses(mapping, kind);
 	return misses;
 }

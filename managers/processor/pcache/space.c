@@ -2,8 +2,8 @@
 #include <lego/mm.h>
 
 #include "../manager.h"
-#include "cache.h"
-#include "pcache_profile.h"
+#include "evict.h"
+#include "prefetch.h"
 
 /* Odd and large, so that neighbours' colours differ for any number of sets. */
 #define COLOUR_STEP (40503 * PAGE_SIZE)
@@ -32,7 +32,7 @@ static void count_with_peak(u64 *count, u64 *peak, int change)
 
 void space_count_page(struct pcache_space *space, pte_t before, pte_t after)
 {
-	int exists = !!(after & PTE_LASTING) - !!(before & PTE_LASTING);
+	int exists = !!(after & (PTE_NODE | PTE_TOUCHED)) - !!(before & (PTE_NODE | PTE_TOUCHED));
 	int touched = !!(after & PTE_TOUCHED) - !!(before & PTE_TOUCHED);
 
 	if (exists)
@@ -68,8 +68,9 @@ void pcache_space_free(struct pcache_space *space)
 		destroy(space);
 }
 
-/* Makes sure that a memory node has the page's latest bytes. The page stays in its line. */
-static bool clean_page(struct pcache_space *space, unsigned long address, pte_t *entry)
+/* Makes sure that a memory node has the page's latest bytes, and says where. The page keeps its line. */
+static bool clean_page(struct pcache_space *space, unsigned long address, pte_t *entry,
+		       pte_t *remote)
 {
 	struct pcache_set *set = set_of(space, address);
 	struct eviction copy = { .space = space, .address = address };
@@ -77,18 +78,20 @@ static bool clean_page(struct pcache_space *space, unsigned long address, pte_t 
 
 	if (!lock_settled(set, entry))
 		return false;
-	copy.old = *entry;
-	if (!(copy.old & PTE_DIRTY)) {
+	line = *entry & PTE_CACHED ? line_at(*entry) : NULL;
+	copy.old = line ? (*entry & ~PTE_ADDRESS) | line->place : *entry;
+	if (copy.old & PTE_DIRTY) {
+		hold_line(set, line);
+		if (!write_back_now(&copy, line->data))
+			return false;
+		line->place = copy.old & PTE_ADDRESS;
+		__atomic_fetch_or(entry, copy.old & PTE_NODE, __ATOMIC_RELAXED);
+		__atomic_fetch_and(entry, ~PTE_DIRTY, __ATOMIC_RELAXED);
+		release_line(set, line, false);
+	} else {
 		spin_unlock(&set->lock);
-		return true;
 	}
-	line = line_at(copy.old);
-	hold_line(set, line);
-	if (!evict_start_write_back(&copy, line->data) || !evict_wait(&copy))
-		return false;
-	__atomic_fetch_or(entry, copy.old & PTE_NODE, __ATOMIC_RELAXED);
-	__atomic_fetch_and(entry, ~PTE_DIRTY, __ATOMIC_RELAXED);
-	release_line(set, line, false);
+	*remote = copy.old & PTE_REMOTE;
 	return true;
 }
 
@@ -99,6 +102,7 @@ static bool copy_pages(struct pcache_space *parent, struct pcache_space *child)
 	bool copied = true;
 	pte_t *entry;
 
+	prefetch_settle(parent);
 	hide_pages(parent, 0, USER_END, PTE_CACHED | PTE_WRITE);
 	show_range(EXACT_RANGE_CLEANED, parent, 0, USER_END);
 	for_each_used_entry(entry, parent, address, 0, USER_END) {
@@ -107,11 +111,11 @@ static bool copy_pages(struct pcache_space *parent, struct pcache_space *child)
 		if (bits & PTE_ALIAS)
 			continue;
 		copy = pte_lookup(&child->mm, address, true);
-		copied = copy && (!(bits & (PTE_DIRTY | PTE_IN_TRANSIT)) ||
-				  clean_page(parent, address, entry));
+		copied = copy && (!(bits & (PTE_CACHED | PTE_IN_TRANSIT)) ||
+				  clean_page(parent, address, entry, &bits));
 		if (!copied)
 			break;
-		*copy = READ_ONCE(*entry) & PTE_NODE;
+		*copy = bits & PTE_REMOTE;
 		space_count_page(child, 0, *copy);
 	}
 	copied = copied && backing_clone(parent->number, child->number);

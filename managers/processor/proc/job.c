@@ -230,9 +230,10 @@ static int run_job(struct output *out, int argc, const char **argv)
 	kfree(first_request.strings.bytes);
 	if (status || !job.started_at)
 		return status ?: fail(out, "cannot load %.200s: %s", argv[0], job.cause);
+	pcache_settle();
 	summary_profile_running(false);
 	status = report_outcome(out);
-	return pcache_failure() ? status : files_save(out) ?: status;
+	return files_save(out) ?: status;
 }
 
 static int run_with_files(struct output *out, int argc, const char **argv)

@@ -6,6 +6,7 @@
 #include <lego/cut_short.h>
 
 #include "../fs/fs.h"
+#include "../pcache/prefetcher.h"
 #include "signal.h"
 
 #define INIT_PID 1
@@ -64,11 +65,12 @@ struct user_thread {
 	unsigned long set_id_at;     /* in a new thread's memory */
 	unsigned long clear_id_at;   /* zeroed and woken as a futex when the thread ends */
 	unsigned long robust_list;   /* of the mutexes that it holds */
-	unsigned long stream;	     /* for the pcache's prefetch */
 	u64 activity;		     /* see user_thread_set_active() */
 	u64 cpu_ticks, on_cpu_since; /* interrupts off */
 	u64 user_ticks;		     /* on a CPU, less that CPU's cpu_user_ticks() */
 	struct miss_counts misses;
+	unsigned int last_vma; /* of its last fault */
+	struct prefetch_history history;
 
 	/* Of a system call that a signal has cut off: */
 	int restart, restart_number;

@@ -1,5 +1,5 @@
 /* System calls that tell a program about its surroundings. */
-#include <lego/node.h>
+#include <lego/rpc.h>
 #include <lib/string.h>
 
 #include "../pcache/pcache.h"
@@ -46,7 +46,7 @@ SYSCALL(63, uname, unsigned long names_at)
 
 struct memory_sizes memory_sizes(void)
 {
-	u64 total = this_node.memory_limit * this_node.memory_nodes;
+	u64 total = rpc_remote_pages * PAGE_SIZE;
 
 	return (struct memory_sizes){ total,
 				      total - min(total, pcache_remote_pages() * PAGE_SIZE) };

@@ -45,7 +45,8 @@ static u8 *lookup_region(struct roce_qp *qp, u32 key, u64 address, u32 length, u
 	for (struct roce_region *region = qp->regions; region < qp->regions + ROCE_REGIONS;
 	     region++)
 		if (region->key == key && region->rights & right && address >= region->address &&
-		    length <= region->size && address - region->address <= region->size - length)
+		    length <= region->size && address - region->address <= region->size - length &&
+		    (!region->is_open || region->is_open(address - region->address, length)))
 			return region->memory + (address - region->address);
 	return NULL;
 }
@@ -190,6 +191,8 @@ void roce_take_request(struct roce_qp *qp, const struct roce_packet *packet)
 			self->ack_due = true;
 		else if (psn + packets_for(qp, packet->total) <= self->expected)
 			verdict = serve_read(qp, packet, self->msn);
+		/* A late copy of a READ that was served may find its page gone. */
+		verdict = verdict == ROCE_NAK_ACCESS ? ROCE_ACK : verdict;
 	}
 	if (verdict == ROCE_ACK)
 		return;

@@ -22,6 +22,7 @@ class Machine:
     words: dict[str, str | int] = field(default_factory=dict)  # the kernel's command line
     arguments: list[str] = field(default_factory=list)  # further QEMU arguments
     fds: list[int] = field(default_factory=list)  # descriptors that QEMU inherits
+    window: int = 0  # bytes of its memory that other machines may reach
     simulated: bool = False  # the kernel makes its CPUs out of one
 
     @property

@@ -86,7 +86,7 @@ class RunOptions:
         _check_range("--memory-cpus", self.memory_cpus, 1, MAX_CPUS)
         _check_range("--memory-nodes", self.memory_nodes, 0, MAX_MEMORY_NODES)
         _check_range("--pcache-ways", self.pcache_ways, 4, 64)
-        _check_range("--prefetch", self.prefetch, 0, 8)
+        _check_range("--prefetch", self.prefetch, 0, 16)
         if self.pcache is not None and not MIN_PCACHE <= self.pcache <= MAX_PCACHE:
             raise UsageError(f"--pcache must be from {MIN_PCACHE >> 10}K to {MAX_PCACHE >> 30}G, "
                              "such as 8M")

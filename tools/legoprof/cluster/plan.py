@@ -1,5 +1,6 @@
 """Decides, from the options and the image, which machines to boot and what to tell each."""
 
+import shlex
 from dataclasses import dataclass, replace
 
 from legoprof.cluster import host, transports
@@ -12,6 +13,7 @@ from legoprof.errors import UsageError
 # Leaves room, in the kernel's buffer, for the words that the launcher adds.
 MAX_APPEND_BYTES = 1536
 _LINE_BYTES = 4096
+_VICTIMS_ROOM = 4 * MIB
 _PCACHE_ROOM, _FILE_ROOM = 64 * MIB, 64 * MIB  # what the default RAM has to spare
 
 
@@ -91,6 +93,7 @@ def _size_pcache(processor: Machine, options: RunOptions, image: Image) -> None:
     if size and (size % (ways * _LINE_BYTES) or size < 2 * ways * _LINE_BYTES):
         raise UsageError(f"a pcache of {size >> 10}K is not two or more whole sets of {ways} ways; "
                          f"give --pcache a multiple of {ways * _LINE_BYTES >> 10}K")
+    processor.window = size + _VICTIMS_ROOM
     # The records of the lines take a little more.
     processor.ram += max(size + size // 32 - _PCACHE_ROOM, 0) // MIB * MIB
 
@@ -143,6 +146,8 @@ def make_plan(options: RunOptions, image: Image, initrd_size: int = 0, tree_size
         # A comparison also boots older revisions, which refuse the word.
         if machine.role != "processor" and b"memory_limit\0" in image.data:
             machine.words["memory_limit"] = options.memory
+        if machine.role == "memory" and "pcache.fetch=one_sided" in shlex.split(options.append):
+            machine.window = options.memory
         if options.probes:
             machine.words["probe.functions"] = ",".join(dict.fromkeys(options.probes))
         if not options.bench:

@@ -17,6 +17,8 @@ typedef u64 pte_t;
 #define PTE_ADDRESS 0x000ffffffffff000ULL
 #define PTE_KERNEL_DATA (PTE_PRESENT | PTE_WRITE | PTE_ACCESSED | PTE_DIRTY | PTE_NX)
 #define PTES_PER_TABLE 512
+#define LEVEL_BITS 9
+#define ROOT_SHIFT 39
 
 struct mm {
 	pte_t *root;
@@ -44,8 +46,26 @@ void paging_drop_identity_map(void);
 /* Extends the direct map over a range. The firmware's MTRRs make device memory uncached. */
 void *map_physical(u64 physical, u64 size);
 
-/* The last-level entry for address. NULL if a table is missing and cannot or may not be made. */
-pte_t *pte_lookup(struct mm *mm, unsigned long address, bool create);
+pte_t *pte_create(struct mm *mm, unsigned long address);
+
+/*
+ * The last-level entry for address. NULL if a table is missing and cannot or may not be made. Each
+ * entry is read once, since a sampler may walk while free_page_tables() runs.
+ */
+static __always_inline pte_t *pte_lookup(struct mm *mm, unsigned long address, bool create)
+{
+	pte_t *table = mm->root;
+
+#pragma GCC unroll 3
+	for (int shift = ROOT_SHIFT; shift > PAGE_SHIFT; shift -= LEVEL_BITS) {
+		pte_t value = READ_ONCE(table[(address >> shift) % PTES_PER_TABLE]);
+
+		if (unlikely(!(value & PTE_PRESENT)))
+			return create ? pte_create(mm, address) : NULL;
+		table = phys_to_virt(value & PTE_ADDRESS);
+	}
+	return &table[(address >> PAGE_SHIFT) % PTES_PER_TABLE];
+}
 
 /* The first entry that is not zero, from *address up to end; *address is moved to it. Or NULL. */
 pte_t *pte_find_next(struct mm *mm, unsigned long *address, unsigned long end);

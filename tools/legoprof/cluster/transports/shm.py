@@ -21,9 +21,9 @@ _REGION_MESSAGE = -1
 _eventfd = getattr(os, "eventfd")  # mypy 1.0 does not know it
 
 
-def region_size(memory_nodes: int) -> int:
-    """What the kernel's rings need, rounded up to a power of two as a PCI BAR must be."""
-    return 1 << ((1 + 5 * memory_nodes) * MIB - 1).bit_length()
+def region_size(memory_nodes: int, window: int) -> int:
+    """The links, the window and its bits, rounded up to a power of two as a PCI BAR must be."""
+    return 1 << ((5 + 5 * memory_nodes) * MIB + window + window // 4096 - 1).bit_length()
 
 
 def _greet(server: socket.socket, node: int, region: int, doorbells: Mapping[int, int]) -> None:
@@ -36,9 +36,11 @@ def _greet(server: socket.socket, node: int, region: int, doorbells: Mapping[int
 class SharedMemory(Extension):
     def prepare(self, machines: Sequence[Machine], resources: ExitStack) -> None:
         region = memory_file("shm", b"", resources)
-        os.ftruncate(region, region_size(len(machines) - 1))
+        os.ftruncate(region, region_size(len(machines) - 1, sum(each.window for each in machines)))
         doorbells = {}
         for machine in machines:
+            if machines[-1].window:
+                machine.words["shm.lent_size"] = machines[-1].window
             doorbells[machine.node] = _eventfd(0)
             resources.callback(os.close, doorbells[machine.node])
         for machine in machines:
