@@ -19,7 +19,6 @@
 #define WORDS_PER_PAGE (PAGE_BYTES / sizeof(u64))
 #define LONGEST_RUN 40 /* pages; past the ceiling of a TLB flush */
 #define SHARED_PAGES 16
-#define PAGE_OUT 21 /* MADV_PAGEOUT, which older headers lack */
 
 /* Every written page starts with this, so that it can be found in a node's RAM. */
 #define PAGE_MARK 0x636875726e6564ULL
@@ -93,7 +92,7 @@ static void discard(struct worker *worker)
 }
 
 /* Only a hint, which an old Linux refuses. */
-static void page_out(struct worker *worker)
+static void push_out(struct worker *worker)
 {
 	require(!madvise(worker->pages[worker->first], worker->count * PAGE_BYTES, PAGE_OUT) ||
 			errno == EINVAL,
@@ -175,7 +174,7 @@ static void *work(void *argument)
 {
 	static void (*const common[])(struct worker *) = { check, fill, fill, add_to_shared };
 	static void (*const rare[])(
-		struct worker *) = { discard,	 page_out,	     check_read_only,
+		struct worker *) = { discard,	 push_out,	     check_read_only,
 				     move,	 fill_in_new_thread, fill_in_both_after_fork,
 				     read_report };
 	struct worker *worker = argument;

@@ -42,6 +42,12 @@ void *map_zeros(size_t size)
 	return memory;
 }
 
+void page_out(void *memory, size_t size)
+{
+	if (madvise(memory, size, PAGE_OUT))
+		die("this system cannot page memory out");
+}
+
 u64 now_ns(void)
 {
 	struct timespec now;

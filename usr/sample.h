@@ -5,6 +5,7 @@
 #include <lib/math.h>
 
 #define PAGE_BYTES 4096UL
+#define PAGE_OUT 21 /* MADV_PAGEOUT, which older headers lack */
 
 /* Prints the message, after the program's name, and exits with status 1. */
 __noreturn __printf(1, 2) void die(const char *format, ...);
@@ -13,6 +14,7 @@ __noreturn __printf(1, 2) void die(const char *format, ...);
 u64 number_argument(int argc, char **argv, int index, u64 fallback, const char *usage);
 
 void *map_zeros(size_t size);
+void page_out(void *memory, size_t size);
 u64 now_ns(void);
 
 /* Writes a command to /prof/kpctl. On Linux, which has no such file, it does nothing. */

@@ -1,13 +1,11 @@
 /* Writes a word in each page of a buffer, then reads the pages in order, pass after pass. */
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "sample.h"
 
 #define USAGE "scan [SIZE [PASSES [read|write|cold]]]"
 #define WORDS_PER_PAGE (PAGE_BYTES / sizeof(u64))
-#define PAGE_OUT 21 /* MADV_PAGEOUT, which older headers lack */
 
 static noinline void fill_pages(u64 *buffer, u64 pages)
 {
@@ -40,8 +38,8 @@ int main(int argc, char **argv)
 		u64 start;
 
 		/* With the buffer paged out, its misses find free lines. */
-		if (cold && madvise(buffer, pages * PAGE_BYTES, PAGE_OUT))
-			die("this system cannot page memory out");
+		if (cold)
+			page_out(buffer, pages * PAGE_BYTES);
 		start = now_ns();
 		scan_pages(buffer, pages, write ? pass : 0, write);
 		printf("pass %llu: %llu pages, %llu ns a page\n", pass + 1, pages,

@@ -24,7 +24,8 @@
 #define EXACT_COUNTS_STOP 13   /* the pcache's and the summary's */
 #define EXACT_COUNTS_START 14
 #define EXACT_COUNTS_RESET 15
-#define EXACT_MARKER 16 /* its text */
+#define EXACT_MARKER 16	      /* its text */
+#define EXACT_PAGE_EVICTED 17 /* the entry that it had */
 
 /* What the real entry code spends before and after an interrupt's handler. */
 #define INTERRUPT_ENTRY_LENGTH 21
@@ -69,12 +70,14 @@ struct exact_line {
 };
 
 #define EXACT_SPACE_COLOUR 64
+#define EXACT_ENTRY_DIRTY 0x40
 #define EXACT_ENTRY_NODE (0xfULL << 52)
 
 enum exact_range_kind {
 	EXACT_RANGE_FREED, /* from address 0, the space goes too */
 	EXACT_RANGE_CLEANED,
 	EXACT_RANGE_PAGED_OUT,
+	EXACT_RANGE_FORKED, /* the start is the child's space */
 };
 
 struct exact_range {

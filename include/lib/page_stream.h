@@ -24,10 +24,10 @@ enum page_record {
 	PAGE_PAGED_OUT,
 	PAGE_READ_BY_CALL, /* by the kernel, with no fault */
 	PAGE_WRITTEN_BY_CALL,
-	PAGE_OWNER,  /* the page, and the object that has missed on it */
-	PAGE_TIME,   /* ticks since the last one */
+	PAGE_OWNER, /* the page, and the object that has missed on it */
+	PAGE_TIME, /* ticks since the last one, the ticks of misses among them, and the active threads */
 	PAGE_COUNTS, /* what the pcache's counts do here: an enum page_counts */
-	PAGE_END,    /* then lines of text, to the end of the file */
+	PAGE_END,
 };
 
 /* Of a miss. A recording's costs and a replay's counts are in this order. */
@@ -46,13 +46,14 @@ enum page_counts {
 
 static inline void recent_pages_add(u32 recent[RECENT_PAGES], u32 page)
 {
-	for (u32 i = 0, moved = page; i < RECENT_PAGES; i++) {
-		u32 old = recent[i];
+	u32 first = recent[0], second = recent[1], third = recent[2];
+	bool past_first = first != page, past_second = past_first & (second != page);
 
-		recent[i] = moved;
-		if ((moved = old) == page)
-			break;
-	}
+	/* With no branch: which of them it is cannot be foreseen. */
+	recent[0] = page;
+	recent[1] = past_first ? first : second;
+	recent[2] = past_second ? second : third;
+	recent[3] = past_second & (third != page) ? third : recent[3];
 }
 
 #endif

@@ -16,12 +16,8 @@ static int write_marker(struct output *out, int argc, const char **argv)
 		return fail(out, "a marker has 1 to %d bytes; usage: echo TEXT > /prof/kpoprofile",
 			    MARKER_MAX);
 	mutex_lock(&profile_control_mutex);
-	for_each_registered(profiler, profiler) {
-		if (profiler->marker && profiler->recording) {
-			profiler->marker(text);
-			recorded = true;
-		}
-	}
+	for_each_registered(profiler, profiler)
+		recorded |= profiler->marker && profiler->recording && profiler->marker(text);
 	mutex_unlock(&profile_control_mutex);
 	if (!recorded)
 		out_line(out, "The marker is not recorded: nothing is being collected.");

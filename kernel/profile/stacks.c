@@ -324,7 +324,7 @@ static void follow_opstart(void)
 	in_opstart = false;
 }
 
-static void add_marker(const char *text)
+static bool add_marker(const char *text)
 {
 	struct marker *marker = &profile_stacks.markers[profile_stacks.nr_markers++ % MARKERS_KEPT];
 
@@ -334,6 +334,7 @@ static void add_marker(const char *text)
 	mutex_lock(&stack_stream.mutex);
 	stacks_save_marker(marker);
 	mutex_unlock(&stack_stream.mutex);
+	return true;
 }
 DEFINE_PROFILER(stacks, PROFILER_COUNTS(stack_counts), .enable = enable_stacks,
 		.start = start_stacks, .stop = select_timers, .flush = flush_stacks,

@@ -51,6 +51,12 @@ void trace_marker(const char *text)
 	port_irq_restore(flags);
 }
 
+static bool take_marker(const char *text)
+{
+	trace_marker(text);
+	return true;
+}
+
 static bool is_wanted(const struct trace_event *event)
 {
 	return event != &trace_recording_event &&
@@ -220,7 +226,7 @@ static int number_events(struct output *out)
 DEFINE_PROFILER(trace, .init = number_events, .enable = enable_trace, .start = start_trace,
 		.stop = update_flags, .flush = end_recording_if_off, .reset = reset_trace,
 		.pause_changed = end_recording_if_off, .collecting_changed = switch_for_selection,
-		.wind_up = wind_up_trace, .marker = trace_marker);
+		.wind_up = wind_up_trace, .marker = take_marker);
 
 /* Copies the first of a list's patterns, and returns the rest, or NULL if it was the last. */
 static const char *next_pattern(const char *list, char *pattern)

@@ -1,6 +1,6 @@
 # The goals that boot the kernel.
 
-.PHONY: trace-tool replay-tool run bench compare
+.PHONY: trace-tool replay-tool run bench study compare
 
 # By itself, legoprof looks for these tools only in build/.
 legoprof = LEGOPROF_TRACE_TOOL="$$(realpath $(out))/lego-trace" \
@@ -26,6 +26,10 @@ kernel-work = $(if $(shell grep '^CONFIG_WORKLOADS=y' $(config)),load mixed,slee
 ## bench: Build, then measure each speed target as a ratio to its floor
 bench: all
 	$(Q)$(legoprof) bench --kernel $(image) $(ARGS)
+
+## study: Build, then boot three programs with each technique of the pcache off and on
+study: all
+	$(Q)LEGOPROF_REPLAY_TOOL="$$(realpath $(out))/lego-replay" scripts/study $(image) $(out)/study
 
 ## compare BASE=REV: Compare this tree with a git revision, or with BASE=NAME.config
 compare:

@@ -64,11 +64,13 @@ def measure(bench: Bench) -> Iterator[Figure]:
     yield _ratio("point off / one flag test, in time", boots, point_off, flag_test)
     yield _ratio("one-page shootdown / IPI round trip", boots, ("tlb_pages", "1", "latency"),
                  ("floor", "ipi", "p50"), at_most=1.25)
+    yield _ratio("one-page shootdown / IPI with one invlpg", boots, ("tlb_pages", "1", "latency"),
+                 ("floor", "ipi_invlpg", "p50"), at_most=1.1)
     yield _ratio("a bare IPI with one invlpg / without", boots, ("floor", "ipi_invlpg", "p50"),
                  ("floor", "ipi", "p50"))
     yield _spread_between_boots(bench)
     yield _ratio("RPC 32/4 / flag round trip", boots, ("rpc", "s32-r4-t1", "p50"),
-                 ("floor", "shm_small", "p50"), at_most=4)
+                 ("floor", "shm_small", "p50"), at_most=2.5)
     yield _ratio("RPC 32/4096 / round trip with a page", boots, ("rpc", "s32-r4096-t1", "p50"),
                  ("floor", "shm_page", "p50"), at_most=1.3)
     yield _ratio("RPC 32/4, 4 threads / 1 thread", boots, ("rpc", "s32-r4-t4", "calls_per_s"),

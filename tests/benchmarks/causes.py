@@ -22,12 +22,13 @@ _PLACES = {
     "net/rpc_client.c": ("begin", "submit", "wait", "end"),
     "net/rpc_core.h": ("rpc_take_slot",),
     "net/rpc_server.c": ("serve_slot", "run_handler"),
-    "arch/x86/mm/tlb.c": ("flush_here", "flush_on_request", "flush_tlb_others"),
+    "arch/x86/mm/tlb.c": ("flush_here", "flush_on_request", "shoot_down"),
     "kernel/smp.c": ("cross_call_interrupt",),
     "managers/processor/mm/fault.c": ("serve_fault",),
-    f"{_PCACHE}/fault.c": ("pcache_fault", "claim_line", "map_line"),
-    f"{_PCACHE}/evict.c": ("evict_start_write_back",),
-    f"{_PCACHE}/backing.c": ("backing_finish_read",),
+    f"{_PCACHE}/fault.c": ("pcache_fault",),
+    f"{_PCACHE}/fill.h": ("claim_line", "map_line"),
+    f"{_PCACHE}/evict.c": ("write_back_start",),
+    f"{_PCACHE}/backing.c": ("backing_finish",),
     "managers/memory/store.c": ("find_page", "store_read_page", "store_write_page"),
 }
 _EDITED = "net/rpc_client.c"

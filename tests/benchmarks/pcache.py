@@ -47,6 +47,17 @@ def _against_floor(bench: Bench) -> Figure:
                         at_most=1.5)
 
 
+def _against_bare_mechanisms(bench: Bench) -> Iterator[Figure]:
+    for fetch, target in (("direct", 1.1), ("one_sided", None)):
+        boot, misses = _scans(bench, [*_on_both("all off"),
+                                      *["bench floor", "run scan 4M 15"] * bench.repeats(10)],
+                              RunOptions(pcache=MIB, append=f"pcache.fetch={fetch}"))
+        floors = map(sum, zip(series(boot, "floor", "page_fault", "p50"),
+                              series(boot, "floor", "shm_page", "p50")))
+        yield paired_ratio(f"miss with eviction / (bare fault + bare round trip): {fetch}",
+                           zip(misses, floors), at_most=target)
+
+
 def _against_working_set(bench: Bench) -> Iterator[Figure]:
     sizes = ["run scan 10M 40", "run scan 102M 5", "run scan 1G 3"]
     _, costs = _scans(bench, [*_OFF, *sizes * bench.repeats(3)],
@@ -74,5 +85,6 @@ def _under_profilers(bench: Bench) -> Iterator[Figure]:
 
 def measure(bench: Bench) -> Iterator[Figure]:
     yield _against_floor(bench)
+    yield from _against_bare_mechanisms(bench)
     yield from _against_working_set(bench)
     yield from _under_profilers(bench)

@@ -21,6 +21,7 @@ from softroce.guest import Guest
 _ROUNDS = 7
 _BUDGET_MS = 250
 _FLOORS = {4: "link_small", 4096: "link_page"}  # by the size of the reply
+_OVER_THE_LINK = {4: 1.2, 4096: 1.3}
 
 
 def _pin(pids: Sequence[int]) -> None:
@@ -76,4 +77,4 @@ def measure(bench: Bench) -> Iterator[Figure]:
                      detail=f"{best / 1000:.5g} / {usual / 1000:.5g} us")
         yield paired_ratio(f"32/{reply}, p50: ours / the bare link", (
             (ours.value("rpc", case, "p50") / 1000, ours.value("floor", floor, "p50") / 1000)
-            for _, ours in pairs), "us")
+            for _, ours in pairs), "us", at_most=_OVER_THE_LINK[reply])

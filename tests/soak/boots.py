@@ -14,7 +14,7 @@ from legoprof.errors import RunError, UsageError
 from soak import evidence
 from soak.rounds import PROGRAMS, Rounds
 
-TRANSPORTS = ("loopback", "shm", "roce", "roce-faults")
+TRANSPORTS = ("loopback", "shm", "roce", "roce-faults", "roce-loss")
 CONFIG = "config"
 KINDS = (*TRANSPORTS, CONFIG)
 
@@ -36,12 +36,14 @@ def _draw_cluster(kind: str, image: Image, draw: random.Random) -> RunOptions:
         else:
             options = replace(options, pcache=draw.choice([128, 256, 1024]) << 10,
                               pcache_ways=draw.choice([4, 8, 16]))
-        options = replace(options, transport=kind.removesuffix("-faults"))
+        options = replace(options, transport=kind.partition("-")[0])
+        words.append(f"pcache.fetch={draw.choice(['copy', 'direct', 'one_sided'])}")
         if kind != "loopback":
             options = replace(options, memory_nodes=draw.choice([1, 1, 2]),
                               memory_cpus=min(draw.choice([1, 2, 2]), most_cpus))
-        if kind.endswith("-faults"):
-            words += [f"inject.link_{fault}={draw.randint(1, 2)}" for fault in _LINK_FAULTS]
+        if kind.startswith("roce-"):
+            words += ["inject.link_drop=10"] if kind == "roce-loss" else [
+                f"inject.link_{fault}={draw.randint(1, 2)}" for fault in _LINK_FAULTS]
             words.append(f"inject.link_seed={draw.getrandbits(30)}")
     return replace(options, append=" ".join(words))
 

@@ -22,6 +22,10 @@ MOST_SAVED_BYTES = 1 << 30  # a boot ends early once its traces and samples are 
 _COMMAND_SECONDS = 180.0
 _SETTLE_SECONDS = 2.0
 _BACKTRACE_SECONDS = 2.0
+_SWITCHES = {"pcache.policy": ("lru", "fifo", "random"), "pcache.prefetch": ("0", "0", "2", "16"),
+             "pcache.prefetcher": ("stride", "stride", "next"), "rpc.yield": ("1", "1", "0"),
+             "pcache.write_back": ("background", "background", "piggyback", "wait"),
+             "pcache.shootdown_batch": ("1", "32", "64"), "pcache.victims": ("0", "0", "4", "64")}
 _ROW = re.compile(r"(\w+) +(\d+)")
 
 
@@ -84,8 +88,7 @@ class Rounds(Extension):
             command = "load mixed" if self._image.has("WORKLOADS") else "sleep"
             return [f"{command} {draw.randint(200, 1000)}"]
         return [
-            f"set pcache.policy={draw.choice(['lru', 'fifo', 'random'])} "
-            f"pcache.prefetch={draw.choice([0, 0, 2, 8])}",
+            "set " + " ".join(f"{name}={draw.choice(each)}" for name, each in _SWITCHES.items()),
             f"run /churn {draw.randint(1, 1 << 30)} {draw.randint(500, 2000)} "
             f"{draw.randint(1, 6)} {draw.choice(['256K', '1M', '2M'])}",
             draw.choice([f"run /scan 1M 2 {draw.choice(['read', 'write', 'cold'])}",

@@ -26,7 +26,8 @@ class Guest:
     """Starts QEMU when made, without waiting for it. Closing `resources` ends it."""
 
     def __init__(self, tools: Path, cable: socket.socket, address: str, resources: ExitStack,
-                 accel: str = "tcg", cpus: int = 1, files: Sequence[Path] = ()) -> None:
+                 accel: str = "tcg", cpus: int = 1, files: Sequence[Path] = (),
+                 deterministic: bool = False) -> None:
         linux = kernel.get()
         machine = Machine(0, "linux", cpus, DEFAULT_RAM,
                           {"address": address, "mtu": network.LINK_MTU})
@@ -34,7 +35,7 @@ class Guest:
         machine.arguments += ["-initrd", machine.inherit(packed)]
         network.plug(machine, cable, f"02:00:{socket.inet_aton(address).hex(':')}")
         image = resources.enter_context(open(linux.image, "rb"))
-        emulator = qemu.Emulator(qemu.find(), image.fileno(), accel, append=_WORDS)
+        emulator = qemu.Emulator(qemu.find(), image.fileno(), accel, deterministic, _WORDS)
         self._process = resources.enter_context(emulator.start(machine))
         self.pid = self._process.pid
         self._unread = b""

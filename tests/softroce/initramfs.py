@@ -9,7 +9,7 @@ from pathlib import Path
 from legoprof import layout
 from legoprof.guest.initrd import Member, pack
 from legoprof.errors import RunError
-from softroce.kernel import Linux
+from softroce.kernel import RAM_DISK, Linux
 
 PROGRAMS = ("lego-memd", "lego-rpcbench")
 PROMPT = "guest status"
@@ -53,7 +53,7 @@ def build(linux: Linux, tools: Path, files: Sequence[Path]) -> bytes:
         _host_file(shutil.which("rdma", path="/usr/bin:/usr/sbin:/bin:/sbin"), "iproute2"),
         _host_file(next(Path("/usr/lib").glob("*/libibverbs/librxe-*.so"), None),
                    "ibverbs-providers")]
-    paths = {*programs, *linux.modules, *files,
+    paths = {*programs, *linux.modules, linux.image.with_name(f"{RAM_DISK}.ko"), *files,
              *(each for path in programs for each in _libraries(path))}
     return pack({"init": Member(_INIT.encode()),
                  "modules": Member(" ".join(path.name for path in linux.modules).encode()),

@@ -17,6 +17,8 @@ MODULES = ("virtio_ring", "virtio_pci_modern_dev", "virtio_pci_legacy_dev", "vir
            "failover", "net_failover", "virtio_net", "crc32_generic", "ib_core", "ib_uverbs",
            "udp_tunnel", "ip6_udp_tunnel", "rdma_rxe")
 
+RAM_DISK = "brd"  # comes along, and is not loaded
+
 _META_PACKAGE = "linux-image-amd64"  # the cloud flavour has no rdma_rxe
 _XZ_MAGIC = b"\xfd7zXZ\0"
 _SECONDS = 600
@@ -76,7 +78,7 @@ def _fetch(work: Path) -> Path:
     vmlinuz = next(work.glob("tree/boot/vmlinuz*"))
     (kept / "vmlinux").write_bytes(_uncompressed(vmlinuz.read_bytes()))
     for path in work.glob("tree/**/*.ko*"):
-        if (name := path.name.partition(".")[0]) in MODULES:  # the others may be built in
+        if (name := path.name.partition(".")[0]) in (*MODULES, RAM_DISK):  # some are built in
             with (lzma.open(path) if path.suffix == ".xz" else open(path, "rb")) as module:
                 (kept / f"{name}.ko").write_bytes(module.read())
     if not (kept / "rdma_rxe.ko").exists():
@@ -94,7 +96,7 @@ def get() -> Linux:
         cache.mkdir(parents=True, exist_ok=True)
         with open(cache / "linux.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if not (folder / "build").exists():
+            if not all((folder / name).exists() for name in ("build", f"{RAM_DISK}.ko")):
                 shutil.rmtree(folder, ignore_errors=True)
                 with tempfile.TemporaryDirectory(dir=cache) as work:
                     _fetch(Path(work)).rename(folder)

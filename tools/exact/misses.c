@@ -4,19 +4,18 @@
 #include "pages.h"
 
 struct total {
-	u64 count, ticks;
+	u64 least;
 	u64 counted, counted_ticks; /* those that the summary has */
 };
 
 /* By whether the page is fetched, and by the victim. The last is what a fault around a miss adds. */
 #define FAULTS_AROUND (2 * VICTIMS)
 static struct total kinds[FAULTS_AROUND + 1];
-static u64 other_requests;
+static u64 other_requests, untaken_ticks;
 
 static void add(struct total *total, u64 ticks)
 {
-	total->count++;
-	total->ticks += ticks;
+	total->least = min(total->least ?: ticks, ticks);
 	total->counted += counts_misses;
 	total->counted_ticks += counts_misses ? ticks : 0;
 }
@@ -29,51 +28,56 @@ void miss_begin(const struct exact_miss *miss)
 	open->address = miss->address;
 	open->object = object_missed(miss);
 	open->began = thread_time();
-	open->requests = 0;
+	open->victim = NO_VICTIM;
 	open->has_filled = false;
 }
 
 void miss_note_request(void)
 {
-	if (now.thread->miss.began)
-		now.thread->miss.requests++;
-	else
+	if (!now.thread->miss.began)
 		other_requests += now.thread->is_program && counts_misses;
 }
 
-void miss_note_fill(bool is_remote, bool evicts)
+void miss_note_fill(bool is_remote)
 {
 	struct open_miss *open = &now.thread->miss;
 
 	open->has_filled = true;
 	open->is_remote = is_remote;
-	open->evicts = evicts;
 	pages_set_owner(open->space, open->address, open->object);
 }
 
 void miss_end(void)
 {
 	struct open_miss *open = &now.thread->miss;
-	struct total *total = &kinds[open->is_remote * VICTIMS + (open->requests > open->is_remote ?
-									  DIRTY_VICTIM :
-								  open->evicts ? CLEAN_VICTIM :
-										 NO_VICTIM)];
+	struct total *total = &kinds[open->is_remote * VICTIMS + open->victim];
 	u64 ticks = thread_time() - open->began;
 
 	if (open->has_filled)
 		add(total, ticks);
 	open->ticks_in_fault += ticks;
+	untaken_ticks += ticks;
 	open->began = 0;
 }
 
 void miss_end_fault(void)
 {
 	struct open_miss *open = &now.thread->miss;
+	u64 ticks = thread_time() - open->fault_began - open->ticks_in_fault;
 
-	if (open->fault_began && open->ticks_in_fault)
-		add(&kinds[FAULTS_AROUND],
-		    thread_time() - open->fault_began - open->ticks_in_fault);
+	if (open->fault_began && open->ticks_in_fault) {
+		add(&kinds[FAULTS_AROUND], ticks);
+		untaken_ticks += ticks;
+	}
 	open->fault_began = 0;
+}
+
+u64 misses_take_ticks(void)
+{
+	u64 ticks = untaken_ticks;
+
+	untaken_ticks = 0;
+	return ticks;
 }
 
 void misses_reset(void)
@@ -86,7 +90,7 @@ void misses_reset(void)
 void misses_write(FILE *file)
 {
 	for (int kind = 0; kind <= FAULTS_AROUND; kind++)
-		fprintf(file, "cost %d %llu %llu %llu %llu\n", kind, kinds[kind].count,
-			kinds[kind].ticks, kinds[kind].counted, kinds[kind].counted_ticks);
+		fprintf(file, "cost %d %llu %llu %llu\n", kind, kinds[kind].least,
+			kinds[kind].counted, kinds[kind].counted_ticks);
 	fprintf(file, "requests %llu\n", other_requests);
 }

@@ -176,6 +176,20 @@ void objects_watch(struct qemu_plugin_tb *tb, const struct block *block)
 				tb, on_allocator, QEMU_PLUGIN_CB_NO_REGS, (void *)&allocators[i]);
 }
 
+static void copy_extent(const void *node, VISIT visit, void *child)
+{
+	const struct extent *extent = *(struct extent *const *)node;
+
+	if (visit == postorder || visit == leaf)
+		add_extent(&((struct space *)child)->allocations, extent->start,
+			   extent->end - extent->start, extent->culprit);
+}
+
+void objects_inherit(struct space *child, const struct space *parent)
+{
+	twalk_r(parent->allocations, copy_extent, child);
+}
+
 void objects_forget(struct space *space)
 {
 	tdestroy(space->allocations, free);

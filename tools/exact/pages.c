@@ -1,7 +1,12 @@
 /* Finds the page behind each access, by the line that the guest's page tables lead to. */
+#define _GNU_SOURCE
 #include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <lib/page_stream.h>
 
@@ -11,6 +16,7 @@
 #define PAGE_SIZE 4096
 #define TRANSLATIONS 256
 #define TICKS_BETWEEN_TIMES (1 << 19)
+#define PIPE_SIZE (32 << 10)
 #define LONGEST_ACCESS 64
 #define LONGEST_MARKER 240
 
@@ -24,10 +30,11 @@ struct page {
 
 bool records_pages, counts_misses = true;
 
-static FILE *file;
+static FILE *file, *packed; /* gzip turns the first into the second */
+static pid_t packer;
 static struct table spaces, frames;
 static struct list free_ids;
-static u64 last_id, nr_used, footprint, last_time, epoch = 1;
+static u64 last_id, nr_used, footprint, references, last_time, latest_time, epoch = 1;
 
 /* By class: */
 static u32 recent[PAGE_CLASSES][RECENT_PAGES];
@@ -43,23 +50,24 @@ static struct translation {
 
 void pages_open(const char *path)
 {
-	file = fopen(path, "w");
-	if (!file)
-		die("cannot write %s: %s", path, strerror(errno));
-	fputs(PAGE_STREAM_MAGIC, file);
-	records_pages = true;
-}
+	char *words[] = { "gzip", "-1", NULL };
+	posix_spawn_file_actions_t actions;
+	int ends[2];
 
-void pages_finish(void)
-{
-	putc(PAGE_END, file);
-	fprintf(file, "footprint %llu\nticks %llu\nkhz %llu\n", footprint, last_time,
-		guest(u64, layout.khz));
-	misses_write(file);
-	objects_write(file);
-	if (fputs("end\n", file) < 0 || fclose(file))
-		die("cannot write the page references: %s", strerror(errno));
-	records_pages = false;
+	packed = fopen(path, "a");
+	if (!packed || fputs(PAGE_STREAM_MAGIC, packed) < 0 || fflush(packed) ||
+	    pipe2(ends, O_CLOEXEC))
+		die("cannot write %s: %s", path, strerror(errno));
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
+	posix_spawn_file_actions_adddup2(&actions, fileno(packed), STDOUT_FILENO);
+	errno = posix_spawnp(&packer, *words, &actions, NULL, words, environ);
+	if (errno || !(file = fdopen(ends[1], "w")))
+		die("cannot start gzip: %s", strerror(errno));
+	posix_spawn_file_actions_destroy(&actions);
+	setvbuf(file, allocate(PIPE_SIZE), _IOFBF, PIPE_SIZE);
+	close(ends[0]);
+	records_pages = true;
 }
 
 static void put_number(u64 number)
@@ -93,17 +101,55 @@ static void introduce(struct page *page)
 	}
 }
 
-/* Each window of time must see every page that is used in it. */
-static void note_time(void)
+/* Those that run, or could, or wait in a miss. */
+static u64 active_threads(void)
 {
-	static u64 first_time;
-	u64 time = thread_time() - (first_time = first_time ?: thread_time());
+	const struct thread *thread;
+	u64 count = 0;
 
-	if ((s64)(time - last_time) < TICKS_BETWEEN_TIMES)
-		return;
+	list_for_each(thread, threads)
+		count += thread->is_program &&
+			 (thread->miss.began ||
+			  !guest(bool, thread->address + layout.thread_parked));
+	return count;
+}
+
+/* Each window of time must see every page that is used in it. */
+static void end_window(u64 time)
+{
 	put_record(PAGE_TIME, time - last_time);
+	put_number(misses_take_ticks());
+	put_number(active_threads());
 	last_time = time;
 	memset(latest, 0, sizeof(latest));
+}
+
+static __always_inline void note_time(void)
+{
+	static u64 first_time;
+
+	latest_time = thread_time() - (first_time = first_time ?: thread_time());
+	if (unlikely((s64)(latest_time - last_time) >= TICKS_BETWEEN_TIMES))
+		end_window(latest_time);
+}
+
+void pages_finish(void)
+{
+	long text_at;
+	int status;
+
+	end_window(max(latest_time, last_time));
+	if (putc(PAGE_END, file) < 0 || fclose(file) || waitpid(packer, &status, 0) < 0 || status)
+		die("gzip could not write the page references");
+	fseek(packed, 0, SEEK_END);
+	text_at = ftell(packed);
+	fprintf(packed, "footprint %llu\nreferences %llu\nticks %llu\nkhz %llu\n", footprint,
+		references, last_time, guest(u64, layout.khz));
+	misses_write(packed);
+	objects_write(packed);
+	if (fprintf(packed, "end %ld\n", text_at) < 0 || fclose(packed))
+		die("cannot write the page references: %s", strerror(errno));
+	records_pages = false;
 }
 
 static noinline void put_reference(struct page *page, bool write, bool by_call)
@@ -111,6 +157,7 @@ static noinline void put_reference(struct page *page, bool write, bool by_call)
 	u32 class = page->place % PAGE_CLASSES, at = 0;
 
 	note_time();
+	references++;
 	if (!page->id)
 		introduce(page);
 	while (at < RECENT_PAGES && recent[class][at] != page->id)
@@ -214,7 +261,7 @@ static void note_fill(const struct exact_line *line)
 	leave_line(page);
 	*table_slot(&frames, page->frame = frame, 0) = page;
 	pages_forget_translations();
-	miss_note_fill(is_remote, victim);
+	miss_note_fill(is_remote);
 }
 
 void pages_set_owner(u64 space, u64 address, u32 object)
@@ -258,6 +305,10 @@ static void change_range(const struct exact_range *range)
 	struct space *space = space_at(range->space);
 	struct page *page;
 
+	if (range->kind == EXACT_RANGE_FORKED) {
+		objects_inherit(space_at(range->start), space);
+		return;
+	}
 	if ((range->end - range->start) / PAGE_SIZE < space->pages.count) {
 		for (u64 at = range->start; at < range->end; at += PAGE_SIZE)
 			if ((page = table_get(&space->by_address, at + 1, 0)))
@@ -290,6 +341,10 @@ void on_shown(unsigned int vcpu, u32 info, u64 address, void *kind)
 		break;
 	case EXACT_MISS_ENDS:
 		miss_end();
+		break;
+	case EXACT_PAGE_EVICTED:
+		now.thread->miss.victim =
+			guest(u64, address) & EXACT_ENTRY_DIRTY ? DIRTY_VICTIM : CLEAN_VICTIM;
 		break;
 	case EXACT_LINE_FILLED:
 		note_fill(&guest(struct exact_line, address));

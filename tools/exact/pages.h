@@ -29,10 +29,12 @@ qemu_exec_cb_t on_user_code;
 
 /* misses.c */
 void miss_begin(const struct exact_miss *miss);
-void miss_note_fill(bool is_remote, bool evicts);
+void miss_note_fill(bool is_remote);
 void miss_end(void);
 void miss_end_fault(void);
 void miss_note_request(void);
+/* Of all misses that have ended since the last call. */
+u64 misses_take_ticks(void);
 void misses_reset(void);
 void misses_write(FILE *file);
 
@@ -40,6 +42,7 @@ void misses_write(FILE *file);
 void objects_read_variables(const char *path);
 void objects_watch(struct qemu_plugin_tb *tb, const struct block *block);
 void objects_check_return(const u64 *registers);
+void objects_inherit(struct space *child, const struct space *parent);
 void objects_forget(struct space *space);
 /* Counts the miss, and returns the object's number. */
 u32 object_missed(const struct exact_miss *miss);

@@ -89,8 +89,8 @@ struct thread {
 	struct open_miss {
 		u64 began, fault_began; /* or 0 */
 		u64 ticks_in_fault, space, address;
-		u32 object, requests;
-		bool has_filled, is_remote, evicts;
+		u32 object, victim;
+		bool has_filled, is_remote;
 	} miss;
 	struct open_allocation {
 		u64 stack; /* at the allocator's entry; 0 outside one */

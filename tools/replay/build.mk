@@ -7,5 +7,6 @@ replay-cflags := -std=gnu11 -O2 -Wall -Wextra -Wno-unused-parameter -Wmissing-pr
 replay-sources := $(patsubst $(srctree)/%,%,$(sort $(wildcard $(srctree)/tools/replay/*.c) \
 	$(shell grep -L 'include "p\?cache.h"' $(srctree)/managers/processor/pcache/policy_*.c))) lib/math.c
 
-$(eval $(call program,lego-replay,$(replay-sources),$(replay-cflags),$(host-kit-libs)))
+$(eval $(call program,lego-replay,$(replay-sources),$(replay-cflags),\
+	$(host-kit-libs) -T $(srctree)/tools/replay/policies.lds))
 all: lego-replay

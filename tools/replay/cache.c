@@ -2,6 +2,7 @@
 
 #include "../../managers/processor/pcache/model.h"
 #include "cache.h"
+#include "timing.h"
 
 #define NO_LINE 0
 #define PLACES_SHOWN 32
@@ -14,46 +15,69 @@ struct page {
 	bool is_in_ring, is_remote, is_dirty, is_used, was_seen, is_kept_local;
 };
 
+struct counts {
+	u64 kinds[2][VICTIMS], faults, other_write_backs, cold, capacity, conflict;
+};
+
+struct cache {
+	int number;
+	struct setting setting;
+	struct pcache model;
+	char *policy_state;
+	struct page *pages;
+	u8 *quiet; /* by page, a bit for reads and one for writes: they would change nothing */
+	struct pcache_line *lines;
+	u32 *page_in_line;
+	const u32 *next_uses;
+	u64 ring_count, references;
+	u32 clears;
+
+	struct counts counted, uncounted;
+	bool is_stopped;
+	struct timing *timings;
+	u64 steps, window_at; /* before this chunk, and before this window of the recording's */
+
+	/* Of a window that is printed. `places` has where every `stride`th miss fell. */
+	u32 window;
+	u64 ticks, window_began, window_misses, window_pages;
+	u64 places[PLACES_SHOWN], stride;
+};
+
+extern char policy_state_start[], policy_state_end[];
+
 struct pcache pcache;
 
+/* The one that runs. */
+static struct cache *cache;
 static struct page *pages;
-static struct pcache_line *lines;
-static u32 *page_in_line;
-static u64 ring_count;
-
-static struct counts {
-	u64 kinds[2][VICTIMS], faults, other_write_backs, cold, capacity, conflict;
-} counted, uncounted, *counts = &counted;
-static u64 window_misses, window_pages;
-
-/* Where every `stride`th miss of the window fell. */
-static u64 places[PLACES_SHOWN], stride = 1;
 
 static void note_place(u64 place)
 {
-	if (window_misses == PLACES_SHOWN * stride) {
+	if (cache->window_misses == PLACES_SHOWN * cache->stride) {
 		for (int i = 0; i < PLACES_SHOWN / 2; i++)
-			places[i] = places[2 * i];
-		stride *= 2;
+			cache->places[i] = cache->places[2 * i];
+		cache->stride *= 2;
 	}
-	if (!(window_misses & (stride - 1)))
-		places[window_misses / stride] = place;
-	window_misses++;
+	if (!(cache->window_misses & (cache->stride - 1)))
+		cache->places[cache->window_misses / cache->stride] = place;
+	cache->window_misses++;
 }
 
 bool pcache_line_was_used(struct pcache_line *line)
 {
-	struct page *page = &pages[page_in_line[line - lines]];
+	struct page *page = &pages[cache->page_in_line[line - cache->lines]];
 	bool was = page->is_used;
 
 	page->is_used = false;
+	cache->quiet[page - pages] = 0;
+	cache->clears += was;
 	return was;
 }
 
 /* Belady's rule. */
 static int choose_farthest(struct pcache_set *set, u64 candidates)
 {
-	const u32 *held = &page_in_line[set->lines - lines];
+	const u32 *held = &cache->page_in_line[set->lines - cache->lines];
 	int way, farthest = __builtin_ctzll(candidates);
 
 	for_each_set_bit(way, candidates)
@@ -69,29 +93,51 @@ void print_policies(void)
 	const struct pcache_policy *policy;
 
 	for_each_registered(pcache_policy, policy)
-		printf("policy %s\n", policy->name);
+		printf("%s\n", policy->name);
 }
 
-static void set_up(const struct setting *setting)
+static __attribute__((no_sanitize_address)) void copy_state(volatile char *to, const char *from)
+{
+	for (long i = 0; i < policy_state_end - policy_state_start; i++)
+		to[i] = from[i];
+}
+
+struct cache *cache_new(int number, const struct setting *setting, const char *path)
 {
 	const struct pcache_policy *policy;
+	static const u32 *next_uses;
 
-	pages = reserve(MAX_PAGES * sizeof(*pages));
-	lines = reserve(setting->sets * setting->ways * sizeof(*lines));
-	page_in_line = reserve(setting->sets * setting->ways * sizeof(*page_in_line));
-	pcache = (struct pcache){ .sets = reserve(setting->sets * sizeof(*pcache.sets)),
-				  .nr_sets = setting->sets,
-				  .ways = setting->ways,
-				  .all_ways = U64_MAX >> (64 - setting->ways),
-				  .policy =
-					  strcmp(setting->policy, optimal.name) ? NULL : &optimal };
-	for (u64 i = 0; i < pcache.nr_sets; i++)
-		pcache.sets[i].lines = lines + i * pcache.ways;
+	cache = reserve(sizeof(*cache));
+	*cache = (struct cache){
+		number,
+		*setting,
+		{ .sets = reserve(setting->sets * sizeof(*pcache.sets)),
+		  .nr_sets = setting->sets,
+		  .ways = setting->ways,
+		  .all_ways = U64_MAX >> (64 - setting->ways),
+		  .policy = strcmp(setting->policy, optimal.name) ? NULL : &optimal },
+		.policy_state = reserve(policy_state_end - policy_state_start + 1),
+		.pages = reserve(MAX_PAGES * sizeof(*pages)),
+		.quiet = reserve(MAX_PAGES),
+		.lines = reserve(setting->sets * setting->ways * sizeof(*cache->lines)),
+		.page_in_line = reserve(setting->sets * setting->ways * sizeof(u32)),
+		.timings = reserve(setting->nr_delays * sizeof(*cache->timings) + 1),
+		.window = 1,
+		.stride = 1,
+	};
+	copy_state(cache->policy_state, policy_state_start);
+	if (cache->model.policy)
+		cache->next_uses = next_uses = next_uses ?: next_references(path);
+	for (u64 i = 0; i < setting->sets; i++)
+		cache->model.sets[i].lines = cache->lines + i * setting->ways;
+	for (int i = 0; i < setting->nr_delays; i++)
+		cache->timings[i].delay = setting->delays[i];
 	for_each_registered(pcache_policy, policy)
 		if (!strcmp(policy->name, setting->policy))
-			pcache.policy = policy;
-	if (!pcache.policy && strcmp(setting->policy, "associative"))
+			cache->model.policy = policy;
+	if (!cache->model.policy && strcmp(setting->policy, "associative"))
 		die("there is no policy %s", setting->policy);
+	return cache;
 }
 
 /* Returns whether that takes a write-back. */
@@ -101,6 +147,7 @@ static bool clean(struct page *page)
 
 	page->is_remote |= was_dirty;
 	page->is_dirty = false;
+	cache->quiet[page - pages] = 0;
 	return was_dirty;
 }
 
@@ -111,7 +158,7 @@ static void leave_ring(struct page *page)
 	pages[page->newer].older = page->older;
 	pages[page->older].newer = page->newer;
 	page->is_in_ring = false;
-	ring_count--;
+	cache->ring_count--;
 }
 
 /* The fully associative cache. Returns the page that makes room, if one does. */
@@ -124,7 +171,7 @@ static struct page *enter_ring(struct page *page)
 	page->older = pages->older;
 	pages->older = pages[page->older].newer = page - pages;
 	page->is_in_ring = true;
-	if (++ring_count <= pcache.nr_sets * pcache.ways)
+	if (++cache->ring_count <= pcache.nr_sets * pcache.ways)
 		return NULL;
 	leave_ring(oldest);
 	return oldest;
@@ -134,15 +181,15 @@ static struct page *take_line(struct page *page)
 {
 	struct pcache_set *set = pcache_set_of(page->place * PCACHE_LINE_SIZE);
 	int way = pcache_choose_way(set, 0);
-	u32 index = set->lines + way - lines;
-	struct page *victim = set->used >> way & 1 ? &pages[page_in_line[index]] : NULL;
+	u32 index = set->lines + way - cache->lines;
+	struct page *victim = set->used >> way & 1 ? &pages[cache->page_in_line[index]] : NULL;
 
 	if (victim)
 		victim->line = NO_LINE;
 	set->evictions += !!victim;
 	pcache_take_way(set, way);
-	lines[index].address = page->place * PCACHE_LINE_SIZE;
-	page_in_line[index] = page - pages;
+	cache->lines[index].address = page->place * PCACHE_LINE_SIZE;
+	cache->page_in_line[index] = page - pages;
 	page->line = index + 1;
 	return victim;
 }
@@ -153,90 +200,169 @@ static void free_line(struct page *page)
 		pcache.sets[(page->line - 1) / pcache.ways].used &=
 			~(1ULL << (page->line - 1) % pcache.ways);
 	page->line = NO_LINE;
+	cache->quiet[page - pages] = 0;
 	leave_ring(page);
 }
 
-static __always_inline void refer(struct page *page, const struct event *event, bool classifies)
+static struct counts *counts(void)
 {
-	bool was_in_ring = page->is_in_ring;
-	bool hits = page->is_kept_local ? page->was_seen : pcache.policy ? page->line : was_in_ring;
-	struct page *victim = classifies || !pcache.policy ? enter_ring(page) : NULL;
+	return cache->is_stopped ? &cache->uncounted : &cache->counted;
+}
 
-	if (unlikely(!hits)) {
-		victim = page->is_kept_local ? NULL : pcache.policy ? take_line(page) : victim;
-		counts->kinds[page->is_remote][!victim	     ? NO_VICTIM :
-					       clean(victim) ? DIRTY_VICTIM :
-							       CLEAN_VICTIM]++;
-		counts->faults += !event->by_call;
-		note_place(page->place);
-		++*(!page->was_seen ? &counts->cold :
-		    was_in_ring	    ? &counts->conflict :
-				      &counts->capacity);
+static void miss_on(struct page *page, struct page *victim, u32 step, u64 at)
+{
+	struct miss miss = { page - pages, .place = page->place, .clears = cache->clears,
+			     .fetches = page->is_remote, .by_call = step & STEP_BY_CALL };
+
+	if (victim) {
+		miss.victim = victim - pages;
+		miss.victim_place = victim->place;
+		miss.kind = clean(victim) ? DIRTY_VICTIM : CLEAN_VICTIM;
+	}
+	counts()->kinds[miss.fetches][miss.kind]++;
+	counts()->faults += !miss.by_call;
+	for (int i = 0; i < cache->setting.nr_delays; i++)
+		timing_miss(&cache->timings[i], &miss, at - cache->window_at, !cache->is_stopped);
+	note_place(page->place);
+	cache->clears = 0;
+}
+
+static noinline void refer(u32 step, u64 at)
+{
+	struct page *page = &pages[step >> STEP_PAGE_SHIFT];
+	bool was_in_ring = page->is_in_ring, has_ring = cache->setting.classifies || !pcache.policy;
+	bool hits = page->is_kept_local ? page->was_seen : pcache.policy ? page->line : was_in_ring;
+	struct page *victim = has_ring ? enter_ring(page) : NULL;
+
+	if (cache->next_uses)
+		page->next_use = cache->next_uses[cache->references++];
+	cache->window_pages += page->window != cache->window;
+	page->window = cache->window;
+	if (!hits) {
+		miss_on(page,
+			page->is_kept_local ? NULL :
+			pcache.policy	    ? take_line(page) :
+					      victim,
+			step, at);
+		++*(!page->was_seen ? &counts()->cold :
+		    was_in_ring	    ? &counts()->conflict :
+				      &counts()->capacity);
 		page->was_seen = true;
 	}
 	page->is_used = true;
-	page->is_dirty |= event->write;
+	page->is_dirty |= step & STEP_WRITES;
+	if (!has_ring && !cache->next_uses && !cache->setting.window_ticks)
+		cache->quiet[page - pages] = 1 | page->is_dirty << STEP_WRITES;
 }
 
-static void change(struct page *page, const struct event *event, const struct setting *setting)
+static void change(struct page *page, const struct event *event)
 {
+	const bool *is_kept_local = cache->setting.is_kept_local;
+
 	if (event->kind == PAGE_NEW)
 		*page = (struct page){ .place = event->number, .is_remote = event->is_remote };
 	if (event->kind == PAGE_CLEANED || event->kind == PAGE_PAGED_OUT)
-		counts->other_write_backs += clean(page);
-	if (event->kind == PAGE_OWNER && setting->is_kept_local && event->number < MAX_OWNERS)
-		page->is_kept_local |= setting->is_kept_local[event->number];
+		counts()->other_write_backs += clean(page);
+	if (event->kind == PAGE_OWNER && is_kept_local && event->number < MAX_OWNERS)
+		page->is_kept_local |= is_kept_local[event->number];
 	if (event->kind == PAGE_FREED || event->kind == PAGE_PAGED_OUT || page->is_kept_local)
 		free_line(page);
 }
 
-static void end_window(u64 ticks)
+static void end_window(void)
 {
-	printf("window %llu %llu %llu", ticks, window_misses, window_pages);
-	for (u64 i = 0; i * stride < window_misses; i++)
-		printf(" %llu", places[i]);
+	printf("window %d %llu %llu %llu", cache->number, cache->ticks, cache->window_misses,
+	       cache->window_pages);
+	for (u64 i = 0; i * cache->stride < cache->window_misses; i++)
+		printf(" %llu", cache->places[i]);
 	printf("\n");
-	stride = 1;
-	window_misses = window_pages = 0;
+	cache->stride = 1;
+	cache->window++;
+	cache->window_began = cache->ticks;
+	cache->window_misses = cache->window_pages = 0;
 }
 
-void replay(const char *path, const struct setting *setting)
+static void book_time(u64 at)
 {
-	u64 references = 0, ticks = 0, window_began = 0;
-	const u32 *next_uses;
-	struct stream stream;
-	struct event event;
-	u32 window = 1;
+	for (int i = 0; i < cache->setting.nr_delays; i++)
+		timing_book(&cache->timings[i], at - cache->window_at, !cache->is_stopped);
+}
 
-	set_up(setting);
-	next_uses = pcache.policy == &optimal ? next_references(path) : NULL;
-	for (stream_open(&stream, path); stream_next(&stream, &event);) {
-		struct page *page = &pages[event.page];
-
-		if (likely(event.kind == PAGE_RECENT)) {
-			page->next_use = next_uses ? next_uses[references] : 0;
-			references++;
-			window_pages += page->window != window;
-			page->window = window;
-			refer(page, &event, setting->classifies);
-		} else if (event.kind == PAGE_COUNTS && event.number == COUNTS_RESET) {
-			counted = (struct counts){ .faults = 0 };
-		} else if (event.kind == PAGE_COUNTS) {
-			counts = event.number == COUNTS_START ? &counted : &uncounted;
-		} else if (event.kind != PAGE_TIME) {
-			change(page, &event, setting);
-		} else if ((ticks += event.number) - window_began >= setting->window_ticks &&
-			   setting->window_ticks) {
-			end_window(window_began = ticks);
-			window++;
-		}
+static void reset_counts(void)
+{
+	cache->counted = (struct counts){ .faults = 0 };
+	for (struct timing *timing = cache->timings;
+	     timing < cache->timings + cache->setting.nr_delays; timing++) {
+		timing->elapsed = 0;
+		memset(timing->by_kind, 0, sizeof(timing->by_kind));
 	}
-	if (setting->window_ticks && window_pages)
-		end_window(ticks);
-	printf("kinds");
+}
+
+static noinline void take_event(const struct event *event, u64 at)
+{
+	if (event->kind != PAGE_TIME && event->kind != PAGE_COUNTS) {
+		change(&pages[event->page], event);
+		return;
+	}
+	book_time(at);
+	if (event->kind == PAGE_COUNTS && event->number == COUNTS_RESET) {
+		reset_counts();
+	} else if (event->kind == PAGE_COUNTS) {
+		cache->is_stopped = event->number != COUNTS_START;
+	} else {
+		if (cache->setting.window_ticks &&
+		    cache->ticks - cache->window_began >= cache->setting.window_ticks)
+			end_window();
+		cache->ticks += event->window.ticks;
+		cache->window_at = at;
+		for (int i = 0; i < cache->setting.nr_delays; i++)
+			timing_begin_window(&cache->timings[i], &event->window);
+	}
+}
+
+void cache_run(struct cache *chosen, const struct stream *chunk)
+{
+	const u32 *steps = chunk->steps, *end = steps + chunk->nr_steps;
+	const struct event *event = chunk->events;
+	const u8 *quiet = chosen->quiet;
+
+	cache = chosen;
+	pages = cache->pages;
+	pcache = cache->model;
+	copy_state(policy_state_start, cache->policy_state);
+	for (const u32 *step = steps; step < end; step++) {
+		if (likely(quiet[*step >> STEP_PAGE_SHIFT] >> (*step & STEP_WRITES) & 1))
+			continue;
+		if (*step)
+			refer(*step, cache->steps + (step - steps));
+		else
+			take_event(event++, cache->steps + (step - steps));
+	}
+	cache->steps += chunk->nr_steps;
+	copy_state(cache->policy_state, policy_state_start);
+}
+
+void cache_finish(struct cache *chosen)
+{
+	const struct counts *counted = &chosen->counted;
+
+	cache = chosen;
+	book_time(cache->steps);
+	if (cache->setting.window_ticks && cache->window_pages)
+		end_window();
+	printf("kinds %d", cache->number);
 	for (int kind = 0; kind < 2 * VICTIMS; kind++)
-		printf(" %llu", counted.kinds[kind / VICTIMS][kind % VICTIMS]);
-	printf(" %llu\nother_write_backs %llu\n", counted.faults, counted.other_write_backs);
-	if (setting->classifies)
-		printf("causes %llu %llu %llu\n", counted.cold, counted.capacity, counted.conflict);
+		printf(" %llu", counted->kinds[kind / VICTIMS][kind % VICTIMS]);
+	printf(" %llu\nother_write_backs %d %llu\n", counted->faults, cache->number,
+	       counted->other_write_backs);
+	if (cache->setting.classifies)
+		printf("causes %d %llu %llu %llu\n", cache->number, counted->cold,
+		       counted->capacity, counted->conflict);
+	for (const struct timing *timing = cache->timings;
+	     timing < cache->timings + cache->setting.nr_delays; timing++) {
+		printf("time %d %.0f", cache->number, timing->elapsed);
+		for (int kind = 0; kind < 2 * VICTIMS; kind++)
+			printf(" %.0f", timing->by_kind[kind / VICTIMS][kind % VICTIMS]);
+		printf("\n");
+	}
 }

@@ -1,4 +1,4 @@
-/* One pcache, run on a file of references by the kernel's own model and policies. */
+/* One pcache, run on references by the kernel's own model and policies. */
 #ifndef REPLAY_CACHE_H
 #define REPLAY_CACHE_H
 
@@ -11,11 +11,16 @@ struct setting {
 	const char *policy; /* one of the kernel's, `optimal`, or `associative`: LRU with one set */
 	const bool *is_kept_local; /* by owner; or NULL */
 	bool classifies;
-	u64 window_ticks; /* 0 for no line for each window of time */
+	u64 window_ticks;     /* 0 for no line for each window of time */
+	const double *delays; /* in ticks, more than the recorded run's link had */
+	int nr_delays;
 };
 
-/* Prints lines of a name and numbers. */
-void replay(const char *path, const struct setting *setting);
+/* They print lines of a name, the cache's number and more numbers. */
+struct cache *cache_new(int number, const struct setting *setting, const char *path);
+void cache_run(struct cache *cache, const struct stream *chunk);
+void cache_finish(struct cache *cache);
+
 void print_policies(void);
 
 #endif

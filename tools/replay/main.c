@@ -1,32 +1,22 @@
 /*
- * lego-replay, which does the work on each page reference for `legoprof whatif`. A policy may keep
- * state of its own, so each process replays one cache.
+ * lego-replay, which does the work on each page reference for `legoprof whatif`.
  *
- *	lego-replay FILE facts
+ *	lego-replay FILE policies
  *	lego-replay FILE oracleGeneral
- *	lego-replay FILE SETS WAYS POLICY CLASSIFY WINDOW_TICKS [OWNER_TO_KEEP_LOCAL]...
+ *	lego-replay FILE MACHINE DELAYS CACHE...
+ *
+ * Each of the last words is a list with commas. A machine is the numbers of struct machine, and a
+ * cache is POLICY,SETS,WAYS,CLASSIFY,WINDOW_TICKS[,OWNER_TO_KEEP_LOCAL]...
  */
 #include <stdlib.h>
 #include <string.h>
 
 #include "../../managers/processor/pcache/model.h"
 #include "cache.h"
+#include "timing.h"
 
 #define MAX_SETS (1 << 22)
-
-static void print_facts(const char *path)
-{
-	struct stream stream;
-	struct event event;
-	u64 references = 0;
-
-	for (stream_open(&stream, path); stream_next(&stream, &event);)
-		references += event.kind == PAGE_RECENT;
-	print_policies();
-	printf("references %llu\n", references);
-	for (int byte; (byte = getc(stream.file)) != EOF;)
-		putchar(byte);
-}
+#define MAX_DELAYS 2000
 
 /* libCacheSim's records. A page that is freed and made again is another object. */
 static void write_oracle_general(const char *path)
@@ -34,52 +24,90 @@ static void write_oracle_general(const char *path)
 	const u32 *next = next_references(path);
 	u64 *ids = reserve(MAX_PAGES * sizeof(*ids)), last_id = 0;
 	struct stream stream;
-	struct event event;
 	u32 index = 0;
 
-	for (stream_open(&stream, path); stream_next(&stream, &event);) {
-		struct {
-			u32 time;
-			u64 id;
-			u32 size;
-			s64 next;
-		} __packed record = { index, ids[event.page], PCACHE_LINE_SIZE, 0 };
+	for (stream_open(&stream, path); stream_read(&stream);) {
+		const struct event *event = stream.events;
 
-		if (event.kind == PAGE_NEW || event.kind == PAGE_PAGED_OUT)
-			ids[event.page] = ++last_id;
-		if (event.kind != PAGE_RECENT)
-			continue;
-		record.next = next[index] == NEVER ? -1 : next[index] + 1LL;
-		fwrite_unlocked(&record, sizeof(record), 1, stdout);
-		index++;
+		for (u32 i = 0; i < stream.nr_steps; i++) {
+			u32 page = stream.steps[i] >> STEP_PAGE_SHIFT;
+			struct {
+				u32 time;
+				u64 id;
+				u32 size;
+				s64 next;
+			} __packed record = { index, ids[page], PCACHE_LINE_SIZE, 0 };
+
+			if (!page) {
+				if (event->kind == PAGE_NEW || event->kind == PAGE_PAGED_OUT)
+					ids[event->page] = ++last_id;
+				event++;
+				continue;
+			}
+			record.next = next[index] == NEVER ? -1 : next[index] + 1LL;
+			fwrite_unlocked(&record, sizeof(record), 1, stdout);
+			index++;
+		}
 	}
 }
 
-static u64 number(const char *text, u64 low, u64 high)
+/* Takes the list's first. */
+static double number(char **list, double low, double high)
 {
-	char *end;
-	u64 value = strtoull(text, &end, 10);
+	char *text = strsep(list, ",") ?: "", *end;
+	double value = strtod(text, &end);
 
-	if (*end || end == text || value < low || value > high)
-		die("%s is not a number from %llu to %llu", text, low, high);
+	if (*end || end == text || !(value >= low && value <= high))
+		die("'%s' is not a number from %g to %g", text, low, high);
 	return value;
+}
+
+static struct cache *cache_from(int index, char *list, struct setting setting, const char *path)
+{
+	bool *is_kept_local = NULL;
+
+	setting.policy = strsep(&list, ",");
+	setting.sets = number(&list, 1, MAX_SETS);
+	setting.ways = number(&list, 1, PCACHE_MAX_WAYS);
+	setting.classifies = number(&list, 0, 1);
+	setting.window_ticks = number(&list, 0, 1e18);
+	if (list)
+		setting.is_kept_local = is_kept_local = reserve(MAX_OWNERS);
+	while (list)
+		is_kept_local[(u32)number(&list, 1, MAX_OWNERS - 1)] = true;
+	return cache_new(index, &setting, path);
+}
+
+static void replay(const char *path, char *costs, char *delays, char **lists, int count)
+{
+	struct cache **caches = reserve(count * sizeof(*caches));
+	static double delay_ticks[MAX_DELAYS];
+	struct setting setting = { .delays = delay_ticks };
+	struct stream stream;
+
+	machine.cpus = number(&costs, 1, MAX_THREADS);
+	machine.nodes = number(&costs, 1, MAX_NODES);
+	for (size_t i = 2; i < sizeof(machine) / sizeof(double); i++)
+		((double *)&machine)[i] = number(&costs, 0, 1e18);
+	while (delays && setting.nr_delays < MAX_DELAYS)
+		delay_ticks[setting.nr_delays++] = number(&delays, -1e18, 1e18);
+	for (int i = 0; i < count; i++)
+		caches[i] = cache_from(i, lists[i], setting, path);
+	for (stream_open(&stream, path); stream_read(&stream);)
+		for (int i = 0; i < count; i++)
+			cache_run(caches[i], &stream);
+	for (int i = 0; i < count; i++)
+		cache_finish(caches[i]);
 }
 
 int main(int argc, char **argv)
 {
-	bool *is_kept_local = argc > 7 ? reserve(MAX_OWNERS) : NULL;
-
-	for (int i = 7; i < argc; i++)
-		is_kept_local[number(argv[i], 1, MAX_OWNERS - 1)] = true;
-	if (argc == 3 && !strcmp(argv[2], "facts"))
-		print_facts(argv[1]);
+	if (argc == 3 && !strcmp(argv[2], "policies"))
+		print_policies();
 	else if (argc == 3 && !strcmp(argv[2], "oracleGeneral"))
 		write_oracle_general(argv[1]);
-	else if (argc >= 7)
-		replay(argv[1], &(struct setting){ number(argv[2], 1, MAX_SETS),
-						   number(argv[3], 1, PCACHE_MAX_WAYS), argv[4],
-						   is_kept_local, number(argv[5], 0, 1),
-						   number(argv[6], 0, U64_MAX) });
+	else if (argc > 4)
+		replay(argv[1], argv[2], argv[3], argv + 4, argc - 4);
 	else
 		die("this is a part of `legoprof whatif`; run that");
 	if (fflush(stdout) || ferror(stdout))

@@ -1,10 +1,18 @@
 #include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "stream.h"
+
+#define LEAST_STEPS (1 << 15) /* in a chunk */
+#define MOST_STEPS (1 << 26)
+#define GZIP_ERROR 1 /* 2 is a warning, as of the text that follows */
 
 void die(const char *fmt, ...)
 {
@@ -28,21 +36,43 @@ void *reserve(size_t size)
 
 void stream_open(struct stream *stream, const char *path)
 {
-	char magic[sizeof(PAGE_STREAM_MAGIC)] = "";
+	char magic[sizeof(PAGE_STREAM_MAGIC)] = "", *words[] = { "gzip", "-dcq", NULL };
+	int file = open(path, O_RDONLY | O_CLOEXEC), ends[2];
+	posix_spawn_file_actions_t actions;
 
-	*stream = (struct stream){ .file = fopen(path, "r"),
-				   .path = path,
-				   .classes = reserve(MAX_PAGES) };
-	if (!stream->file)
+	*stream = (struct stream){ reserve(MOST_STEPS * sizeof(*stream->steps)),
+				   .events = reserve(MOST_STEPS * sizeof(*stream->events)),
+				   .path = path, .classes = reserve(MAX_PAGES) };
+	if (file < 0 || read(file, magic, sizeof(magic) - 1) < 0 || pipe2(ends, O_CLOEXEC))
 		die("cannot read %s: %s", path, strerror(errno));
-	if (!fgets(magic, sizeof(magic), stream->file) || strcmp(magic, PAGE_STREAM_MAGIC))
+	if (strcmp(magic, PAGE_STREAM_MAGIC))
 		die("%s is not a file of page references in format 1", path);
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, file, STDIN_FILENO);
+	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+	errno = posix_spawnp(&stream->unpacker, *words, &actions, NULL, words, environ);
+	if (errno || !(stream->file = fdopen(ends[0], "r")))
+		die("cannot start gzip: %s", strerror(errno));
+	posix_spawn_file_actions_destroy(&actions);
+	close(ends[1]);
+	close(file);
 }
 
 static __noreturn void refuse(const struct stream *stream)
 {
-	die("%s %s at byte %ld; record the run again", stream->path,
-	    feof(stream->file) ? "stops" : "is damaged", ftell(stream->file));
+	die("%s is damaged; record the run again", stream->path);
+}
+
+static void stream_close(struct stream *stream)
+{
+	int status;
+
+	if (getc(stream->file) != EOF || waitpid(stream->unpacker, &status, 0) < 0 ||
+	    !WIFEXITED(status) || WEXITSTATUS(status) == GZIP_ERROR)
+		refuse(stream);
+	fclose(stream->file);
+	stream->file = NULL;
 }
 
 static __always_inline u64 take_number(struct stream *stream)
@@ -58,39 +88,75 @@ static __always_inline u64 take_number(struct stream *stream)
 	refuse(stream);
 }
 
-bool stream_next(struct stream *stream, struct event *event)
+static __always_inline u32 check_page(struct stream *stream, u64 page, bool exists)
 {
-	int first = getc_unlocked(stream->file);
-	u64 page;
+	if (unlikely(!page || page >= MAX_PAGES || !stream->classes[page] == exists))
+		refuse(stream);
+	return page;
+}
 
-	*event = (struct event){ .kind = first < PAGE_NEW ? PAGE_RECENT : first };
-	if (unlikely(first == EOF || first > PAGE_END))
-		refuse(stream);
-	if (first < PAGE_BY_NUMBER) {
-		page = stream->recent[first / 8][first % RECENT_PAGES];
-		event->write = first & 4;
-	} else if (first < PAGE_NEW) {
-		page = take_number(stream) * 32 + first % 32;
-		event->write = first & 32;
-	} else if (first >= PAGE_TIME) {
-		event->number = first != PAGE_END ? take_number(stream) : 0;
-		return first != PAGE_END;
-	} else {
-		page = take_number(stream);
-		event->number = first == PAGE_NEW || first == PAGE_OWNER ? take_number(stream) : 0;
-		event->is_remote = first == PAGE_NEW && take_number(stream);
-		event->by_call = first == PAGE_READ_BY_CALL || first == PAGE_WRITTEN_BY_CALL;
-		event->write = first == PAGE_WRITTEN_BY_CALL;
-		event->kind = event->by_call ? PAGE_RECENT : first;
+static __always_inline u32 step_to(struct stream *stream, u64 page, u32 bits)
+{
+	recent_pages_add(stream->recent[stream->classes[check_page(stream, page, true)] - 1], page);
+	return page << STEP_PAGE_SHIFT | bits;
+}
+
+static void take_event(struct stream *stream, struct event *event, enum page_record kind)
+{
+	*event = (struct event){ .kind = kind };
+	if (kind != PAGE_COUNTS)
+		event->page = check_page(stream, take_number(stream), kind != PAGE_NEW);
+	if (kind == PAGE_NEW || kind == PAGE_OWNER || kind == PAGE_COUNTS)
+		event->number = take_number(stream);
+	event->is_remote = kind == PAGE_NEW && take_number(stream);
+	if (kind == PAGE_NEW || kind == PAGE_FREED)
+		stream->classes[event->page] =
+			kind == PAGE_NEW ? event->number % PAGE_CLASSES + 1 : 0;
+}
+
+/* Gives the end of its events. */
+static struct event *read_window(struct stream *stream, struct event *event)
+{
+	u32 *first = stream->steps + stream->nr_steps, *step = first;
+	struct window *window = &event->window;
+	int kind;
+
+	*event++ = (struct event){ .kind = PAGE_TIME };
+	for (*step++ = 0; (kind = getc_unlocked(stream->file)) != PAGE_TIME && kind != PAGE_END;
+	     step++) {
+		if (unlikely((unsigned int)kind > PAGE_END || step == stream->steps + MOST_STEPS))
+			refuse(stream);
+		if (likely(kind < PAGE_BY_NUMBER))
+			*step = step_to(stream, stream->recent[kind / 8][kind % RECENT_PAGES],
+					kind / 4 % 2);
+		else if (kind < PAGE_NEW)
+			*step = step_to(stream, take_number(stream) * 32 + kind % 32,
+					kind / 32 % 2);
+		else if (kind == PAGE_READ_BY_CALL || kind == PAGE_WRITTEN_BY_CALL)
+			*step = step_to(stream, take_number(stream),
+					STEP_BY_CALL | (kind - PAGE_READ_BY_CALL));
+		else
+			*step = 0, take_event(stream, event++, kind);
 	}
-	if (unlikely(!page || page >= MAX_PAGES || !stream->classes[page] != (first == PAGE_NEW)))
-		refuse(stream);
-	event->page = page;
-	if (likely(event->kind == PAGE_RECENT))
-		recent_pages_add(stream->recent[stream->classes[page] - 1], page);
-	else if (first == PAGE_NEW || first == PAGE_FREED)
-		stream->classes[page] = first == PAGE_NEW ? event->number % PAGE_CLASSES + 1 : 0;
-	return true;
+	stream->nr_steps = step - stream->steps;
+	window->steps = step - first;
+	if (kind == PAGE_END) {
+		stream_close(stream);
+	} else {
+		window->ticks = take_number(stream);
+		window->miss_ticks = take_number(stream);
+		window->threads = take_number(stream);
+	}
+	return event;
+}
+
+bool stream_read(struct stream *stream)
+{
+	struct event *event = stream->events;
+
+	for (stream->nr_steps = 0; stream->file && stream->nr_steps < LEAST_STEPS;)
+		event = read_window(stream, event);
+	return stream->nr_steps;
 }
 
 u32 *next_references(const char *path)
@@ -98,21 +164,27 @@ u32 *next_references(const char *path)
 	u32 *next = reserve(MAX_FORESEEN * sizeof(*next)),
 	    *after_last = reserve(MAX_PAGES * sizeof(*after_last)), count = 0;
 	struct stream stream;
-	struct event event;
 
-	for (stream_open(&stream, path); stream_next(&stream, &event);) {
-		if (event.kind == PAGE_FREED || event.kind == PAGE_PAGED_OUT)
-			after_last[event.page] = 0;
-		if (event.kind != PAGE_RECENT)
-			continue;
-		if (count == MAX_FORESEEN)
-			die("%s has over %u references, which is the limit for looking ahead", path,
-			    MAX_FORESEEN);
-		if (after_last[event.page])
-			next[after_last[event.page] - 1] = count;
-		next[count] = NEVER;
-		after_last[event.page] = ++count;
+	for (stream_open(&stream, path); stream_read(&stream);) {
+		const struct event *event = stream.events;
+
+		for (u32 i = 0; i < stream.nr_steps; i++) {
+			u32 page = stream.steps[i] >> STEP_PAGE_SHIFT;
+
+			if (!page) {
+				if (event->kind == PAGE_FREED || event->kind == PAGE_PAGED_OUT)
+					after_last[event->page] = 0;
+				event++;
+				continue;
+			}
+			if (count == MAX_FORESEEN)
+				die("%s has over %u references, which is the limit for looking ahead",
+				    path, MAX_FORESEEN);
+			if (after_last[page])
+				next[after_last[page] - 1] = count;
+			next[count] = NEVER;
+			after_last[page] = ++count;
+		}
 	}
-	fclose(stream.file);
 	return next;
 }

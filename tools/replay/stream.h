@@ -1,22 +1,40 @@
-/* Reads a file of page references. Nothing in it is trusted. */
+/* Reads a file of page references, a chunk at a time. Nothing in it is trusted. */
 #ifndef REPLAY_STREAM_H
 #define REPLAY_STREAM_H
 
 #include <stdio.h>
+#include <sys/types.h>
 
 #include <lib/page_stream.h>
 
 #define MAX_PAGES (1U << 25)
 
+/* A step is a reference: its page and these bits. With page 0, it stands for the chunk's next event. */
+#define STEP_WRITES 1
+#define STEP_BY_CALL 2
+#define STEP_PAGE_SHIFT 2
+
+/* A stretch of the recorded run. */
+struct window {
+	u64 ticks, miss_ticks, threads;
+	u64 steps;
+};
+
 struct event {
-	enum page_record kind; /* any reference is PAGE_RECENT */
+	enum page_record kind; /* PAGE_TIME comes before its window's steps */
 	u32 page;
-	bool write, by_call, is_remote;
-	u64 number; /* a new page's place, an owner, or ticks */
+	bool is_remote;
+	u64 number; /* a new page's place, an owner, or an enum page_counts */
+	struct window window;
 };
 
 struct stream {
+	/* Whole windows: */
+	u32 *steps, nr_steps;
+	struct event *events;
+
 	FILE *file;
+	pid_t unpacker;
 	const char *path;
 	u32 recent[PAGE_CLASSES][RECENT_PAGES];
 	u8 *classes; /* by page: its class and 1, or 0 if it does not exist */
@@ -27,8 +45,8 @@ __noreturn __printf(1, 2) void die(const char *fmt, ...);
 void *reserve(size_t size);
 
 void stream_open(struct stream *stream, const char *path);
-/* False at the end, where the file's text begins. */
-bool stream_next(struct stream *stream, struct event *event);
+/* Reads the next chunk. False at the end. */
+bool stream_read(struct stream *stream);
 
 /* For each reference, the index of the next to its page that could hit; or NEVER. */
 #define NEVER U32_MAX

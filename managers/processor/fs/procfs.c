@@ -7,7 +7,6 @@
 
 #include "../user/syscall.h"
 
-#define MARKER_FILE "/prof/kpoprofile"
 #define FIRST_BRAND_LEAF 0x80000002
 
 /* A file is made when it is opened, so that it reads as one whole. */
@@ -47,10 +46,6 @@ static long write_control(struct file *file, struct io *io)
 		if (count < 0 ||
 		    (count && kernel_file_write(&log_output, file->path, count, words)))
 			return -EINVAL;
-		if (count && !strcmp(file->path, MARKER_FILE)) {
-			format(line, sizeof(line), "%.*s", lines.length, lines.line);
-			exact_show(EXACT_MARKER, line);
-		}
 	}
 	return io->size;
 }

@@ -31,7 +31,7 @@
 _Static_assert(offsetof(struct pcache_miss, rows) == offsetof(struct exact_miss, rows) &&
 		       offsetof(struct pcache_line, entry) == offsetof(struct exact_line, entry) &&
 		       offsetof(struct pcache_space, colour) == EXACT_SPACE_COLOUR &&
-		       PTE_NODE == EXACT_ENTRY_NODE,
+		       PTE_NODE == EXACT_ENTRY_NODE && PTE_DIRTY == EXACT_ENTRY_DIRTY,
 	       "--record-pages reads these");
 
 #define show_range(kind, space, start, end) \

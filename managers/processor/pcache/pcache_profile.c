@@ -1,5 +1,6 @@
 /* Counts misses by kind, and by the sets, code and mappings that they fall on. */
 #include <lego/kpctl.h>
+#include <lego/mm.h>
 #include <lego/mutex.h>
 #include <lego/profile/process_map.h>
 #include <lego/symbols.h>
@@ -20,9 +21,14 @@ void pcache_profile_miss(const struct pcache_miss *miss, enum pcache_counter kin
 	unsigned long token = port_write_begin(&context);
 
 	if (profiler_recording(pcache)) {
+		unsigned int mapping = pcache_profile_mapping_of(miss->rows, miss->touched);
+
 		this_cpu_inc(profile_pcache_totals.counters[kind]);
-		this_cpu_inc(profile_pcache_mappings[pcache_profile_mapping_of(
-			miss->rows, miss->touched)][kind]);
+		this_cpu_inc(profile_pcache_mappings[mapping][kind]);
+		if (unlikely(pcache_nr_phases)) {
+			pcache_phase_count(RANK_FUNCTIONS, miss->code);
+			pcache_phase_count(RANK_MAPPINGS, mapping);
+		}
 		profile_map_row(&pcache_sites, smp_processor_id(), miss->code);
 		process_map_add(&pcache_processes, miss->code, 0);
 	}
@@ -104,10 +110,12 @@ static void pcache_reset(void)
 		set->evictions = 0;
 		spin_unlock(&set->lock);
 	}
+	pcache_phases_reset();
 	summary_profile_reset();
 }
 DEFINE_PROFILER(pcache, .on = true, .one_node = true, PROFILER_COUNTS(profile_pcache_totals),
-		.start = pcache_start, .stop = pcache_stop, .reset = pcache_reset);
+		.start = pcache_start, .stop = pcache_stop, .reset = pcache_reset,
+		.marker = pcache_phase_begin);
 
 void pcache_profile_totals(struct pcache_totals *sum)
 {
@@ -132,7 +140,7 @@ void pcache_profile_open(void)
 
 	mutex_lock(&profile_control_mutex);
 	pcache_profile_totals(&totals);
-	pcache_profile_forget_mappings(!pcache_profile_all_misses(&totals));
+	pcache_profile_forget_mappings(!pcache_profile_all_misses(totals.counters));
 	mutex_unlock(&profile_control_mutex);
 }
 
@@ -150,9 +158,45 @@ static bool to_function(u64 *address, const void *unused)
 	return true;
 }
 
-int pcache_profile_functions(struct output *out, struct map_snapshot *functions)
+static int rank_by_index(struct output *out, struct map_snapshot *ranked, u32 size,
+			 u64 (*count_of)(u32 index))
 {
-	return profile_map_read(out, &pcache_sites, ALL_CPUS, to_function, NULL, functions);
+	*ranked = (struct map_snapshot){ kmalloc(size * sizeof(struct map_row)),
+					 .row_size = sizeof(struct map_row) };
+	if (!ranked->rows)
+		return fail(out, "out of memory for the pcache's report");
+	for (u32 index = 0; index < size; index++) {
+		struct map_row *row = snapshot_row(ranked, ranked->nr_rows);
+
+		*row = (struct map_row){ index, count_of(index), 0 };
+		ranked->nr_rows += !!row->count;
+		ranked->total += row->count;
+	}
+	snapshot_sort_by_count(ranked);
+	return 0;
+}
+
+static u64 evictions_of(u32 set)
+{
+	return READ_ONCE(pcache.sets[set].evictions);
+}
+
+static u64 misses_of(u32 mapping)
+{
+	u64 misses = 0;
+
+	for (int kind = 0; kind < NR_MISS_KINDS; kind++)
+		misses += pcache_profile_mapping_misses(mapping, kind);
+	return misses;
+}
+
+int pcache_profile_rank(struct output *out, enum pcache_ranking ranking,
+			struct map_snapshot *ranked)
+{
+	if (ranking == RANK_FUNCTIONS)
+		return profile_map_read(out, &pcache_sites, ALL_CPUS, to_function, NULL, ranked);
+	return ranking == RANK_SETS ? rank_by_index(out, ranked, pcache.nr_sets, evictions_of) :
+				      rank_by_index(out, ranked, PCACHE_MAX_MAPPINGS, misses_of);
 }
 
 u64 pcache_profile_mapping_misses(unsigned int mapping, enum pcache_counter kind)

@@ -71,8 +71,26 @@ void pcache_profile_end_miss(u64 started_at, bool fetched, bool waited_for_node)
 
 void pcache_profile_totals(struct pcache_totals *totals);
 
-/* Misses by function, with key 0 for code that has no symbol. */
-int pcache_profile_functions(struct output *out, struct map_snapshot *functions);
+/* Evictions by set, misses by function, with key 0 for code that has no symbol, and misses by mapping. */
+enum pcache_ranking {
+	RANK_SETS,
+	RANK_FUNCTIONS,
+	RANK_MAPPINGS,
+	NR_PCACHE_RANKINGS
+};
+
+int pcache_profile_rank(struct output *out, enum pcache_ranking ranking,
+			struct map_snapshot *ranked);
+
+/* phase_profile.c. Counting needs preemption off; the rest, profile_control_mutex. */
+extern unsigned int pcache_nr_phases;
+void pcache_phase_count(enum pcache_ranking ranking, u64 what);
+bool pcache_phase_begin(const char *name);
+void pcache_phases_reset(void);
+const char *pcache_phase_name(unsigned int phase);
+const u64 *pcache_phase_counters(unsigned int phase);
+int pcache_phase_rank(struct output *out, unsigned int phase, enum pcache_ranking ranking,
+		      struct map_snapshot *ranked);
 
 /* The name is NULL past the last mapping. */
 const char *pcache_profile_mapping_name(unsigned int mapping);
@@ -86,12 +104,12 @@ void summary_profile_reset(void);
 /* Says so, if the counts are those of several programs. */
 void summary_note_programs(struct report *report);
 
-static inline u64 pcache_profile_all_misses(const struct pcache_totals *totals)
+static inline u64 pcache_profile_all_misses(const u64 *counters)
 {
 	u64 misses = 0;
 
 	for (int kind = 0; kind < NR_MISS_KINDS; kind++)
-		misses += totals->counters[kind];
+		misses += counters[kind];
 	return misses;
 }
 
@@ -108,6 +126,8 @@ static __always_inline void pcache_profile_eviction(struct pcache_set *set)
 	if (!pcache_profile_is_on())
 		return;
 	set->evictions++;
+	if (unlikely(pcache_nr_phases))
+		pcache_phase_count(RANK_SETS, set - pcache.sets);
 	this_cpu_inc(profile_pcache_totals.counters[PCACHE_EVICTIONS]);
 }
 

@@ -1,5 +1,6 @@
 /* /prof/pcache: the counters, then the sets, functions and mappings with the most trouble. */
 #include <lego/files.h>
+#include <lego/kpctl.h>
 #include <lego/mm.h>
 #include <lego/param.h>
 #include <lego/profile/profiler.h>
@@ -8,14 +9,21 @@
 
 #include "pcache_profile.h"
 
-#define NAME_SIZE (SYMBOL_NAME_SIZE + 20)
+#define NAME_SIZE (MARKER_MAX + SYMBOL_NAME_SIZE + 24)
 #define NAME_WIDTH 40
 
 struct ranking {
-	const char *table, *title;
-	int (*collect)(struct output *out, struct map_snapshot *ranked);
-	void (*row)(struct report *report, const struct map_row *entry, u64 share);
-	int nr_columns;
+	const char *table, *phase_table, *title;
+	void (*append_name)(char *name, u64 key);
+};
+
+static const char *const counter_names[NR_PCACHE_COUNTERS] = {
+	"misses_zerofill",    "misses_remote",	     "misses_shared",	   "misses_victim",
+	"misses_late",	      "evictions",	     "write_backs",	   "preloaded",
+	"prefetched",	      "prefetch_used",	     "prefetch_wasted",	   "prefetch_in_time",
+	"prefetch_held_back", "write_backs_awaited", "write_backs_ridden", "victims_dropped",
+	"shootdowns",	      "shootdown_ipis",	     "one_sided_reads",	   "waits_yielded",
+	"bytes_sent",	      "bytes_received",
 };
 
 static u64 top_rows = 10;
@@ -26,16 +34,6 @@ DEFINE_PARAM(profile_pcache_top, "pcache.top", &top_rows, 1, 16384,
 static void show_counters(struct output *out)
 {
 	static const struct column columns[] = { { "nr", 0 } };
-	static const char *const names[NR_PCACHE_COUNTERS] = {
-		"misses_zerofill",    "misses_remote",	     "misses_shared",
-		"misses_victim",      "misses_late",	     "evictions",
-		"write_backs",	      "preloaded",	     "prefetched",
-		"prefetch_used",      "prefetch_wasted",     "prefetch_in_time",
-		"prefetch_held_back", "write_backs_awaited", "write_backs_ridden",
-		"victims_dropped",    "shootdowns",	     "shootdown_ipis",
-		"one_sided_reads",    "waits_yielded",	     "bytes_sent",
-		"bytes_received",
-	};
 	struct pcache_totals totals;
 	const u64 *counters = totals.counters;
 	struct report report;
@@ -46,9 +44,9 @@ static void show_counters(struct output *out)
 	       pcache.nr_sets * pcache.ways * PAGE_SIZE >> 10, pcache.ways, pcache.policy->name,
 	       pcache.prefetch);
 	table_begin(&report, out, "pcache", title, 20, columns);
-	table_row(&report, "misses", pcache_profile_all_misses(&totals));
+	table_row(&report, "misses", pcache_profile_all_misses(counters));
 	for (int counter = 0; counter < NR_PCACHE_COUNTERS; counter++)
-		table_row(&report, names[counter], counters[counter]);
+		table_row(&report, counter_names[counter], counters[counter]);
 	table_rule(&report);
 	if (counters[PCACHE_PREFETCHED])
 		report_note(
@@ -60,100 +58,108 @@ static void show_counters(struct output *out)
 	report_end(&report);
 }
 
-static int rank_by_index(struct output *out, struct map_snapshot *ranked, u32 size,
-			 u64 (*count_of)(u32 index))
+static void show_phase_counters(struct output *out)
 {
-	*ranked = (struct map_snapshot){ kmalloc(size * sizeof(struct map_row)),
-					 .row_size = sizeof(struct map_row) };
-	if (!ranked->rows)
-		return fail(out, "out of memory for the pcache's report");
-	for (u32 index = 0; index < size; index++) {
-		struct map_row *row = snapshot_row(ranked, ranked->nr_rows);
-
-		*row = (struct map_row){ index, count_of(index), 0 };
-		ranked->nr_rows += !!row->count;
-		ranked->total += row->count;
-	}
-	snapshot_sort_by_count(ranked);
-	return 0;
-}
-
-static u64 evictions_of(u32 set)
-{
-	return READ_ONCE(pcache.sets[set].evictions);
-}
-
-static int collect_sets(struct output *out, struct map_snapshot *ranked)
-{
-	return rank_by_index(out, ranked, pcache.nr_sets, evictions_of);
-}
-
-static void set_row(struct report *report, const struct map_row *entry, u64 share)
-{
+	static const struct column columns[] = { { "nr", 0 } };
+	struct report report;
 	char name[NAME_SIZE];
 
-	format(name, sizeof(name), "set%llu", entry->key);
-	table_row(report, name, entry->count, share);
+	table_begin(&report, out, "pcache_phase_counts",
+		    "the counters that moved after each marker", NAME_WIDTH, columns);
+	for (unsigned int phase = 0; phase < pcache_nr_phases; phase++) {
+		const u64 *counters = pcache_phase_counters(phase);
+
+		for (int counter = -1; counter < NR_PCACHE_COUNTERS; counter++) {
+			format(name, sizeof(name), "%s: %s", pcache_phase_name(phase),
+			       counter < 0 ? "misses" : counter_names[counter]);
+			if (counter < 0 || counters[counter])
+				table_row(&report, name,
+					  counter < 0 ? pcache_profile_all_misses(counters) :
+							counters[counter]);
+		}
+	}
+	table_rule(&report);
+	report_end(&report);
 }
 
-static void function_row(struct report *report, const struct map_row *entry, u64 share)
+static void append_set(char *name, u64 set)
+{
+	format_append(name, NAME_SIZE, "set%llu", set);
+}
+
+static void append_function(char *name, u64 start)
 {
 	struct symbol function = { "[no symbol]", 0, 0 };
+
+	symbol_lookup(start, &function);
+	format_append(name, NAME_SIZE, function.size ? "%s@0x%lx" : "%s", function.name,
+		      plain_address(function.start));
+}
+
+static void append_mapping(char *name, u64 mapping)
+{
+	format_append(name, NAME_SIZE, "%s", pcache_profile_mapping_name(mapping) ?: "[gone]");
+}
+
+static const struct ranking rankings[NR_PCACHE_RANKINGS] = {
+	{ "pcache_sets", "pcache_phase_sets", "the sets with the most evictions", append_set },
+	{ "pcache_functions", "pcache_phase_functions", "the functions with the most misses",
+	  append_function },
+	{ "pcache_mappings", "pcache_phase_mappings", "the mappings with the most misses",
+	  append_mapping },
+};
+
+/* Of one phase, if it has a name. Returns how much that leaves out, and adds its rows to *nr_rows. */
+static u64 show_rows(struct report *report, enum pcache_ranking ranking, const char *phase,
+		     const struct map_snapshot *ranked, u64 *nr_rows)
+{
+	u64 left_out = ranked->total, all = ranked->total + (phase ? 0 : ranked->rest);
 	char name[NAME_SIZE];
 
-	symbol_lookup(entry->key, &function);
-	format(name, sizeof(name), "%s@0x%lx", function.name, plain_address(function.start));
-	table_row(report, function.size ? name : function.name, entry->count, share);
+	for (u32 i = 0; i < min(top_rows, ranked->nr_rows); i++) {
+		const struct map_row *row = snapshot_row(ranked, i);
+		u64 mapping = ranking == RANK_MAPPINGS ? row->key : 0;
+
+		format(name, sizeof(name), phase ? "%s: " : "", phase);
+		rankings[ranking].append_name(name, row->key);
+		table_row(report, name, row->count, percent_x100(row->count, all),
+			  pcache_profile_mapping_misses(mapping, PCACHE_REMOTE_MISSES),
+			  pcache_profile_mapping_misses(mapping, PCACHE_ZEROFILL_MISSES));
+		left_out -= row->count;
+	}
+	*nr_rows += ranked->nr_rows - min(top_rows, ranked->nr_rows);
+	return left_out;
 }
 
-static u64 misses_of(u32 mapping)
-{
-	u64 misses = 0;
-
-	for (int kind = 0; kind < NR_MISS_KINDS; kind++)
-		misses += pcache_profile_mapping_misses(mapping, kind);
-	return misses;
-}
-
-static int collect_mappings(struct output *out, struct map_snapshot *ranked)
-{
-	return rank_by_index(out, ranked, PCACHE_MAX_MAPPINGS, misses_of);
-}
-
-static void mapping_row(struct report *report, const struct map_row *entry, u64 share)
-{
-	table_row(report, pcache_profile_mapping_name(entry->key) ?: "[gone]", entry->count, share,
-		  pcache_profile_mapping_misses(entry->key, PCACHE_REMOTE_MISSES),
-		  pcache_profile_mapping_misses(entry->key, PCACHE_ZEROFILL_MISSES));
-}
-
-static int show_ranking(struct output *out, const struct ranking *ranking)
+static int show_ranking(struct output *out, enum pcache_ranking ranking, bool by_phase)
 {
 	static const struct column columns[] = {
 		{ "nr", 0 }, { "share(%)", 2 }, { "remote", 0 }, { "zerofill", 0 }
 	};
-	struct map_snapshot ranked;
+	struct map_snapshot ranked = { 0 };
+	u64 left_out = 0, nr_rows = 0;
 	struct report report;
-	u64 shown = 0;
 
-	if (ranking->collect(out, &ranked))
-		return -1;
-	table_begin_columns(&report, out, ranking->table, ranking->title, NAME_WIDTH, columns,
-			    ranking->nr_columns);
-	for (u32 i = 0; i < min(top_rows, ranked.nr_rows); i++) {
-		const struct map_row *row = snapshot_row(&ranked, i);
-
-		ranking->row(&report, row, percent_x100(row->count, ranked.total + ranked.rest));
-		shown += row->count;
+	table_begin_columns(&report, out,
+			    by_phase ? rankings[ranking].phase_table : rankings[ranking].table,
+			    rankings[ranking].title, NAME_WIDTH, columns,
+			    ranking == RANK_MAPPINGS && !by_phase ? 4 : 2);
+	for (unsigned int phase = 0; phase < (by_phase ? pcache_nr_phases : 1); phase++) {
+		report.failed = by_phase ? pcache_phase_rank(out, phase, ranking, &ranked) :
+					   pcache_profile_rank(out, ranking, &ranked);
+		if (report.failed)
+			break;
+		left_out += show_rows(&report, ranking, by_phase ? pcache_phase_name(phase) : NULL,
+				      &ranked, &nr_rows);
+		kfree(ranked.rows);
 	}
 	table_rule(&report);
-	if (shown < ranked.total)
-		report_note(&report, "Not shown: %llu in %llu more rows.", ranked.total - shown,
-			    ranked.nr_rows - top_rows);
-	snapshot_note_rest(&report, &ranked, "misses");
+	if (left_out)
+		report_note(&report, "Not shown: %llu in %llu more rows.", left_out, nr_rows);
+	snapshot_note_rest(&report, &ranked,
+			   by_phase ? "counts, of all three rankings," : "misses");
 	report_end(&report);
-	kfree(ranked.rows);
-	return 0;
+	return report.failed ? -1 : 0;
 }
 
 static bool a_program_has_run(void)
@@ -163,20 +169,17 @@ static bool a_program_has_run(void)
 
 static int show_pcache(struct output *out, const char *unused)
 {
-	static const struct ranking rankings[] = {
-		{ "pcache_sets", "the sets with the most evictions", collect_sets, set_row, 2 },
-		{ "pcache_functions", "the functions with the most misses",
-		  pcache_profile_functions, function_row, 2 },
-		{ "pcache_mappings", "the mappings with the most misses", collect_mappings,
-		  mapping_row, 4 },
-	};
-
 	if (!pcache.sets)
 		return fail(out,
 			    "this node has no pcache: it is on a processor that has a memory node");
 	show_counters(out);
-	for (size_t i = 0; i < ARRAY_SIZE(rankings) && a_program_has_run(); i++)
-		if (show_ranking(out, &rankings[i]))
+	for (int ranking = 0; ranking < NR_PCACHE_RANKINGS && a_program_has_run(); ranking++)
+		if (show_ranking(out, ranking, false))
+			return -1;
+	if (pcache_nr_phases)
+		show_phase_counters(out);
+	for (int ranking = 0; ranking < NR_PCACHE_RANKINGS && pcache_nr_phases; ranking++)
+		if (show_ranking(out, ranking, true))
 			return -1;
 	return 0;
 }

@@ -104,6 +104,7 @@ static bool copy_pages(struct pcache_space *parent, struct pcache_space *child)
 
 	prefetch_settle(parent);
 	hide_pages(parent, 0, USER_END, PTE_CACHED | PTE_WRITE);
+	show_range(EXACT_RANGE_FORKED, parent, (u64)child, 0);
 	show_range(EXACT_RANGE_CLEANED, parent, 0, USER_END);
 	for_each_used_entry(entry, parent, address, 0, USER_END) {
 		pte_t bits = READ_ONCE(*entry), *copy;

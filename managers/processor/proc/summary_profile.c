@@ -115,7 +115,8 @@ static int show_summary(struct output *out, const char *unused)
 	if (steal_is_counted)
 		table_row(&report, "host_steal", ticks_to_ns(stolen),
 			  percent_x100(stolen, counted.active), NO_VALUE);
-	table_row(&report, "misses", NO_VALUE, NO_VALUE, pcache_profile_all_misses(&totals));
+	table_row(&report, "misses", NO_VALUE, NO_VALUE,
+		  pcache_profile_all_misses(totals.counters));
 	table_row(&report, "remote_misses", NO_VALUE, NO_VALUE, remote);
 	table_row(&report, "footprint", NO_VALUE, NO_VALUE, READ_ONCE(pcache_footprint.peak));
 	time_row(&report, "remote_miss_avg", scale(latency->total, 1, remote), remote);

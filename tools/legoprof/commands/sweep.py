@@ -15,7 +15,7 @@ from legoprof.errors import Interrupted, RunError, UsageError
 from legoprof.guest import initrd, work
 from legoprof.pages import grid
 from legoprof.report import far_memory, output, words
-from legoprof.sweep import points
+from legoprof.sweep import points, variants
 from legoprof.sweep.boots import Boots
 
 SUMMARY = "boot a job under each combination of pcache, link and threads, and draw the slowdowns"
@@ -26,6 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     grid.add_arguments(parser)
     add = parser.add_argument
     add("--prefetch", metavar="LIST", help="pages to fetch ahead, such as 0,4")
+    add("--set", action="append", default=[], metavar="NAME=LIST",
+        help="values of a kernel parameter, such as pcache.victims=0,64; may be repeated")
+    add("--one-at-a-time", action="store_true",
+        help="vary each of --prefetch and --set alone, from the first values of all")
     add("--threads", metavar="LIST", help=f"each takes the place of {points.THREADS} in an ARG")
     add("--timed", action="store_true", help="boot on the emulator's clock, one point at a time")
     add("--jobs", type=int, metavar="N", help="boots at once (default: the host's cores)")
@@ -72,6 +76,7 @@ def main(args: argparse.Namespace) -> int:
     threads = grid.parse_list("--threads", args.threads, grid.parse_count)
     for prefetch in prefetches:
         RunOptions(prefetch=prefetch).validate()
+    techniques = variants.parse(prefetches, args.set, args.one_at_a_time)
     if bool(threads) != any(points.THREADS in word for word in job.program):
         raise UsageError(f"--threads and {points.THREADS} in the program's arguments go together")
     jobs = args.jobs if args.jobs is not None else 1 if args.timed else host.usable_cores()
@@ -86,7 +91,7 @@ def main(args: argparse.Namespace) -> int:
     boots = Boots(args.out, _identity(job), jobs, runner)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
-    found, predictor = points.boot_all(boots, job, asked, prefetches, threads)
+    found, predictor = points.boot_all(boots, job, asked, techniques, threads)
     note = ("Timed under QEMU, one boot a point: these are the emulator's times." if args.timed
             else str(words.notice(predictor.boot.node())))
     output.write(far_memory.render(kind, "sweep", found, predictor.boot.unit,

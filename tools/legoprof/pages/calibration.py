@@ -11,17 +11,19 @@ from legoprof.cluster.options import RunOptions
 from legoprof.errors import RunError
 from legoprof.pages import recording
 
-_SCANS = ("scan 4M 1 write", "scan 4M 2 read", "scan 1M 2 cold")
+_SCANS = ("scan 1M 1 write", "scan 1M 1 read", "scan 256K 1 cold", "random 1M 2000")
 
 
 def add_to(run: RunResult, options: RunOptions) -> None:
-    places = [folder / "usr/scan" for folder in (run.kernel.parent, layout.BUILT)]
-    if not (scan := next((path for path in places if path.is_file()), None)):
-        raise RunError(f"--record-pages times misses with {places[-1]}, which is missing; run make")
+    places = [folder / "usr" for folder in (run.kernel.parent, layout.BUILT)]
+    if not (usr := next((path for path in places if (path / "scan").is_file()), None)):
+        raise RunError(f"--record-pages times misses with the programs in {places[-1]}, which are "
+                       "missing; run make")
     with tempfile.TemporaryDirectory() as folder:
         run_cluster(replace(
-            options, out=Path(folder), bench=False, files=[scan], folders=(), environment=(),
-            commands=[f"run {words}" for words in _SCANS], program=(), pcache=2 << 20,
-            pcache_ways=8, exact=False, probes=(), trace=None, gdb=False, quiet=True,
-            timeout=None)).check()
+            options, out=Path(folder), bench=False, files=[usr / "scan", usr / "random"],
+            folders=(), environment=(),
+            commands=[f"run {words}" for words in _SCANS], program=(), pcache=512 << 10,
+            pcache_ways=8, pcache_policy="fifo", exact=False, probes=(), trace=None, gdb=False,
+            quiet=True, timeout=None)).check()
         shutil.copyfile(Path(folder, recording.FILE), run.out / recording.COSTS_FILE)

@@ -70,7 +70,7 @@ class Grid:
 
     def caches(self, predictor: Predictor, times: int = 1) -> list[Cache]:
         """What no list gives is as in the recorded run. There will be `times` as many points."""
-        own = predictor.usual
+        own = predictor.cache
         found = [Cache(size, ways, policy) for policy in self.policies or [own.policy]
                  for ways in self.ways or [own.ways]
                  for size in sorted({*self.sizes, *(predictor.sized(predictor.footprint * share

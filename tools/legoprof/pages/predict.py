@@ -1,32 +1,25 @@
 """Run times for other caches and links: the recorded one, with other misses in place of its own."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 from legoprof.cluster import host
 from legoprof.errors import UsageError
 from legoprof.logs.model import Boot
 from legoprof.pages import recording
-from legoprof.pages.recording import (CLASSES, FAULTS, PAGE, REMOTE, REMOTE_CLEAN, REMOTE_DIRTY,
-                                      ZERO, ZERO_CLEAN, ZERO_DIRTY, Cache, Recording, Replay)
+from legoprof.pages.recording import (CLASSES, FAULTS, PAGE, REMOTE, Cache, Job, Machine,
+                                      Recording, Replay)
 
-_ENOUGH = 100  # misses of a kind, for the recorded run's own to give its cost
-_WAITING = (ZERO_DIRTY, REMOTE, REMOTE_CLEAN, REMOTE_DIRTY)
+_ENOUGH = 100  # misses of a kind, for the recorded run's own to correct its cost
 _MOST_WAYS = 64
-_DISTINCT = 0.1
+_MOST_JOBS = 32  # in one pass
 _ONE_THREAD = 1.001
-_In = TypeVar("_In")
-_Out = TypeVar("_Out")
-
-
-def on_all_cores(function: Callable[[_In], _Out], items: Iterable[_In]) -> list[_Out]:
-    with ThreadPoolExecutor(host.usable_cores()) as pool:
-        return list(pool.map(function, items))
+_CLEAR_INSTRUCTIONS = 45  # for the policy to clear an accessed bit, beside the flush
+_MODELLED = {"write_back": "background", "victims": "0"}
 
 
 @dataclass(frozen=True)
@@ -35,12 +28,14 @@ class Prediction:
     link_delay: int
     replay: Replay
     run: float
-    doubt: float  # how far off `run` may be, since threads share the waiting in unknown ways
+    doubt: float  # how far off `run` may be, since threads wait for each other in unknown ways
     slowdown: float
     local: float  # the cache's size, in percent of the footprint
 
 
 class Predictor:
+    _last: "Predictor | None" = None
+
     def __init__(self, boot: Boot) -> None:
         self.boot, self.folder = boot, Path(boot.source)
         self.recording = Recording(self.folder)
@@ -51,56 +46,99 @@ class Predictor:
         if not setting:
             raise UsageError(f"{node.source} does not say how large its pcache was")
         self.cache = Cache(int(setting[1]) << 10, int(setting[2]), setting[3])
-        self.usual = self.cache  # for what a list leaves open
+        if not boot.table("pcache").title.endswith("prefetch 0"):
+            raise UsageError(f"the run in {self.folder} prefetched, which a replay has no model "
+                             "of; record it without, or boot it with `legoprof sweep`")
         self.link_delay = int(re.findall(r"\d+", f"0 {node.setup.get('link delay', '')}")[-1])
         self.run = boot.value("summary", "run", "time")
         self.overlap = max(boot.value("summary", "threads_active", "time") / max(self.run, 1), 1)
         self.overlap = self.overlap if self.overlap > _ONE_THREAD else 1
         self.footprint = self.recording.footprint * PAGE
-        self._replays: dict[Cache, Replay] = {}
+        self._replays: dict[tuple[Job, int], Replay] = {}  # by link delay too
+
+    @staticmethod
+    def of(boot: Boot) -> "Predictor":
+        """The last one again if it is this boot's, so that a report replays nothing twice."""
+        if not Predictor._last or Predictor._last.boot is not boot:
+            Predictor._last = Predictor(boot)
+        return Predictor._last
+
+    def unmodelled(self) -> Iterator[str]:
+        """The switches of the recorded run that a replay takes to be as by default."""
+        facts = self.boot.table("pcache").facts
+        return (f"pcache.{name}={facts[name]}" for name, usual in _MODELLED.items()
+                if facts.get(name, usual) != usual)
 
     @cached_property
-    def _costs(self) -> list[float]:
-        """By kind. Those that the run has too few of come from a scan on the same machine."""
-        own, scan = self.recording, Recording(self.folder, recording.COSTS_FILE)
-        usual = {kind: cost.ticks / max(cost.misses, 1) for kind, cost in scan.costs.items()}
-        usual[ZERO_CLEAN] = usual[ZERO] + usual[REMOTE_CLEAN] - usual[REMOTE]
-        return [own.ns_per_tick * (cost.counted_ticks / cost.counted if cost.counted >= _ENOUGH
-                                   else usual[kind]) for kind, cost in sorted(own.costs.items())]
-
-    def _stall(self, kinds: Sequence[int], write_backs: int, more_delay: int) -> float:
-        costs = self._costs
-        return (sum(count * cost for count, cost in zip(kinds, costs))
-                + write_backs * (costs[ZERO_DIRTY] - costs[ZERO_CLEAN])
-                + more_delay * (sum(kinds[kind] for kind in _WAITING) + write_backs))
+    def _machine(self) -> Machine:
+        """A miss alone costs what the quickest of its kind did in a scan on the same machine."""
+        node, scan = self.boot.node(), Recording(self.folder, recording.COSTS_FILE)
+        ticks = {name: float(value) / scan.ns_per_tick for name, value in node.costs.items()}
+        cost, batch = ticks.get, int(self.boot.table("pcache").facts["shootdown_batch"])
+        nodes = re.search(r"memory_nodes=(\d+)", node.header["command line"])
+        bandwidth = float(node.costs.get("link_bandwidth", "inf"))
+        return Machine(
+            int(node.header["cpus"]), int(nodes[1]) if nodes else 1,
+            [each.least_ticks for _, each in sorted(scan.costs.items())],
+            cost("invlpg", 0) + _CLEAR_INSTRUCTIONS,
+            cost("invlpg", 0) + (cost("ipi_send", 0) + cost("ipi_deliver", 0)) / batch,
+            cost("link_request", 0), cost("link_reply", 0), 8 * PAGE / bandwidth / scan.ns_per_tick,
+            2 * cost("link_latency", 0) + self.link_delay / scan.ns_per_tick)
 
     @cached_property
-    def _other_write_backs(self) -> int:
-        return max(int(self.boot.value("pcache", "write_backs", "nr"))
-                   - self.recording.kinds[ZERO_DIRTY] - self.recording.kinds[REMOTE_DIRTY], 0)
+    def _roomy(self) -> Cache:
+        """With room for everything, which leaves the first touch of each page."""
+        return Cache(self.sized(4 * self.footprint, _MOST_WAYS), _MOST_WAYS, "fifo")
+
+    def replays(self, jobs: Sequence[Job], link_delays: Sequence[int] = ()) -> list[Replay]:
+        """With the recorded link. Those with the others are kept for later."""
+        delays = [*dict.fromkeys([self.link_delay, *link_delays])]
+        new = [job for job in dict.fromkeys([*jobs, Job(self._own), Job(self._roomy)])
+               if any((job, delay) not in self._replays for delay in delays)]
+        passes = min(max(host.usable_cores(), -(-len(new) // _MOST_JOBS)), len(new))
+        more = [(delay - self.link_delay) / self.recording.ns_per_tick for delay in delays]
+        machine = self._machine
+        with ThreadPoolExecutor(host.usable_cores()) as pool:
+            parts = [new[at::passes] for at in range(passes)]
+            for part, found in zip(parts, pool.map(
+                    lambda part: self.recording.replay(part, machine, more), parts)):
+                self._replays.update({(job, delay): replace(replay, times=[times])
+                                      for job, replay in zip(part, found)
+                                      for delay, times in zip(delays, replay.times)})
+        return [self._replays[job, self.link_delay] for job in jobs]
+
+    @cached_property
+    def _own(self) -> Cache:
+        if self.cache.policy not in self.recording.policies:
+            raise UsageError(f"cannot replay the recorded policy {self.cache.policy!r}; record the "
+                             f"run with one of {', '.join(self.recording.policies)}")
+        return self.cache
+
+    def _corrections(self, own: Replay) -> Iterator[float]:
+        """By kind: what the recorded run's misses took beyond the model's, in ticks."""
+        modelled = [*(ticks / max(count, 1) for ticks, count in zip(own.times[0][1:], own.kinds)),
+                    self._machine.alone[FAULTS]]
+        for (_, cost), ticks in zip(sorted(self.recording.costs.items()), modelled):
+            is_known = cost.counted >= _ENOUGH and ticks and self.overlap == 1
+            yield cost.counted_ticks / cost.counted - ticks if is_known else 0
 
     def _change(self, replay: Replay, link_delay: int) -> float:
-        """In the time of all threads together."""
-        more = link_delay - self.link_delay
-        return (self._stall(replay.kinds, replay.other_write_backs, more)
-                - self._stall(self.recording.kinds[:FAULTS + 1], self._other_write_backs, 0)
-                + more * max(self.recording.other_requests - self._other_write_backs, 0))
+        own, more = self._replays[Job(self._own), self.link_delay], link_delay - self.link_delay
+        ticks = replay.times[0][0] - own.times[0][0] + sum(
+            (count - before) * correction for count, before, correction
+            in zip(replay.kinds, own.kinds, self._corrections(own)))
+        # A fork's write-backs and all other requests wait for their replies.
+        write_backs = replay.other_write_backs - own.other_write_backs
+        waits = (write_backs * self._machine.alone[REMOTE] * self.recording.ns_per_tick
+                 + more * (self.recording.other_requests + write_backs))
+        return ticks * self.recording.ns_per_tick + waits / self.overlap
 
     def run_time(self, replay: Replay, link_delay: int) -> float:
-        return max(self.run + self._change(replay, link_delay) / self.overlap, 1)
-
-    def fit_to(self, other: "Predictor") -> None:
-        """Share the waiting among the threads so that another recording's time comes out right."""
-        self.usual = other.cache
-        change = self._change(self.recording.replay(other.cache), self.link_delay)
-        if abs(other.run - self.run) > _DISTINCT * self.run and change * (other.run - self.run) > 0:
-            self.overlap = change / (other.run - self.run)
+        return max(self.run + self._change(replay, link_delay), 1)
 
     @cached_property
     def all_local(self) -> float:
-        """With room for everything, which leaves the first touch of each page."""
-        roomy = Cache(self.sized(4 * self.footprint, _MOST_WAYS), _MOST_WAYS, "fifo")
-        return self.run_time(self.recording.replay(roomy), self.link_delay)
+        return self.run_time(self.replays([Job(self._roomy)])[0], self.link_delay)
 
     @staticmethod
     def sized(size: float, ways: int) -> int:
@@ -109,14 +147,14 @@ class Predictor:
         return max(round(size / step), 1) * step
 
     def predict(self, caches: Sequence[Cache], link_delays: Sequence[int]) -> list[Prediction]:
-        new = [cache for cache in dict.fromkeys(caches) if cache not in self._replays]
-        self._replays.update(zip(new, on_all_cores(self.recording.replay, new)))
+        self.replays([*map(Job, caches)], link_delays)
         found = []
         for link_delay in link_delays:
             for cache in dict.fromkeys(caches):
-                replay = self._replays[cache]
+                replay = self._replays[Job(cache), link_delay]
                 run = self.run_time(replay, link_delay)
-                doubt = abs(self._change(replay, link_delay)) * (1 - 1 / self.overlap)
-                found.append(Prediction(cache, link_delay, replay, run, doubt, run / self.all_local,
+                found.append(Prediction(cache, link_delay, replay, run,
+                                        abs(run - self.run) * (self.overlap - 1),
+                                        run / self.all_local,
                                         100 * cache.size / max(self.footprint, 1)))
         return found

@@ -1,7 +1,9 @@
 """Asks lego-replay about a run folder's page references."""
 
 import os
+import re
 import subprocess
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +19,7 @@ OPTIMAL, ASSOCIATIVE = "optimal", "associative"
 # Misses by whether they fetch and by their victim (none, clean, dirty); then the faults among them.
 ZERO, ZERO_CLEAN, ZERO_DIRTY, REMOTE, REMOTE_CLEAN, REMOTE_DIRTY, FAULTS = range(7)
 _SECONDS = 3600
+_LAST_LINE = 32
 
 
 class Cache(NamedTuple):
@@ -29,11 +32,40 @@ class Cache(NamedTuple):
         return self.size // (self.ways * PAGE)
 
 
-class Cost(NamedTuple):
-    """Of one kind of miss: in the whole run, and in what the summary covers."""
+class Job(NamedTuple):
+    """One cache to replay."""
 
-    misses: int
-    ticks: int
+    cache: Cache
+    classify: bool = False
+    window_ticks: int = 0
+    keep_local: tuple[int, ...] = ()
+
+    def __str__(self) -> str:
+        return ",".join(map(str, (self.cache.policy, self.cache.sets, self.cache.ways,
+                                  int(self.classify), self.window_ticks, *self.keep_local)))
+
+
+class Machine(NamedTuple):
+    """As in tools/replay/timing.h."""
+
+    cpus: int = 1
+    nodes: int = 1
+    alone: Sequence[float] = (0,) * (FAULTS + 1)  # by kind, and then the fault around a miss
+    clear: float = 0
+    shootdown: float = 0
+    request: float = 0
+    reply: float = 0
+    page: float = 0
+    latency: float = 0
+
+    def __str__(self) -> str:
+        return ",".join(map(str, (*self[:2], *self.alone, *self[3:])))
+
+
+class Cost(NamedTuple):
+    """Of one kind of miss: the quickest in the whole run, and all that the summary covers."""
+
+    least_ticks: int
     counted: int
     counted_ticks: int
 
@@ -54,6 +86,7 @@ class Replay:
     other_write_backs: int  # for forks and for pages that were paged out
     causes: list[int]  # cold, capacity and conflict misses, if they were asked for
     windows: list[list[int]]  # each has its end in ticks, its misses, its pages, and some places
+    times: list[list[int]]  # for each delay, in ticks: the whole run's, and each kind of miss's
 
     @property
     def misses(self) -> int:
@@ -84,6 +117,17 @@ def run_tool(path: Path, *words: object, out: BinaryIO | None = None) -> list[st
     return (done.stdout or b"").decode(errors="replace").split("\n")[:-1]
 
 
+def _text_of(path: Path) -> list[str]:
+    """The lines at the file's end, the last of which says where they start."""
+    with open(path, "rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - _LAST_LINE, 0))
+        if not (end := re.search(rb"\nend ([0-9]{1,18})\n\Z", file.read())):
+            raise UsageError(f"{path} stops at byte {size}; record the run again")
+        file.seek(min(int(end[1]), size))
+        return file.read().decode(errors="replace").split("\n")[:-2]
+
+
 class Recording:
     @staticmethod
     def require(folder: str | Path, name: str = FILE) -> Path:
@@ -94,19 +138,16 @@ class Recording:
 
     def __init__(self, folder: str | Path, name: str = FILE) -> None:
         self.path = self.require(folder, name)
-        self.policies: list[str] = []
+        self.policies = run_tool(self.path, "policies")
         self.objects: list[Culprit] = []
         self.sites: list[Culprit] = []
         self.phases: dict[str, tuple[list[Culprit], list[Culprit]]] = {}  # objects and sites
         self._lists = self.objects, self.sites
         self.costs: dict[int, Cost] = {}  # by kind
         facts: dict[str, int] = {}
-        lines = run_tool(self.path, "facts")
-        if lines[-1] != "end":
-            raise UsageError(f"{self.path} stops at byte {self.path.stat().st_size}; "
-                             "record the run again")
+        lines = _text_of(self.path)
         try:
-            for line in lines[:-1]:
+            for line in lines:
                 self._take(facts, *line.split(" ", 1))
             self.footprint, self.references, self.ticks, self.other_requests = (
                 facts[key] for key in ("footprint", "references", "ticks", "requests"))
@@ -117,9 +158,7 @@ class Recording:
                              "record the run again") from None
 
     def _take(self, facts: dict[str, int], kind: str, rest: str) -> None:
-        if kind == "policy":
-            self.policies.append(rest)
-        elif kind == "cost":
+        if kind == "cost":
             which, *numbers = map(int, rest.split())
             self.costs[which] = Cost(*numbers)
         elif kind == "phase":
@@ -134,15 +173,18 @@ class Recording:
         else:
             facts[kind] = int(rest)
 
-    def replay(self, cache: Cache, classify: bool = False, window_ticks: int = 0,
-               keep_local: Sequence[int] = ()) -> Replay:
-        if cache.policy not in (known := [*self.policies, OPTIMAL, ASSOCIATIVE]):
-            raise UsageError(f"cannot replay the policy {cache.policy!r}; choose from "
-                             f"{', '.join(known)}. A policy of yours is among them after `make`, "
-                             "if its file includes only model.h")
-        rows = [line.split() for line in run_tool(
-            self.path, cache.sets, cache.ways, cache.policy, int(classify), window_ticks,
-            *keep_local)]
-        found = {name: [*map(int, numbers)] for name, *numbers in rows}
-        return Replay(found["kinds"], found["other_write_backs"][0], found.get("causes", []),
-                      [[*map(int, numbers)] for name, *numbers in rows if name == "window"])
+    def replay(self, jobs: Sequence[Job], machine: Machine = Machine(),
+               delays: Sequence[float] = (0,)) -> list[Replay]:
+        """All in one pass over the file. The delays are in ticks, beyond the recorded link's."""
+        for job in jobs:
+            if job.cache.policy not in (known := [*self.policies, OPTIMAL, ASSOCIATIVE]):
+                raise UsageError(f"cannot replay the policy {job.cache.policy!r}; choose from "
+                                 f"{', '.join(known)}. A policy of yours is among them after "
+                                 "`make`, if its file includes only model.h")
+        rows: defaultdict[tuple[str, int], list[list[int]]] = defaultdict(list)
+        for line in run_tool(self.path, machine, ",".join(map(str, delays)), *jobs):
+            name, number, *numbers = line.split()
+            rows[name, int(number)].append([*map(int, numbers)])
+        return [Replay(rows["kinds", at][0], rows["other_write_backs", at][0][0],
+                       sum(rows["causes", at], []), rows["window", at], rows["time", at])
+                for at in range(len(jobs))]

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from legoprof.pages import culprits
-from legoprof.pages.predict import Prediction, Predictor, on_all_cores
-from legoprof.pages.recording import ASSOCIATIVE, CLASSES, OPTIMAL, Cache, Replay
+from legoprof.pages.predict import Prediction, Predictor
+from legoprof.pages.recording import ASSOCIATIVE, CLASSES, OPTIMAL, Cache, Job, Replay
 
 CURVE = tuple(range(5, 101, 5))  # percent of the footprint
 TOLERABLE = 1.1
@@ -50,8 +50,8 @@ def enough(predictor: Predictor, points: Sequence[Prediction]) -> Prediction | N
 
 
 def own_replay(predictor: Predictor) -> Replay:
-    return predictor.recording.replay(predictor.cache, classify=True,
-                                      window_ticks=predictor.recording.ticks // _WINDOWS + 1)
+    return predictor.replays([Job(predictor.cache, True,
+                                  predictor.recording.ticks // _WINDOWS + 1)])[0]
 
 
 def _saving(predictor: Predictor, own: Replay, what: str, other: Replay) -> Saving:
@@ -64,8 +64,9 @@ def kept_local(predictor: Predictor, own: Replay) -> list[Saving]:
     # An allocator's own records lie on all its pages, and are no object to keep.
     found = [item for item in culprits.ranked(predictor.folder, predictor.recording.objects).items()
              if not item[0].startswith("[other")][:_OBJECTS]
-    return on_all_cores(lambda item: _saving(predictor, own, item[0], predictor.recording.replay(
-        predictor.cache, keep_local=item[1].numbers)), found)
+    return [_saving(predictor, own, name, replay) for (name, _), replay in zip(
+        found, predictor.replays([Job(predictor.cache, keep_local=tuple(named.numbers))
+                                  for _, named in found]))]
 
 
 def other_caches(predictor: Predictor, own: Replay) -> list[Saving]:
@@ -88,6 +89,9 @@ def caveats(predictor: Predictor, caches: Sequence[Cache]) -> Iterator[str]:
     if predictor.overlap > 1:
         yield (f"{predictor.overlap:.1f} threads were active at once. Another cache changes how "
                "they interleave and wait for each other, so a run time may be off by its `doubt`.")
+    if switches := ", ".join(predictor.unmodelled()):
+        yield (f"The run had {switches}, which a replay has no model of. These are predictions "
+               "for the default; `legoprof sweep --set` boots the rest.")
     if any(cache.sets % CLASSES for cache in caches):
         yield (f"A replay is exact where the sets are a multiple of {CLASSES}. For other sizes it "
                "may count too few misses.")

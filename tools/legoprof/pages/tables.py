@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from legoprof.errors import UsageError
 from legoprof.logs.model import COUNT, PERCENT, Boot, Problem, Row, Table
-from legoprof.pages import culprits, recording
+from legoprof.pages import culprits, recording, study
 from legoprof.pages.predict import Predictor
 
 NAMES = ("pcache_objects", "pcache_lines")
@@ -35,7 +35,7 @@ def _by_phase(predictor: Predictor) -> Iterator[Table]:
 
 
 def _add(boot: Boot) -> None:
-    predictor, node = Predictor(boot), boot.node()
+    predictor, node = Predictor.of(boot), boot.node()
     found = predictor.recording
     for name, title, listed in ((NAMES[0], "misses by the data that they fall on", found.objects),
                                 (NAMES[1], "misses by the code that makes them", found.sites)):
@@ -44,7 +44,7 @@ def _add(boot: Boot) -> None:
         node.printings[name] = [table]
     counts = boot.table("pcache")
     if predictor.cache.policy in found.policies:
-        cold, capacity, conflict = found.replay(predictor.cache, classify=True).causes
+        cold, capacity, conflict = study.own_replay(predictor).causes
         # A replay of threads differs by a little, which these two share.
         later = max(sum(found.kinds[:recording.FAULTS]) - cold, 0)
         conflict = round(later * conflict / max(capacity + conflict, 1))

@@ -13,24 +13,29 @@ _PARAMETERS = ("pcache", "ways", "policy", "link_delay", "prefetch", "threads")
 _MOST_LINES = 12
 
 
-def _label(point: Point, names: Sequence[str], unit: str) -> str:
+def _label(point: Point, first: Point, names: Sequence[str], unit: str) -> str:
+    """Of several switches, only those that differ from the first point's."""
     def text(name: str) -> str:
         value = point[name]
         if value is None or isinstance(value, str):
-            return str(value)
+            return f"{name}={value}" if "." in name else str(value)
         return (size_text(value) if name == "pcache" else f"+{words.quantity(value, unit)}"
                 if name == "link_delay" else f"{name} {value}")
-    return ", ".join(map(text, names))
+    switches = [name for name in names if "." in name or name == "prefetch"]
+    return ", ".join(text(name) for name in names if name not in switches or len(switches) == 1
+                     or point[name] != first[name]) or "first values"
 
 
 def _against(points: Sequence[Point], across: str, varied: Sequence[str], unit: str) -> page.Html:
     lines: defaultdict[str, list[Point]] = defaultdict(list)
     for point in points:
-        lines[_label(point, [name for name in varied if name != across], unit)].append(point)
+        lines[_label(point, points[0], [name for name in varied if name != across],
+                     unit)].append(point)
     axes, x = figures.plot(), "local" if across == "pcache" else across
     is_booted = "predicted_slowdown" in points[0]
     for (label, own), colour in zip([*lines.items()][:_MOST_LINES], cycle(figures.COLOURS)):
-        for metric, style in ((("slowdown", "o"), ("predicted_slowdown", "-")) if is_booted
+        for metric, style in ((("slowdown", "o" if own[0].get("predicted_slowdown") else "o:"),
+                               ("predicted_slowdown", "-")) if is_booted
                               else (("slowdown", ".-"),)):
             pairs = sorted((float(each[x] or 0), float(each[metric] or 0)) for each in own
                            if each[metric])
@@ -46,14 +51,16 @@ def _against(points: Sequence[Point], across: str, varied: Sequence[str], unit: 
     if len(lines) > 1:
         figures.legend(axes)
     cut = f" The first {_MOST_LINES} of {len(lines)}." * (len(lines) > _MOST_LINES)
-    return figures.finish(axes, ("Dots are boots, and lines are predictions." if is_booted else
-                                 "Predicted from one recording.") + cut)
+    return figures.finish(axes, ("Dots are boots, and solid lines are predictions." if is_booted
+                                 else "Predicted from one recording.") + cut)
 
 
 def slowdowns(points: Sequence[Point], unit: str) -> Iterator[page.Html]:
-    varied = [name for name in _PARAMETERS if len({each.get(name) for each in points}) > 1]
+    switches = [name for name in points[0] if "." in name]
+    varied = [name for name in (*_PARAMETERS, *switches)
+              if len({each.get(name) for each in points}) > 1]
     for across in varied:
-        if across != "policy":
+        if across not in ("policy", *switches) and not (across == "prefetch" and switches):
             yield _against(points, across, varied, unit)
 
 

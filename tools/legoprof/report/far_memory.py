@@ -59,8 +59,8 @@ class Answer:
                f"{size_text(predictor.footprint)}, the job ran "
                f"{predictor.run / predictor.all_local:.2f} times as long as with all memory local.")
         if predictor.overlap > _MANY_THREADS:
-            yield ("Threads wait for each other's misses, so the slowdowns here can be too low by "
-                   "half or more. `legoprof sweep` boots them.")
+            yield ("Where threads wait for a lock that is held across a miss, the slowdowns here "
+                   "are too low. `legoprof sweep` boots them.")
         yield (f"Of its {self.own.misses:,} misses, {cold:,} were first touches, {capacity:,} were "
                f"for want of room, and {conflict:,} were conflicts or the policy's doing.")
         if knee := study.knee(self.curve):

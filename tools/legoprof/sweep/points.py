@@ -12,11 +12,11 @@ from legoprof.pages.predict import Predictor
 from legoprof.pages.recording import Cache
 from legoprof.report.far_memory import Point
 from legoprof.sweep.boots import Boots
+from legoprof.sweep.variants import Variant
 
 THREADS = "{threads}"
 _SHARES = (10, 25, 50, 75, 100)  # with no list at all
 _ROOMY_WAYS = 16
-_CROWDED = 0.4  # of the footprint
 _RECORDING = ("--prefetch", 0, "--record-pages")
 
 
@@ -36,9 +36,9 @@ class Job:
                 *(word.replace(THREADS, str(threads)) for word in self.program)]
 
 
-def _options(cache: Cache, link_delay: int, prefetch: int | None) -> list[object]:
+def _options(cache: Cache, link_delay: int) -> list[object]:
     return ["--pcache", cache.size, "--pcache-ways", cache.ways, "--pcache-policy", cache.policy,
-            "--link-delay", link_delay, *["--prefetch", prefetch] * (prefetch is not None)]
+            "--link-delay", link_delay]
 
 
 def _results(folder: Path) -> dict[str, float]:
@@ -46,39 +46,29 @@ def _results(folder: Path) -> dict[str, float]:
     return {**boot.table("pcache").column("nr"), "run": boot.value("summary", "run", "time")}
 
 
-def _predictor(boots: Boots, job: Job, threads: int | None, words: Sequence[str]) -> Predictor:
-    """Threads slow each other's misses down, which only a recording with many misses can show."""
-    first = Predictor(read_run(str(boots.place(words))))
-    size = first.sized(_CROWDED * first.footprint, first.cache.ways)
-    again = job.words(threads, *_RECORDING, "--pcache", size, simulated=True)
-    if first.overlap == 1 or job.is_timed or boots.run([again], "recording")[0]:
-        return first
-    second = Predictor(read_run(str(boots.place(again))))
-    second.fit_to(first)
-    return second
-
-
-def _rows(boots: Boots, job: Job, grid: Grid, prefetches: Sequence[int | None],
+def _rows(boots: Boots, job: Job, grid: Grid, variants: Sequence[Variant],
           threads: int | None, predictor: Predictor) -> Iterator[Point]:
-    caches = grid.caches(predictor, len(prefetches))
-    settings = [*product(prefetches, grid.link_delays or [predictor.link_delay], caches)]
+    caches = grid.caches(predictor, len(variants))
+    settings = [*product(variants, grid.link_delays or [predictor.link_delay], caches)]
     roomy = Cache(min(predictor.sized(2 * predictor.footprint, _ROOMY_WAYS) * 2, 2 << 30),
                   _ROOMY_WAYS, "fifo")
-    commands = [job.words(threads, *_options(cache, delay, prefetch))
-                for prefetch, delay, cache in ((0, predictor.link_delay, roomy), *settings)]
+    commands = [job.words(threads, *_options(roomy, predictor.link_delay), "--prefetch", 0),
+                *(job.words(threads, *_options(cache, delay), *variant.options())
+                  for variant, delay, cache in settings)]
     no_base, *failures = boots.run(commands, f"{threads} threads" if threads else "booting")
     all_local = None if no_base else _results(boots.place(commands[0]))["run"]
     known = [cache for cache in caches if cache.policy in predictor.recording.policies]
-    predicted = {} if job.is_timed else {
+    predicted = {} if job.is_timed or predictor.cache.policy not in predictor.recording.policies \
+        or any(predictor.unmodelled()) else {
         (each.cache, each.link_delay): each
         for each in predictor.predict(known, grid.link_delays or [predictor.link_delay])}
-    for (prefetch, delay, cache), words, failure in zip(settings, commands[1:], failures):
+    for (variant, delay, cache), words, failure in zip(settings, commands[1:], failures):
         found = {} if failure else _results(boots.place(words))
         run = found.get("run")
-        guess = None if prefetch else predicted.get((cache, delay))
+        guess = predicted.get((cache, delay)) if variant.is_as(predictor.boot) else None
         yield {"pcache": cache.size, "local": round(100 * cache.size / predictor.footprint, 1),
                "ways": cache.ways, "policy": cache.policy, "link_delay": delay,
-               "prefetch": prefetch, "threads": threads,
+               "prefetch": variant.prefetch, "threads": threads, **variant.parameters,
                "misses": found.get("misses"), "write_backs": found.get("write_backs"), "run": run,
                "slowdown": round(run / all_local, 3) if run and all_local else None,
                "predicted_misses": guess.replay.misses if guess else None,
@@ -88,10 +78,10 @@ def _rows(boots: Boots, job: Job, grid: Grid, prefetches: Sequence[int | None],
                "error": failure or (no_base and f"with all memory local: {no_base}")}
 
 
-def boot_all(boots: Boots, job: Job, grid: Grid, prefetches: Sequence[int],
+def boot_all(boots: Boots, job: Job, grid: Grid, variants: Sequence[Variant],
              thread_counts: Sequence[int]) -> tuple[list[Point], Predictor]:
     """Also gives the last recording's predictor."""
-    if not (any(vars(grid).values()) or prefetches or thread_counts):
+    if not (any(vars(grid).values()) or len(variants) > 1 or thread_counts):
         grid = replace(grid, shares=[*_SHARES])
     counts: Sequence[int | None] = [*thread_counts] or [None]
     recordings = [job.words(threads, *_RECORDING, simulated=True) for threads in counts]
@@ -100,8 +90,8 @@ def boot_all(boots: Boots, job: Job, grid: Grid, prefetches: Sequence[int],
     failures = boots.run(recordings, "recording")
     for threads, words, failure in zip(counts, recordings, failures):
         if not failure:
-            predictor = _predictor(boots, job, threads, words)
-            points += _rows(boots, job, grid, [*prefetches] or [None], threads, predictor)
+            predictor = Predictor(read_run(str(boots.place(words))))
+            points += _rows(boots, job, grid, variants, threads, predictor)
     if not predictor:
         raise RunError(str(failures[0]))
     for threads, failure in zip(counts, failures):

@@ -19,7 +19,7 @@ def render(boot: Boot, node: NodeLog, tables: dict[str, Table]) -> Iterator[page
         page.tag("div", page.tag("h3", sections.sentence(table.title.partition(": ")[2])),
                  sections.numbers(node, shortened(table, _ROWS)))
         for table in (tables.pop(name) for name in (*NAMES, *PHASE_NAMES) if name in tables))
-    predictor = Predictor(boot)
+    predictor = Predictor.of(boot)
     if predictor.cache.policy not in predictor.recording.policies:
         yield page.Section("What misses", [rankings])
         return
