@@ -37,6 +37,8 @@ struct rpc_call {
 };
 
 int rpc_begin(struct rpc_call *call, int node, u64 deadline);
+/* Whether callers are queueing for its slots. */
+bool rpc_is_congested(int node);
 /* For a caller that holds a slot already: waiting for another could deadlock. */
 bool rpc_try_begin(struct rpc_call *call, int node);
 void rpc_submit(struct rpc_call *call, u16 opcode, u32 length);

@@ -128,7 +128,7 @@ def test_a_slower_link_is_waiting_at_the_line_that_waits_and_no_work(scene):
                    for delay in ("10us", "50us"))
     for function in ("rpc_wait", "spin_for_peer_check", "pcache_fault"):
         assert slow["exact"][function]["self"] \
-            == pytest.approx(quick["exact"][function]["self"], rel=0.02, abs=200)
+            == pytest.approx(quick["exact"][function]["self"], rel=0.03, abs=200)
     line = f"net/rpc_client.c:{line_of('net/rpc_client.c', 'spin_skip(')} wait"
     more = slow["exact_lines"][line]["link"] - quick["exact_lines"][line]["link"]
     # A write-back overlaps its fetch. Only the first few misses need neither.

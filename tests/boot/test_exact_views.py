@@ -98,11 +98,11 @@ def test_graph_follows_a_miss_into_the_memory_node(boot):
     spans = [(row[3], row[5], float(row[1]), float(row[2])) for row in rows if row[2]]
     names = [f"{node} {name}" for node, name, *_ in spans]
     order = [names.index(name) for name in (
-        "processor pcache_fault() {", "link [request on the link, 4128 bytes]",
-        "memory1 store_write_page() {", "memory1 store_read_page() {",
-        "link [reply on the link, 4096 bytes]", "processor [waits]")]
+        "processor pcache_fault() {", "link [request on the link, 32 bytes]",
+        "memory1 store_read_page() {", "link [reply on the link, 4096 bytes]",
+        "processor victim_put() {", "processor [waits]")]
     assert order == sorted(order)
-    _, _, sent, reply = spans[order[4]]
+    _, _, sent, reply = spans[order[3]]
     assert sent + reply == pytest.approx(sum(spans[order[5]][2:]), abs=0.2)
     median = tables(run)["points"]["pcache_handle_fault"]["p50"]
     assert spans[0][3] == pytest.approx(median, rel=0.07)

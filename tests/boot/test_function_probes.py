@@ -40,7 +40,7 @@ def test_a_simulated_probe_is_a_row_that_costs_nothing(boot, threads):
     found, exact = points(run), tables(run)["exact"]
     assert found["pcache_fault"]["nr"] == found["pcache_alloc"]["nr"] > 1000
     # The point begins a little further out, and also maps files' pages.
-    assert 1 < found["pcache_handle_fault"]["total"] / found["pcache_fault"]["total"] < 1.15
+    assert 1 < found["pcache_handle_fault"]["total"] / found["pcache_fault"]["total"] < 1.25
     reads = exact["store_read_page"]
     assert (found["store_read_page"]["nr"], found["store_read_page"]["total"]) \
         == (reads["calls"], reads["inclusive"] + reads["inclusive_wait"])

@@ -42,14 +42,15 @@ def test_a_crowd_gets_through_a_tiny_pcache(boot, program):
 
 @pytest.mark.parametrize("cpus", [1, 4])
 def test_a_miss_that_writes_back_pays_each_delay_once(boot, default_image, cpus):
-    delays = (0, 1000, 3000, 3200, 20000)
+    delays = (1000, 2000, 3000, 3200, 20000)
     run = boot(*COUNTED, "--cpus", cpus, "--pcache", "256K",
                "--file", default_image.parent / "usr/random",
                *harness.commands(*(line for delay in delays for line in (
                    f"echo link delay {delay} > /prof/kpctl", "run random 1M 1500",
                    "cat /prof/summary"))))
     means = [int(mean) for mean in re.findall(r"remote_miss_avg +(\d+)", run.log)][:len(delays)]
-    assert [mean - means[0] for mean in means] == pytest.approx(delays, rel=0.03, abs=250)
+    # The first hides the start of the write-back, which outlasts a fetch with no delay.
+    assert [mean - means[0] + delays[0] for mean in means] == pytest.approx(delays, rel=0.03)
 
 
 def test_threads_on_one_cpu_wait_out_their_delays_together(boot, program):

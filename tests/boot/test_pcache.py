@@ -90,7 +90,7 @@ def test_counters_points_and_the_memory_node_agree(scan):
     assert counts["write_backs"] == points["pcache_flush"]
     assert counts["write_backs"] + counts["preloaded"] == points["memory_write_page"]
     assert points["rpc_handler"] == points["memory_read_page"] + points["memory_write_page"]
-    assert points["pcache_rpc"] == points["rpc_handler"]
+    assert points["pcache_rpc"] + counts["write_backs"] == points["rpc_handler"]
     assert logs.value("summary", "misses", "nr") == counts["misses"]
 
 

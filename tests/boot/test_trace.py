@@ -154,8 +154,8 @@ def test_the_parts_add_up_to_what_the_profile_point_measured(planted, legoprof):
     point = read_run(planted.out).table("points").rows["pcache_handle_fault"].values
     parts = misses["mean"]["parts"]
     assert misses["remote"] + misses["local"] == point["nr"]
-    assert misses["remote"] * sum(parts.values()) == pytest.approx(
-        point["total"] - misses["local_total"], rel=0.05)
+    assert misses["remote"] * sum(parts.values()) + misses["local_total"] == pytest.approx(
+        point["total"], rel=0.05)
     assert all(time > 0 for part, time in parts.items() if part != "remote")
 
 

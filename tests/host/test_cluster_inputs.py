@@ -200,7 +200,7 @@ def test_without_kvm_auto_is_tcg_and_kvm_is_an_error(monkeypatch):
 def test_sizes():
     assert [parse_size("-", text) for text in ("7", "64k", "8M", "1GiB")] == [
         7, 64 << 10, 8 << 20, 1 << 30]
-    assert [region_size(nodes) // MIB for nodes in (1, 2, 3, 4, 8)] == [8, 16, 16, 32, 64]
+    assert [region_size(nodes, 12 * MIB) // MIB for nodes in (1, 2, 3, 8)] == [32, 32, 64, 64]
 
 
 def test_ctl_keeps_each_argument_one_word():

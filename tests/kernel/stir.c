@@ -36,6 +36,7 @@ static const struct {
 	{ IS_ENABLED(CONFIG_PROFILING_LOCKS), KPCTL("lockstat on|on|contention|off|reset") },
 	{ IS_ENABLED(CONFIG_PROFILING_TRACE), KPCTL("trace all|lock|rpc|switch,tlb on|off") },
 	{ IS_ENABLED(CONFIG_PROFILING_TRACE), KPCTL("trace mode stream|flight") },
+	{ IS_ENABLED(CONFIG_PROFILING), KPCTL("workers on|on|off|reset") },
 	{ IS_ENABLED(CONFIG_PROFILING_SYSCALLS), KPCTL("syscalls on|on|off|reset") },
 	{ IS_ENABLED(CONFIG_COMP_PROCESSOR), KPCTL("pcache|summary on|on|off|reset") },
 	{ IS_ENABLED(CONFIG_PROFILING_POINTS), KPCTL("points on|on|off|reset") },

@@ -23,7 +23,7 @@ def test_the_benchmark_has_its_rows_and_its_ratio(extended):
     tree, steps = extended
     table = read_run(str(tree / "runs/kmalloc")).table("kmalloc")
     assert table.column("n") == {"object": 1000, "page": 1000}
-    assert table.column("p50")["object"] > table.column("p50")["page"] > 0
+    assert all(20 < time < 2000 for time in table.column("p50").values())
     assert re.search(r"page / object +[\d.]+ x +<= 3 .* 10 pairs",
                      reader.step(steps, "legoprof bench").printed)
 

@@ -93,7 +93,7 @@ static inline void connect_ends(u32 mtu, u32 first_psn, u64 seed)
 			.ticks_per_ms = TICKS_PER_MS,
 			.peer_timeout_ms = PEER_TIMEOUT_MS,
 			.regions = { { end->memory, REGION_ADDRESS, REGION_SIZE, REGION_KEY,
-				       ROCE_MAY_READ | ROCE_MAY_WRITE } },
+				       ROCE_MAY_READ | ROCE_MAY_WRITE, NULL } },
 		};
 		roce_start(&end->qp, first_psn, first_psn);
 	}

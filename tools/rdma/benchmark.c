@@ -59,8 +59,8 @@ static u64 call_once(struct caller *caller, u32 sequence)
 	if (all->opcode == RPC_ECHO) {
 		*echo = (struct echo_message){ all->reply, sequence };
 	} else {
-		*page = (struct space_message){ SPACE, sequence % SPACE_PAGES * RPC_PAGE_SIZE, 0,
-						0 };
+		*page = (struct space_message){ SPACE, sequence % SPACE_PAGES * RPC_PAGE_SIZE,
+						.line = 0 };
 		memcpy(page + 1, contents, all->send - sizeof(*page));
 	}
 	start = now_ns();
