@@ -169,8 +169,9 @@ static int init_points(struct output *out)
 	}
 	return 0;
 }
-DEFINE_PROFILER(points, .on = true, .recording = true, .init = init_points, .enable = enable_points,
-		.start = open_or_close, .stop = open_or_close, .reset = reset_points);
+DEFINE_PROFILER(points, .fixed_keys = true, .on = true, .recording = true, .init = init_points,
+		.enable = enable_points, .start = open_or_close, .stop = open_or_close,
+		.reset = reset_points);
 
 static int point_verb(struct output *out, int argc, const char **argv)
 {

@@ -40,7 +40,8 @@ def _prefetch(bench: Bench, machine: RunOptions) -> Iterator[Figure]:
     for name, words in _PATTERNS.items():
         (without, before), (with_it, after) = (_run(bench, options, f"stride 64M {words}")
                                                for options in (machine, ahead))
-        left, misses = (each.value("pcache", "misses", "nr") for each in (with_it, without))
+        left, misses = (max(each.table("pcache_mappings").column("nr").values())
+                        for each in (with_it, without))
         yield Figure(f"misses left with prefetch: {name}", 100 * left / misses, "%", 10,
                      detail=f"{left:.0f} of {misses:.0f}; {after:.0f} / {before:.0f} ns a page")
     traffic = [sum(_run(bench, options, "random 8M")[0].table("pcache").column("nr")[name]

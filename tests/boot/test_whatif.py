@@ -70,6 +70,20 @@ def test_markers_split_the_misses_into_phases(objects):
         == found["pcache"]["misses"]["nr"]
 
 
+@pytest.mark.parametrize("options", [("--cpus", 2), ("--deterministic",)])
+def test_markers_split_the_kernels_own_tables(boot, program, options):
+    logs = read_run(boot("--no-bench", "--pcache", "4M", *options, "--append", "pcache.top=1000",
+                         "--", program("objects", "gcc", "-O1", "-g", "-static"), 0).out)
+    counts = logs.table("pcache_phase_counts").column("nr")
+    assert counts["small: misses_zerofill"] == pytest.approx(300, abs=3)
+    assert "small: evictions" not in counts and counts["large: evictions"] > 500
+    for name, counter in (("functions", "misses"), ("mappings", "misses"), ("sets", "evictions")):
+        rows = logs.table(f"pcache_phase_{name}").column("nr")
+        assert sum(rows.values()) == logs.value("pcache", counter, "nr")
+        assert sum(count for case, count in rows.items() if case.startswith("large: ")) \
+            == counts[f"large: {counter}"]
+
+
 def test_the_page_leads_with_the_answer(objects):
     run = objects(1, "--pcache", "1M", "--record-pages")
     for command in ("report", "whatif"):
@@ -91,7 +105,7 @@ def test_bad_lists_are_refused(objects, words, error):
 @pytest.mark.parametrize("words, misses_within, time_within", [
     (("--", "sh", "-c", "seq 40000 | sort -r > sorted"), 0.1, 0.1),
     (("--", "random", "4M", "10000"), 0.01, 0.03),
-    (("--threads", 4, "--", "hashtable", "{threads}", "20000"), 0.1, 0.25)])
+    (("--threads", 4, "--", "hashtable", "{threads}", "20000"), 0.1, 0.1)])
 def test_predictions_match_boots(build_image, tmp_path, words, misses_within, time_within):
     *lists, split = words[:words.index("--") + 1]
     found = rows(legoprof(

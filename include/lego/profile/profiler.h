@@ -16,9 +16,10 @@
 /* Every field is optional. The callbacks other than init run under profile_control_mutex. */
 struct profiler {
 	const char *name;
-	bool on;	/* the switch; its first value holds from boot */
-	bool no_switch; /* a service of the profilers, which `NAME|all on|off|reset` passes over */
-	bool one_node;	/* only the processor has data, so its switches are not passed on */
+	bool on;	 /* the switch; its first value holds from boot */
+	bool no_switch;	 /* a service of the profilers, which `NAME|all on|off|reset` passes over */
+	bool one_node;	 /* only the processor has data, so its switches are not passed on */
+	bool fixed_keys; /* its maps' keys do not move with the kernel's code */
 
 	/* A per-CPU variable for a reset to zero; set both with PROFILER_COUNTS(). */
 	void *counts;

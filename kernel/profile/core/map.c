@@ -56,6 +56,9 @@ void *profile_map_probe(struct profile_map *map, int cpu, u64 key)
 void profile_map_probe_simulated(struct pt_regs *caller, u64 map, u64 cpu, u64 key, u64 found)
 {
 	*(void **)found = profile_map_probe((struct profile_map *)map, cpu, key);
+	/* Or an alarm that is still set would come at a place that depends on the link order. */
+	if (IS_ENABLED(CONFIG_SIMULATION) && !((struct profile_map *)map)->profiler->fixed_keys)
+		sim_forget_host();
 }
 #endif
 

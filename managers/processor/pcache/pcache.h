@@ -28,6 +28,11 @@ struct pcache_space {
 	u64 number;		  /* on the memory nodes */
 	u64 nr_pages, peak_pages; /* its own, wherever they are; atomic */
 	u64 nr_touched;		  /* its part of the footprint; atomic */
+	/* Hints, which any CPU writes: */
+	struct prefetch_record {
+		int credit;    /* prefetched pages that were used, less those that were not */
+		int shortfall; /* makes batches smaller after a waste: large ones evict each other */
+	} prefetch;
 	struct pcache_space *next;
 };
 

@@ -113,9 +113,9 @@ static void pcache_reset(void)
 	pcache_phases_reset();
 	summary_profile_reset();
 }
-DEFINE_PROFILER(pcache, .on = true, .one_node = true, PROFILER_COUNTS(profile_pcache_totals),
-		.start = pcache_start, .stop = pcache_stop, .reset = pcache_reset,
-		.marker = pcache_phase_begin);
+DEFINE_PROFILER(pcache, .fixed_keys = true, .on = true, .one_node = true,
+		PROFILER_COUNTS(profile_pcache_totals), .start = pcache_start, .stop = pcache_stop,
+		.reset = pcache_reset, .marker = pcache_phase_begin);
 
 void pcache_profile_totals(struct pcache_totals *sum)
 {

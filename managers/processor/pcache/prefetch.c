@@ -39,10 +39,7 @@ static struct batch batches[NR_BATCHES];
 static const struct pcache_prefetcher *prefetcher;
 static char name[PARAM_TEXT_MAX] = "stride";
 
-/* Hints, which any CPU writes. The credit is the pages that were used, less those that were not. */
-static u64 nr_misses, nr_held_back;
-static int credit;
-static int reach; /* the most pages in a batch, times USES_FOR_A_PAGE. Too many evict each other */
+static u64 nr_misses, nr_held_back; /* hints, which any CPU writes */
 
 DEFINE_PARAM_OF(pcache_prefetcher, "pcache.prefetcher",
 		"what predicts the pages to prefetch, from the next program on", .text = name);
@@ -58,8 +55,6 @@ int prefetch_open(struct output *out)
 {
 	char names[128] = "";
 
-	credit = MOST_DEBT;
-	reach = pcache.prefetch * USES_FOR_A_PAGE;
 	for_each_registered(pcache_prefetcher, prefetcher) {
 		if (!strcmp(prefetcher->name, name))
 			return 0;
@@ -70,9 +65,11 @@ int prefetch_open(struct output *out)
 
 void prefetch_judge(struct pcache_line *line, bool used)
 {
-	WRITE_ONCE(credit, clamp(READ_ONCE(credit) + (used ? 1 : -1), -MOST_DEBT, MOST_CREDIT));
-	WRITE_ONCE(reach, clamp(READ_ONCE(reach) + (used ? 1 : -USES_FOR_A_WASTE), 1,
-				(int)pcache.prefetch * USES_FOR_A_PAGE + 1));
+	struct prefetch_record *record = &line->space->prefetch;
+
+	record->credit = clamp(record->credit + (used ? 1 : -1), -2 * MOST_DEBT, MOST_CREDIT);
+	record->shortfall = clamp(record->shortfall + (used ? -1 : USES_FOR_A_WASTE), 0,
+				  ((int)pcache.prefetch - 1) * USES_FOR_A_PAGE);
 	pcache_profile_add(used ? PCACHE_PREFETCH_USED : PCACHE_PREFETCH_WASTED, line->uncounted);
 	line->unproven = 0;
 	line->uncounted = false;
@@ -196,13 +193,15 @@ static void fill_batch(struct batch *batch, const struct pcache_miss *miss, cons
 static void ask_ahead(const struct pcache_miss *miss)
 {
 	long pages[PCACHE_MAX_PREFETCH];
-	int room = min(DIV_ROUND_UP(READ_ONCE(reach), USES_FOR_A_PAGE), (int)pcache.prefetch);
+	int room = pcache.prefetch -
+		   clamp(READ_ONCE(miss->space->prefetch.shortfall) / USES_FOR_A_PAGE, 0,
+			 (int)pcache.prefetch - 1);
 	int count = prefetcher->predict(miss->history, miss->address / PAGE_SIZE, pages, room);
 	struct batch *batch = batches;
 
 	if (count <= 0)
 		return;
-	if (READ_ONCE(credit) < 0 && ++nr_held_back % TRIES_IN_DEBT)
+	if (READ_ONCE(miss->space->prefetch.credit) < -MOST_DEBT && ++nr_held_back % TRIES_IN_DEBT)
 		batch += NR_BATCHES;
 	while (batch < batches + NR_BATCHES && !take(batch, FREE))
 		batch++;

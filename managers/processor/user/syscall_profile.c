@@ -19,7 +19,8 @@ struct syscall_row {
 };
 
 static DEFINE_PER_CPU(struct syscall_counts[NR_SYSCALLS], profile_syscalls);
-DEFINE_PROFILER(syscalls, .on = true, .one_node = true, PROFILER_COUNTS(profile_syscalls));
+DEFINE_PROFILER(syscalls, .fixed_keys = true, .on = true, .one_node = true,
+		PROFILER_COUNTS(profile_syscalls));
 DEFINE_PROCESS_MAP(syscalls, syscall_processes, "process_syscalls",
 		   "system calls that have returned, by process", syscall_name);
 
