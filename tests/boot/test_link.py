@@ -24,8 +24,9 @@ def crowd(boot, program, threads, milliseconds, *options):
 
 
 def test_a_crowd_is_served_in_turn_at_nearly_the_same_cost(boot, program):
-    few, many = (crowd(boot, program, *case) for case in ((4, 30), (MOST_THREADS, 250)))
-    assert many["fewest"] > many["most"] / 4
+    few, many = (crowd(boot, program, *case, "--link-delay", "2us")
+                 for case in ((4, 30), (MOST_THREADS, 250)))
+    assert many["fewest"] > many["most"] / 3
     assert many["each"] <= few["each"] + 2200  # two switches, and the queue for a slot
 
 

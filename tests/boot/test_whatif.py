@@ -71,12 +71,16 @@ def test_markers_split_the_misses_into_phases(objects):
 
 
 @pytest.mark.parametrize("options", [("--cpus", 2), ("--deterministic",)])
-def test_markers_split_the_kernels_own_tables(boot, program, options):
-    logs = read_run(boot("--no-bench", "--pcache", "4M", *options, "--append", "pcache.top=1000",
-                         "--", program("objects", "gcc", "-O1", "-g", "-static"), 0).out)
+def test_markers_split_the_kernels_own_tables(boot, default_image, options):
+    scan = default_image.parent / "usr/scan"
+    logs = read_run(boot(
+        "--no-bench", "--pcache", "4M", *options, "--append", "pcache.top=1000", "--", "sh", "-c",
+        f"echo small > /prof/kpoprofile; {scan} 1M 1; echo large > /prof/kpoprofile; {scan} 8M 1; "
+        f"echo small > /prof/kpoprofile; {scan} 2M 1").out)
     counts = logs.table("pcache_phase_counts").column("nr")
-    assert counts["small: misses_zerofill"] == pytest.approx(300, abs=3)
-    assert "small: evictions" not in counts and counts["large: evictions"] > 500
+    filled = {case.partition("@")[0]: count
+              for case, count in logs.table("pcache_phase_functions").column("nr").items()}
+    assert [filled["small: fill_pages"], filled["large: fill_pages"]] == [256 + 512, 2048]
     for name, counter in (("functions", "misses"), ("mappings", "misses"), ("sets", "evictions")):
         rows = logs.table(f"pcache_phase_{name}").column("nr")
         assert sum(rows.values()) == logs.value("pcache", counter, "nr")

@@ -48,6 +48,7 @@ bool write_back_now(struct eviction *eviction, void *data)
 	struct transfer page = eviction_transfer(eviction, data);
 	u64 began = profile_point_now(pcache_flush);
 
+	pcache_profile_count(PCACHE_WRITE_BACKS);
 	if (!backing_write_now(&page))
 		return false;
 	profile_point_since(pcache_flush, began);
@@ -64,6 +65,7 @@ u64 write_back_start(struct backing_call *call, struct transfer *page, const str
 		backing_exchange(call, fetch, page);
 	else
 		backing_write(call, page, in_background);
+	pcache_profile_count(PCACHE_WRITE_BACKS);
 	if (!in_background)
 		return began;
 	profile_point_since(pcache_flush, began);

@@ -65,7 +65,6 @@ static inline struct transfer eviction_transfer(const struct eviction *eviction,
 static inline void eviction_note_written(struct eviction *eviction, const struct transfer *page)
 {
 	eviction->old = (eviction->old & ~(PTE_REMOTE | PTE_DIRTY)) | page->remote;
-	pcache_profile_count(PCACHE_WRITE_BACKS);
 }
 
 bool write_back_now(struct eviction *eviction, void *data);

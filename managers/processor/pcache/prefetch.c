@@ -9,7 +9,7 @@
 
 /* Each keeps a slot of a link until it is mapped. With the write-backs', that must leave some free. */
 #define NR_BATCHES 12
-#define LIFETIME 64 /* in misses: nobody wants it by then, and its lines are needed */
+#define LIFETIME 64 /* nobody wants it by then, and its lines are needed */
 #define MOST_CREDIT 256
 #define USES_FOR_A_PAGE 16
 #define USES_FOR_A_WASTE 4
@@ -39,7 +39,8 @@ static struct batch batches[NR_BATCHES];
 static const struct pcache_prefetcher *prefetcher;
 static char name[PARAM_TEXT_MAX] = "stride";
 
-static u64 nr_misses, nr_held_back; /* hints, which any CPU writes */
+/* Hints, which any CPU writes. The time is in misses and batches. */
+static u64 now, nr_held_back;
 
 DEFINE_PARAM_OF(pcache_prefetcher, "pcache.prefetcher",
 		"what predicts the pages to prefetch, from the next program on", .text = name);
@@ -90,6 +91,14 @@ static bool take(struct batch *batch, int state)
 	return READ_ONCE(batch->state) == state &&
 	       __atomic_compare_exchange_n(&batch->state, &state, OWNED, false, __ATOMIC_ACQUIRE,
 					   __ATOMIC_RELAXED);
+}
+
+static bool has_come(struct batch *batch)
+{
+	for (int i = 0; i < batch->nr_calls; i++)
+		if (!rpc_is_answered(&batch->calls[i].rpc))
+			return false;
+	return true;
 }
 
 /* After a failure its pages stay in transit. */
@@ -190,6 +199,27 @@ static void fill_batch(struct batch *batch, const struct pcache_miss *miss, cons
 				add_page(batch, pages[i] * PAGE_SIZE, entries[i]);
 }
 
+/* A free one; or else the oldest, if its pages have come, once they are mapped. NULL if not. */
+static struct batch *take_batch(void)
+{
+	struct batch *oldest = NULL;
+
+	for (struct batch *batch = batches; batch < batches + NR_BATCHES; batch++) {
+		if (take(batch, FREE))
+			return batch;
+		if (READ_ONCE(batch->state) == ON_ITS_WAY &&
+		    (!oldest || batch->sent_at < oldest->sent_at))
+			oldest = batch;
+	}
+	if (!oldest || !take(oldest, ON_ITS_WAY))
+		return NULL;
+	if (has_come(oldest))
+		map_batch(oldest);
+	else
+		__atomic_store_n(&oldest->state, ON_ITS_WAY, __ATOMIC_RELEASE);
+	return take(oldest, FREE) ? oldest : NULL;
+}
+
 static void ask_ahead(const struct pcache_miss *miss)
 {
 	long pages[PCACHE_MAX_PREFETCH];
@@ -197,21 +227,19 @@ static void ask_ahead(const struct pcache_miss *miss)
 		   clamp(READ_ONCE(miss->space->prefetch.shortfall) / USES_FOR_A_PAGE, 0,
 			 (int)pcache.prefetch - 1);
 	int count = prefetcher->predict(miss->history, miss->address / PAGE_SIZE, pages, room);
-	struct batch *batch = batches;
+	bool is_in_debt = READ_ONCE(miss->space->prefetch.credit) < -MOST_DEBT;
+	struct batch *batch;
 
 	if (count <= 0)
 		return;
-	if (READ_ONCE(miss->space->prefetch.credit) < -MOST_DEBT && ++nr_held_back % TRIES_IN_DEBT)
-		batch += NR_BATCHES;
-	while (batch < batches + NR_BATCHES && !take(batch, FREE))
-		batch++;
-	if (batch == batches + NR_BATCHES) {
+	batch = is_in_debt && ++nr_held_back % TRIES_IN_DEBT ? NULL : take_batch();
+	if (!batch) {
 		pcache_profile_add(PCACHE_PREFETCH_HELD_BACK, count);
 		return;
 	}
 	WRITE_ONCE(batch->space, miss->space);
 	batch->protection = miss->protection;
-	batch->sent_at = READ_ONCE(nr_misses);
+	batch->sent_at = ++now;
 	batch->nr_pages = batch->nr_calls = 0;
 	fill_batch(batch, miss, pages, min(count, room));
 	send(batch);
@@ -220,8 +248,9 @@ static void ask_ahead(const struct pcache_miss *miss)
 
 bool prefetch_after_miss(const struct pcache_miss *miss)
 {
-	u64 began = trace_clock(pcache_prefetch), now = ++nr_misses;
+	u64 began = trace_clock(pcache_prefetch);
 
+	now++;
 	for (struct batch *batch = batches; batch < batches + NR_BATCHES; batch++)
 		if (now - batch->sent_at > LIFETIME && take(batch, ON_ITS_WAY))
 			map_batch(batch);
@@ -237,9 +266,7 @@ bool prefetch_arrive(const struct pcache_miss *miss, pte_t entry, bool *is_late)
 
 	if (!take(batch, ON_ITS_WAY))
 		return false;
-	*is_late = false;
-	for (int i = 0; i < batch->nr_calls; i++)
-		*is_late |= !rpc_is_answered(&batch->calls[i].rpc);
+	*is_late = !has_come(batch);
 	ask_ahead(miss);
 	victims_work();
 	map_batch(batch);
