@@ -74,10 +74,10 @@ def test_shootdowns_come_in_batches(boot):
 
 
 @pytest.mark.parametrize("words, reads", [
-    ((1,), 4096), ((2,), 2048), ((10,), 410), ((1, 1, 1, "backward"), 4096), ((1, 4), 4096),
-    ((2, 2, 4), 2048)])
+    ((1,), 3840), ((2,), 1920), ((10,), 384), ((1, 1, 1, "backward"), 3840), ((1, 4), 3840),
+    ((1, 1, 4), 3840)])
 def test_prefetch_follows_a_pattern(boot, words, reads):
-    run = boot(*LEGOOS, "--pcache", "4M", "--prefetch", 16, "--", "stride", "16M", *words)
+    run = boot(*LEGOOS, "--pcache", "4M", "--prefetch", 16, "--", "stride", "15M", *words)
     assert buffer_misses(run) < 0.1 * reads
     assert reads * 0.9 < counts(run)["prefetch_used"] <= counts(run)["prefetched"] < reads * 1.25
 

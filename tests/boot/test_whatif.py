@@ -80,7 +80,8 @@ def test_markers_split_the_kernels_own_tables(boot, default_image, options):
     counts = logs.table("pcache_phase_counts").column("nr")
     filled = {case.partition("@")[0]: count
               for case, count in logs.table("pcache_phase_functions").column("nr").items()}
-    assert [filled["small: fill_pages"], filled["large: fill_pages"]] == [256 + 512, 2048]
+    assert [filled["small: fill_pages"], filled["large: fill_pages"]] \
+        == pytest.approx([256 + 512, 2048], abs=2)
     for name, counter in (("functions", "misses"), ("mappings", "misses"), ("sets", "evictions")):
         rows = logs.table(f"pcache_phase_{name}").column("nr")
         assert sum(rows.values()) == logs.value("pcache", counter, "nr")

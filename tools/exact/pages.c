@@ -15,8 +15,10 @@
 
 #define PAGE_SIZE 4096
 #define TRANSLATIONS 256
+#define EPOCH_STEP (1ULL << 36) /* above the number of any page of a program */
 #define TICKS_BETWEEN_TIMES (1 << 19)
 #define PIPE_SIZE (32 << 10)
+#define KINDS_OF_ACCESS 256
 #define LONGEST_ACCESS 64
 #define LONGEST_MARKER 240
 
@@ -34,19 +36,20 @@ static FILE *file, *packed; /* gzip turns the first into the second */
 static pid_t packer;
 static struct table spaces, frames;
 static struct list free_ids;
-static u64 last_id, nr_used, footprint, references, last_time, latest_time, epoch = 1;
+static u64 last_id, nr_used, footprint, references, last_time, latest_time, epoch = EPOCH_STEP;
 
 /* By class: */
 static u32 recent[PAGE_CLASSES][RECENT_PAGES];
-static struct {
+static struct latest {
 	const struct page *page;
 	bool written;
 } latest[PAGE_CLASSES];
 
 static struct translation {
-	u64 number, epoch;
+	u64 tag;
 	struct page *page;
-} translations[TRANSLATIONS];
+	const struct latest *latest; /* of its class */
+} __aligned(32) translations[TRANSLATIONS];
 
 void pages_open(const char *path)
 {
@@ -85,7 +88,9 @@ static void put_record(enum page_record kind, u64 number)
 
 void pages_forget_translations(void)
 {
-	epoch++;
+	epoch += EPOCH_STEP;
+	if (!epoch)
+		memset(translations, 0xff, sizeof(translations));
 }
 
 static void introduce(struct page *page)
@@ -154,14 +159,14 @@ void pages_finish(void)
 
 static noinline void put_reference(struct page *page, bool write, bool by_call)
 {
-	u32 class = page->place % PAGE_CLASSES, at = 0;
+	u32 class = page->place % PAGE_CLASSES, at = RECENT_PAGES;
 
 	note_time();
 	references++;
 	if (!page->id)
 		introduce(page);
-	while (at < RECENT_PAGES && recent[class][at] != page->id)
-		at++;
+	for (u32 i = 0; i < RECENT_PAGES; i++)
+		at = recent[class][i] == page->id ? i : at;
 	if (by_call)
 		put_record(PAGE_READ_BY_CALL + write, page->id);
 	else if (at < RECENT_PAGES)
@@ -181,29 +186,39 @@ static __always_inline void refer(struct page *page, bool write, bool by_call)
 		put_reference(page, write, by_call);
 }
 
-static noinline struct page *translate(u64 address)
+static __always_inline struct translation *translation_of(u64 address)
 {
-	u64 frame = guest_user_frame(guest(u64, now.thread->address + layout.thread_mm), address);
-	struct page *page = frame ? table_get(&frames, frame, 0) : NULL;
-
-	if (page)
-		translations[address / PAGE_SIZE % TRANSLATIONS] =
-			(struct translation){ address / PAGE_SIZE, epoch, page };
-	return page;
+	return &translations[address / PAGE_SIZE % TRANSLATIONS];
 }
 
-static __always_inline void refer_to_address(u64 address, bool write)
+static noinline void refer_to_address(u64 address, bool write)
 {
-	const struct translation *known = &translations[address / PAGE_SIZE % TRANSLATIONS];
-	struct page *page = likely(known->number == address / PAGE_SIZE && known->epoch == epoch) ?
-				    known->page :
-				    translate(address);
+	struct translation *known = translation_of(address);
 
-	if (likely(page))
-		refer(page, write, false);
+	if (known->tag != epoch + address / PAGE_SIZE) {
+		u64 frame = guest_user_frame(guest(u64, now.thread->address + layout.thread_mm),
+					     address);
+		struct page *page = frame ? table_get(&frames, frame, 0) : NULL;
+
+		if (!page)
+			return;
+		*known = (struct translation){ epoch + address / PAGE_SIZE, page,
+					       &latest[page->place % PAGE_CLASSES] };
+	}
+	refer(known->page, write, false);
 }
 
-void on_user_access(unsigned int vcpu, u32 info, u64 address, void *data)
+/* Nearly every access is to a page that came last in its class. */
+static __always_inline const struct latest *as_latest(u64 address)
+{
+	const struct translation *known = translation_of(address);
+
+	return known->tag == epoch + address / PAGE_SIZE && known->latest->page == known->page ?
+		       known->latest :
+		       NULL;
+}
+
+static noinline void note_access(u32 info, u64 address)
 {
 	bool write = qemu_plugin_mem_is_store(info);
 
@@ -214,12 +229,25 @@ void on_user_access(unsigned int vcpu, u32 info, u64 address, void *data)
 		refer_to_address(address + (1 << qemu_plugin_mem_size_shift(info)) - 1, write);
 }
 
+void on_user_access(unsigned int vcpu, u32 info, u64 address, void *data)
+{
+	static u32 loads[KINDS_OF_ACCESS]; /* `info`s that are known to be no store, and 1 */
+	const struct latest *last = as_latest(address);
+	u32 *load = &loads[(info ^ info >> 8 ^ info >> 16) % KINDS_OF_ACCESS];
+
+	if (likely(last && (last->written | (*load == info + 1)) &
+				   (address % PAGE_SIZE <= PAGE_SIZE - LONGEST_ACCESS)))
+		return;
+	if (*load != info + 1 && last && !qemu_plugin_mem_is_store(info))
+		*load = info + 1;
+	note_access(info, address);
+}
+
 void on_user_code(unsigned int vcpu, void *address)
 {
-	if (*now.paused)
-		return;
-	refer_to_address((u64)address, false);
-	if (unlikely(now.thread->allocation.stack))
+	if (unlikely(!as_latest((u64)address)) && !*now.paused)
+		refer_to_address((u64)address, false);
+	if (unlikely(now.thread->allocation.stack) && !*now.paused)
 		objects_check_return(guest_registers());
 }
 

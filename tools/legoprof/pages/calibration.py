@@ -11,7 +11,7 @@ from legoprof.cluster.options import RunOptions
 from legoprof.errors import RunError
 from legoprof.pages import recording
 
-_SCANS = ("scan 1M 1 write", "scan 1M 1 read", "scan 256K 1 cold", "random 1M 2000")
+_SCANS = ("scan 768K 1 write", "scan 768K 1 read", "scan 256K 1 cold")
 
 
 def add_to(run: RunResult, options: RunOptions) -> None:
@@ -21,7 +21,7 @@ def add_to(run: RunResult, options: RunOptions) -> None:
                        "missing; run make")
     with tempfile.TemporaryDirectory() as folder:
         run_cluster(replace(
-            options, out=Path(folder), bench=False, files=[usr / "scan", usr / "random"],
+            options, out=Path(folder), bench=False, files=[usr / "scan"],
             folders=(), environment=(),
             commands=[f"run {words}" for words in _SCANS], program=(), pcache=512 << 10,
             pcache_ways=8, pcache_policy="fifo", exact=False, probes=(), trace=None, gdb=False,

@@ -1,5 +1,6 @@
 """Run times for other caches and links: the recorded one, with other misses in place of its own."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -76,7 +77,7 @@ class Predictor:
         ticks = {name: float(value) / scan.ns_per_tick for name, value in node.costs.items()}
         cost, batch = ticks.get, int(self.boot.table("pcache").facts["shootdown_batch"])
         nodes = re.search(r"memory_nodes=(\d+)", node.header["command line"])
-        bandwidth = float(node.costs.get("link_bandwidth", "inf"))
+        bandwidth = float(node.costs.get("link_bandwidth", 0)) or math.inf
         return Machine(
             int(node.header["cpus"]), int(nodes[1]) if nodes else 1,
             [each.least_ticks for _, each in sorted(scan.costs.items())],
