@@ -18,9 +18,9 @@
 enum page_record {
 	PAGE_RECENT = 0x00, /* + class * 8 + write * 4 + its place among the class's recent pages */
 	PAGE_BY_NUMBER = 0x80, /* + write * 32 + the page's low five bits; then the others */
-	PAGE_NEW = 0xc0, /* the page, its place in the sets, and whether a memory node has it */
-	PAGE_FREED,	 /* the page, whose number may be used again */
-	PAGE_CLEANED,	 /* by a fork */
+	PAGE_NEW = 0xc0,       /* the page, its place in the sets, and the bits below */
+	PAGE_FREED,	       /* the page, whose number may be used again */
+	PAGE_CLEANED,	       /* by a fork */
 	PAGE_PAGED_OUT,
 	PAGE_READ_BY_CALL, /* by the kernel, with no fault */
 	PAGE_WRITTEN_BY_CALL,
@@ -29,6 +29,9 @@ enum page_record {
 	PAGE_COUNTS, /* what the pcache's counts do here: an enum page_counts */
 	PAGE_END,
 };
+
+#define PAGE_IS_REMOTE 1 /* a memory node has it */
+#define PAGE_IS_OF_FILE 2
 
 /* Of a miss. A recording's costs and a replay's counts are in this order. */
 enum victim {

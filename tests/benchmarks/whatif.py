@@ -19,7 +19,8 @@ _SQL = ("create table t(a, b); with recursive n(i) as (select 1 union all select
 _PROGRAMS = {"scan": ["scan", "8M", "3", "write"], "random": ["random", "8M", "20000"],
              "sort": ["sort", "--parallel=1", "-n", "numbers"], "sqlite3": ["sqlite3", "db", _SQL],
              "xz": ["xz", "-T1", "-1", "-c", "few"],
-             "hashtable, four threads": ["hashtable", "4", "20000"]}
+             "hashtable, four threads": ["hashtable", "4", "20000"],
+             "xz, four threads": ["xz", "-T4", "-0", "--block-size=60000", "-c", "few"]}
 _LISTS = ("--local", "15%,30%,45%,60%,80%,100%", "--link-delay", "0,2us,10us", "--pcache-policy",
           "lru,fifo")
 

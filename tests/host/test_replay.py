@@ -102,7 +102,7 @@ def test_leaving_out_quiet_references_changes_no_count(tmp_path, seed):
                                                    (8, (), 40), (8, range(100), 50)])
 def test_misses_overlap_until_the_link_is_full(tmp_path, threads, writes, each):
     """A miss takes 100 alone. Its reply holds the link for 40, and a write-back's for 10 more."""
-    machine = Machine(8, 1, (100,) * 6 + (0,), request=5, reply=10, page=30)
+    machine = Machine(8, 1, 1, (100,) * 6 + (0,), request=5, reply=10, page=30)
     found = recorded(tmp_path, [*range(1, 101)], writes, remote=True, threads=threads)
     times = found.replay([Job(Cache(8 * PAGE, 4, "fifo"))], machine, (0, 1000))[0].times
     assert times[0][0] == pytest.approx(100 * each, rel=0.06)

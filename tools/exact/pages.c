@@ -27,7 +27,7 @@ struct page {
 	u32 owner, place_in_list;
 	u64 address, place;
 	u64 frame; /* while it has a line */
-	bool is_remote;
+	bool is_remote, is_of_file;
 };
 
 bool records_pages, counts_misses = true;
@@ -99,7 +99,7 @@ static void introduce(struct page *page)
 	footprint = max(footprint, ++nr_used);
 	put_record(PAGE_NEW, page->id);
 	put_number(page->place);
-	put_number(page->is_remote);
+	put_number(page->is_remote * PAGE_IS_REMOTE | page->is_of_file * PAGE_IS_OF_FILE);
 	if (page->owner) {
 		put_record(PAGE_OWNER, page->id);
 		put_number(page->owner);
@@ -276,12 +276,15 @@ static void note_fill(const struct exact_line *line)
 
 	if (!page) {
 		*slot = page = allocate(sizeof(*page));
-		*page = (struct page){ .address = line->address,
-				       .is_remote = is_remote,
-				       .place_in_list = space->pages.count,
-				       .place = (line->address +
-						 guest(u64, line->space + EXACT_SPACE_COLOUR)) /
-						PAGE_SIZE };
+		*page = (struct page){
+			.address = line->address,
+			.is_remote = is_remote,
+			.is_of_file =
+				line->space != guest(u64, now.thread->address + layout.thread_mm),
+			.place_in_list = space->pages.count,
+			.place = (line->address + guest(u64, line->space + EXACT_SPACE_COLOUR)) /
+				 PAGE_SIZE
+		};
 		list_add(&space->pages, page);
 	}
 	if (victim)

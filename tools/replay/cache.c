@@ -8,11 +8,11 @@
 #define PLACES_SHOWN 32
 
 struct page {
-	u64 place;
+	u64 place, evicted_at;
 	u32 line; /* its index, and 1 */
 	u32 next_use, window;
 	u32 newer, older; /* in a ring by last use, whose head is page 0 */
-	bool is_in_ring, is_remote, is_dirty, is_used, was_seen, is_kept_local;
+	bool is_in_ring, is_remote, is_of_file, is_dirty, is_used, was_seen, is_kept_local;
 };
 
 struct counts {
@@ -29,7 +29,7 @@ struct cache {
 	struct pcache_line *lines;
 	u32 *page_in_line;
 	const u32 *next_uses;
-	u64 ring_count, references;
+	u64 ring_count, references, evictions;
 	u32 clears;
 
 	struct counts counted, uncounted;
@@ -211,10 +211,17 @@ static struct counts *counts(void)
 
 static void miss_on(struct page *page, struct page *victim, u32 step, u64 at)
 {
-	struct miss miss = { page - pages, .place = page->place, .clears = cache->clears,
-			     .fetches = page->is_remote, .by_call = step & STEP_BY_CALL };
+	struct miss miss = { page - pages,
+			     .place = page->place,
+			     .clears = cache->clears,
+			     .evictions = cache->evictions,
+			     .evicted_at = page->evicted_at,
+			     .fetches = page->is_remote,
+			     .is_of_file = page->is_of_file,
+			     .by_call = step & STEP_BY_CALL };
 
 	if (victim) {
+		victim->evicted_at = ++cache->evictions;
 		miss.victim = victim - pages;
 		miss.victim_place = victim->place;
 		miss.kind = clean(victim) ? DIRTY_VICTIM : CLEAN_VICTIM;
@@ -260,7 +267,9 @@ static void change(struct page *page, const struct event *event)
 	const bool *is_kept_local = cache->setting.is_kept_local;
 
 	if (event->kind == PAGE_NEW)
-		*page = (struct page){ .place = event->number, .is_remote = event->is_remote };
+		*page = (struct page){ .place = event->number,
+				       .is_remote = event->bits & PAGE_IS_REMOTE,
+				       .is_of_file = event->bits & PAGE_IS_OF_FILE };
 	if (event->kind == PAGE_CLEANED || event->kind == PAGE_PAGED_OUT)
 		counts()->other_write_backs += clean(page);
 	if (event->kind == PAGE_OWNER && is_kept_local && event->number < MAX_OWNERS)

@@ -87,7 +87,8 @@ static void replay(const char *path, char *costs, char *delays, char **lists, in
 
 	machine.cpus = number(&costs, 1, MAX_THREADS);
 	machine.nodes = number(&costs, 1, MAX_NODES);
-	for (size_t i = 2; i < sizeof(machine) / sizeof(double); i++)
+	machine.batch = number(&costs, 1, 1e6);
+	for (size_t i = 3; i < sizeof(machine) / sizeof(double); i++)
 		((double *)&machine)[i] = number(&costs, 0, 1e18);
 	while (delays && setting.nr_delays < MAX_DELAYS)
 		delay_ticks[setting.nr_delays++] = number(&delays, -1e18, 1e18);

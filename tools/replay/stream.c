@@ -108,7 +108,7 @@ static void take_event(struct stream *stream, struct event *event, enum page_rec
 		event->page = check_page(stream, take_number(stream), kind != PAGE_NEW);
 	if (kind == PAGE_NEW || kind == PAGE_OWNER || kind == PAGE_COUNTS)
 		event->number = take_number(stream);
-	event->is_remote = kind == PAGE_NEW && take_number(stream);
+	event->bits = kind == PAGE_NEW ? take_number(stream) : 0;
 	if (kind == PAGE_NEW || kind == PAGE_FREED)
 		stream->classes[event->page] =
 			kind == PAGE_NEW ? event->number % PAGE_CLASSES + 1 : 0;

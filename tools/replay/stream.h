@@ -23,7 +23,7 @@ struct window {
 struct event {
 	enum page_record kind; /* PAGE_TIME comes before its window's steps */
 	u32 page;
-	bool is_remote;
+	u8 bits;    /* of a new page */
 	u64 number; /* a new page's place, an owner, or an enum page_counts */
 	struct window window;
 };

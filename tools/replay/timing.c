@@ -90,18 +90,28 @@ void timing_miss(struct timing *timing, const struct miss *miss, u64 step, bool 
 	double work = step * timing->work_per_step - timing->work_done, *clock = timing->clocks;
 	double around = miss->by_call ? 0 : machine.fault, own = miss->clears * machine.clear,
 	       taken;
+	bool is_shared = timing->threads > 1 && machine.cpus > 1;
+	/* Until its batch is shot down, a victim can be taken back. A file's page has no such wait. */
+	bool fetches = miss->fetches && !(is_shared && miss->evicted_at && !miss->is_of_file &&
+					  miss->evicted_at / (u64)machine.batch ==
+						  miss->evictions / (u64)machine.batch);
 
 	for (int i = 1; i < timing->threads; i++)
 		clock = timing->clocks[i] < *clock ? &timing->clocks[i] : clock;
-	if (miss->kind != NO_VICTIM && timing->threads > 1 && machine.cpus > 1)
+	if (miss->kind != NO_VICTIM && is_shared)
 		own += machine.shootdown * -later(-timing->threads, -machine.cpus);
 	*clock += work + around + own;
-	taken = machine.alone[miss->fetches][miss->kind];
-	if (miss->fetches)
+	taken = machine.alone[fetches][miss->kind];
+	if (fetches)
 		taken += fetch(timing, miss, *clock);
 	if (miss->kind == DIRTY_VICTIM)
 		taken += write_back(timing, miss, *clock, *clock + taken);
 	*clock += taken;
+	/* A page that is wanted again at once, such as their code, holds all threads up. */
+	if (fetches && miss->evicted_at &&
+	    miss->evictions - miss->evicted_at < (u64)timing->threads)
+		for (int i = 0; i < timing->threads; i++)
+			timing->clocks[i] = later(timing->clocks[i], *clock);
 	timing->by_kind[miss->fetches][miss->kind] += counts ? own + taken : 0;
 	timing->cpu_time += work + around + own + machine.alone[false][miss->kind];
 	timing->work_done += work;

@@ -11,12 +11,12 @@
 #define MAX_NODES 8
 #define WRITES_REMEMBERED 8
 
-/* In the order of the command line. All but the first two are in ticks. */
+/* In the order of the command line. All but the first three are in ticks. */
 struct machine {
-	double cpus, nodes;
-	double alone[2][VICTIMS]; /* a miss, by whether it fetches and by its victim */
-	double fault;		  /* around one that is not in a system call */
-	double clear;		  /* of an accessed bit */
+	double cpus, nodes, batch; /* the last is of victims that are shot down at once */
+	double alone[2][VICTIMS];  /* a miss, by whether it fetches and by its victim */
+	double fault;		   /* around one that is not in a system call */
+	double clear;		   /* of an accessed bit */
 	double shootdown;      /* an eviction's share of a batch, for each CPU that runs a thread */
 	double request, reply; /* a link's time for a message, */
 	double page;	       /* and for a page in it */
@@ -27,7 +27,8 @@ struct miss {
 	u32 page, victim;
 	u64 place, victim_place;
 	u32 clears;
-	bool fetches, by_call;
+	u64 evictions, evicted_at; /* so far; and by the page's last one, or 0 */
+	bool fetches, by_call, is_of_file;
 	enum victim kind;
 };
 

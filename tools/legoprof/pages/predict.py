@@ -79,7 +79,7 @@ class Predictor:
         nodes = re.search(r"memory_nodes=(\d+)", node.header["command line"])
         bandwidth = float(node.costs.get("link_bandwidth", 0)) or math.inf
         return Machine(
-            int(node.header["cpus"]), int(nodes[1]) if nodes else 1,
+            int(node.header["cpus"]), int(nodes[1]) if nodes else 1, batch,
             [each.least_ticks for _, each in sorted(scan.costs.items())],
             cost("invlpg", 0) + _CLEAR_INSTRUCTIONS,
             cost("invlpg", 0) + (cost("ipi_send", 0) + cost("ipi_deliver", 0)) / batch,

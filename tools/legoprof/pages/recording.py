@@ -50,6 +50,7 @@ class Machine(NamedTuple):
 
     cpus: int = 1
     nodes: int = 1
+    batch: int = 1
     alone: Sequence[float] = (0,) * (FAULTS + 1)  # by kind, and then the fault around a miss
     clear: float = 0
     shootdown: float = 0
@@ -59,7 +60,7 @@ class Machine(NamedTuple):
     latency: float = 0
 
     def __str__(self) -> str:
-        return ",".join(map(str, (*self[:2], *self.alone, *self[3:])))
+        return ",".join(map(str, (*self[:3], *self.alone, *self[4:])))
 
 
 class Cost(NamedTuple):
