@@ -3,6 +3,7 @@
 #define LEGO_WAIT_H
 
 #include <lego/sched.h>
+#include <lib/errno.h>
 
 struct waiter {
 	struct waiter *next;
@@ -24,23 +25,29 @@ void wake_up_all(struct wait_queue *queue);
 /* A thread that wakes another this way keeps its CPU. */
 void wake_up_one_in_turn(struct wait_queue *queue);
 
-/* Sleeps until the condition holds (true) or the deadline passes (false). It must not sleep. */
-#define wait_event_deadline(queue, condition, deadline)        \
-	({                                                     \
-		struct waiter waiter__ = { 0 };                \
-		u64 deadline__ = (deadline);                   \
-		bool met__;                                    \
-                                                               \
-		for (;;) {                                     \
-			prepare_to_wait(queue, &waiter__);     \
-			met__ = (condition);                   \
-			if (met__ || clock_passed(deadline__)) \
-				break;                         \
-			schedule_until(deadline__);            \
-		}                                              \
-		finish_wait(queue, &waiter__);                 \
-		met__;                                         \
+/* Sleeps, by `sleep(deadline)`, until `outcome` is 0 or less, and gives that. It must not sleep itself. */
+#define wait_for_outcome(queue, outcome, deadline, sleep)              \
+	({                                                             \
+		struct waiter waiter__ = { 0 };                        \
+		u64 deadline__ = (deadline);                           \
+		int outcome__;                                         \
+                                                                       \
+		for (;;) {                                             \
+			prepare_to_wait(queue, &waiter__);             \
+			outcome__ = (outcome);                         \
+			if (outcome__ > 0 && clock_passed(deadline__)) \
+				outcome__ = -ETIMEDOUT;                \
+			if (outcome__ <= 0)                            \
+				break;                                 \
+			sleep(deadline__);                             \
+		}                                                      \
+		finish_wait(queue, &waiter__);                         \
+		outcome__;                                             \
 	})
+
+/* Sleeps until the condition holds (true) or the deadline passes (false). */
+#define wait_event_deadline(queue, condition, deadline) \
+	(!wait_for_outcome(queue, !(condition), deadline, schedule_until))
 
 #define wait_event(queue, condition) ((void)wait_event_deadline(queue, condition, NO_DEADLINE))
 

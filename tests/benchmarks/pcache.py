@@ -52,8 +52,8 @@ def _against_bare_mechanisms(bench: Bench) -> Iterator[Figure]:
         boot, misses = _scans(bench, [*_on_both("all off"),
                                       *["bench floor", "run scan 4M 15"] * bench.repeats(10)],
                               RunOptions(pcache=MIB, append=f"pcache.fetch={fetch}"))
-        floors = map(sum, zip(series(boot, "floor", "page_fault", "p50"),
-                              series(boot, "floor", "shm_page", "p50")))
+        floors = [fault + trip for fault, trip in zip(series(boot, "floor", "page_fault", "p50"),
+                                                      series(boot, "floor", "shm_page", "p50"))]
         yield paired_ratio(f"miss with eviction / (bare fault + bare round trip): {fetch}",
                            zip(misses, floors), at_most=target)
 

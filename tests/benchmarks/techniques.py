@@ -46,7 +46,8 @@ def _prefetch(bench: Bench, machine: RunOptions) -> Iterator[Figure]:
                      detail=f"{left:.0f} of {misses:.0f}; {after:.0f} / {before:.0f} ns a page")
     traffic = [sum(_run(bench, options, "random 8M")[0].table("pcache").column("nr")[name]
                    for name in ("bytes_sent", "bytes_received")) for options in (machine, ahead)]
-    yield Figure("traffic that prefetch adds to random", 100 * (traffic[1] / traffic[0] - 1), "%", 3)
+    yield Figure("traffic that prefetch adds to random", 100 * traffic[1] / traffic[0] - 100, "%",
+                 at_most=3)
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
@@ -68,4 +69,5 @@ def measure(bench: Bench) -> Iterator[Figure]:
     for name, options, target in (("eight threads on one CPU, 20 us link / one thread", slow, 5),
                                   ("with rpc.yield=0", replace(slow, append="rpc.yield=0"), None)):
         one, eight = (_run(bench, options, f"stride 32M 1 1 {threads}")[1] for threads in (1, 8))
-        yield Figure(name, one / eight, at_least=target, detail=f"{one:.0f} / {eight:.0f} ns a page")
+        yield Figure(name, one / eight, at_least=target,
+                     detail=f"{one:.0f} / {eight:.0f} ns a page")

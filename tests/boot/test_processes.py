@@ -38,7 +38,8 @@ def test_they_behave_as_on_the_host(boot, program, tmp_path, name, build, option
 @pytest.mark.parametrize("options", [("--cpus", 1), ("--cpus", 4), ("--deterministic",)])
 def test_each_process_has_its_own_misses(boot, processes, options):
     logs = read_run(boot("--no-bench", "--append", "processes.top=1000", *options, "-c",
-                         "echo heatmap period 100 > /prof/kpctl", "--", processes, "known_misses").out)
+                         "echo heatmap period 100 > /prof/kpctl", "--", processes,
+                         "known_misses").out)
     rows = logs.table("processes")
     own = {name: rows.rows[name].values["misses"] - rows.rows[name].values["remote_misses"]
            for name in rows.rows}

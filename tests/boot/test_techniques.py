@@ -1,4 +1,4 @@
-"""Each technique of the pcache: what it saves, on patterns whose counts are known, and no wrong byte."""
+"""Each technique of the pcache: what it saves, where the counts are known; and no wrong byte."""
 
 import harness
 import pytest

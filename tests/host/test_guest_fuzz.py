@@ -1,4 +1,4 @@
-"""Seeded damage to what the launcher reads for a guest, and from one: an answer or a clear error."""
+"""Seeded damage to what the launcher reads for a guest, and from one: an answer, or an error."""
 
 import io
 import random

@@ -120,7 +120,7 @@ static u64 show_rows(struct report *report, enum pcache_ranking ranking, const c
 		const struct map_row *row = snapshot_row(ranked, i);
 		u64 mapping = ranking == RANK_MAPPINGS ? row->key : 0;
 
-		format(name, sizeof(name), phase ? "%s: " : "", phase);
+		format(name, sizeof(name), "%s%s", phase ?: "", phase ? ": " : "");
 		rankings[ranking].append_name(name, row->key);
 		table_row(report, name, row->count, percent_x100(row->count, all),
 			  pcache_profile_mapping_misses(mapping, PCACHE_REMOTE_MISSES),

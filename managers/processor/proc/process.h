@@ -236,25 +236,12 @@ static inline void user_thread_set_active(struct user_thread *user, bool active)
 void user_thread_block(u64 deadline);
 
 /* Gives 0 once the condition holds, or else -ERESTARTSYS or -ETIMEDOUT. */
-#define wait_interruptible(queue, condition, deadline)                       \
-	({                                                                   \
-		struct waiter waiter__ = { 0 };                              \
-		u64 deadline__ = (deadline);                                 \
-		int result__;                                                \
-                                                                             \
-		for (;;) {                                                   \
-			prepare_to_wait(queue, &waiter__);                   \
-			result__ = (condition)		    ? 0 :            \
-				   clock_passed(deadline__) ? -ETIMEDOUT :   \
-				   signal_pending()	    ? -ERESTARTSYS : \
-							      1;                     \
-			if (result__ <= 0)                                   \
-				break;                                       \
-			user_thread_block(deadline__);                       \
-		}                                                            \
-		finish_wait(queue, &waiter__);                               \
-		result__;                                                    \
-	})
+#define wait_interruptible(queue, condition, deadline)                                  \
+	wait_for_outcome(queue,                                                         \
+			 (condition)				       ? 0 :            \
+			 signal_pending() && !clock_passed(deadline__) ? -ERESTARTSYS : \
+									 1,             \
+			 deadline, user_thread_block)
 
 int sleep_interruptible(u64 deadline);
 

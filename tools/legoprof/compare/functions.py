@@ -11,6 +11,8 @@ _LOCK_TABLES = ("lockstat", "lock_owners", "contention")
 # For each table that lists only what occurred: finds the symbols in a case.
 _SYMBOLS = {name: re.compile(pattern) for tables, pattern in (
     (("heatmap", "heatmap_percpu", "pcache_functions", "pcache_mappings", "pcache_sets"), ".+"),
+    (("pcache_phase_counts", "pcache_phase_functions", "pcache_phase_mappings",
+      "pcache_phase_sets"), "(?<=: ).+"),
     (("heatmap_addresses",), r"^.+(?=\+0x)"),
     (("stacks", "trace_me", "process_heatmap", "process_misses", "process_syscalls"),
      "(?<=;)[^;]+"),

@@ -8,7 +8,8 @@ from legoprof.logs.model import Boot
 
 _TABLES = {
     "PROFILING": ("summary", "pcache", "pcache_sets", "pcache_functions", "pcache_mappings",
-                  "floor", "overhead"),
+                  "pcache_phase_counts", "pcache_phase_sets", "pcache_phase_functions",
+                  "pcache_phase_mappings", "processes", "workers", "floor", "overhead"),
     "PROFILING_BOOT": ("tlb",),
     "PROFILING_BOOT_RPC": ("rpc",),
     "PROFILING_KERNEL_HEATMAP": ("heatmap", "heatmap_percpu", "heatmap_addresses"),
