@@ -47,7 +47,7 @@ void wake_up_one_in_turn(struct wait_queue *queue);
 
 /* Sleeps until the condition holds (true) or the deadline passes (false). */
 #define wait_event_deadline(queue, condition, deadline) \
-	(!wait_for_outcome(queue, !(condition), deadline, schedule_until))
+	({ !wait_for_outcome(queue, !(condition), deadline, schedule_until); })
 
 #define wait_event(queue, condition) ((void)wait_event_deadline(queue, condition, NO_DEADLINE))
 

@@ -57,9 +57,13 @@ static __always_inline bool ring_try_put(struct ring *ring, u64 end, u64 tag, u6
 
 	if (unlikely(!port_local_cmpxchg(&ring->head, expected, expected + 1 + more_slots)))
 		return false;
-	for (u64 i = 1; i <= more_slots; i++, more += RING_SLOT_WORDS)
-		ring->slots[(position + i) & ring->mask] =
-			(struct trace_record){ ticks, { .tag = more[0] }, { more[1], more[2] } };
+	for (u64 i = 1; i <= more_slots; i++, more += RING_SLOT_WORDS) {
+		record = &ring->slots[(position + i) & ring->mask];
+		record->ticks = ticks;
+		record->tag = more[0];
+		record->values[0] = more[1];
+		record->values[1] = more[2];
+	}
 	record = &ring->slots[position & ring->mask];
 	record->tag = tag;
 	record->values[0] = first;

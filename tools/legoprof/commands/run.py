@@ -58,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--pcache-ways", type=int, metavar="N", help="lines in each set, 4 to 64 (default: 8)")
     add("--pcache-policy", metavar="lru|fifo|random", help="what to evict (default: lru)")
     add("--prefetch", type=int, metavar="PAGES",
-        help="pages to fetch ahead of a sequential miss, 0 to 8 (default: 0)")
+        help="the most pages to fetch ahead at once, 0 to 16 (default: 0)")
 
     add = parser.add_argument_group("work").add_argument
     add("--no-bench", action="store_true", help="skip the boot benchmarks")
