@@ -50,8 +50,8 @@ def _against_floor(bench: Bench) -> Figure:
 def _against_bare_mechanisms(bench: Bench) -> Iterator[Figure]:
     for fetch, target in (("direct", 1.1), ("one_sided", None)):
         boot, misses = _scans(bench, [*_on_both("all off"),
-                                      *["bench floor", "run scan 4M 15"] * bench.repeats(10)],
-                              RunOptions(pcache=MIB, append=f"pcache.fetch={fetch}"))
+                                      *["bench floor", "run scan 32M 5"] * bench.repeats(10)],
+                              RunOptions(append=f"pcache.fetch={fetch}"))
         floors = [fault + trip for fault, trip in zip(series(boot, "floor", "page_fault", "p50"),
                                                       series(boot, "floor", "shm_page", "p50"))]
         yield paired_ratio(f"miss with eviction / (bare fault + bare round trip): {fetch}",
