@@ -141,3 +141,13 @@ def test_a_sweep_keeps_the_rest_of_a_failed_point_and_goes_on(build_image, tmp_p
     (tmp_path / "boots").rename(tmp_path / "fixed")
     assert all(row["misses"] for row in rows(sweep(0)))
     assert (tmp_path / "boots").read_text().count("\n") == 1
+
+
+def test_a_sweep_changes_each_technique_alone(build_image, tmp_path):
+    swept = rows(legoprof("sweep", "--pcache", "512K", "--one-at-a-time", "--prefetch", "0,16",
+                          "--set", "pcache.victims=0,256", "--format", "csv", "--", "--kernel",
+                          build_image(), "--", "scan", "1M", 4, folder=tmp_path))
+    assert [(row["prefetch"], row["pcache.victims"]) for row in swept] == [
+        ("0", "0"), ("16", "0"), ("0", "256")]
+    plain, *others = (float(row["slowdown"]) for row in swept)
+    assert all(other < plain for other in others)
