@@ -32,7 +32,7 @@ static struct exchange prepare(void)
 
 static int serve(const struct exchange *call)
 {
-	return echo_handle(&(struct rpc_request){ call->message, call->length, call->reply });
+	return echo_handle(&(struct rpc_request){ call->message, call->length, call->reply, 0 });
 }
 
 static bool is_right(const struct exchange *call, bool whole)
