@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import cycle
+from itertools import product
 
 from legoprof.pages.predict import Predictor
 from legoprof.pages.recording import PAGE, Replay
@@ -11,6 +11,7 @@ from legoprof.report.far_memory import Point, size_text
 
 _PARAMETERS = ("pcache", "ways", "policy", "link_delay", "prefetch", "threads")
 _MOST_LINES = 12
+_LEGEND_WIDTH = 72  # in characters, of which a key takes six
 
 
 def _label(point: Point, first: Point, names: Sequence[str], unit: str) -> str:
@@ -33,10 +34,12 @@ def _against(points: Sequence[Point], across: str, varied: Sequence[str], unit: 
                      unit)].append(point)
     axes, x = figures.plot(), "local" if across == "pcache" else across
     is_booted = "predicted_slowdown" in points[0]
-    for (label, own), colour in zip([*lines.items()][:_MOST_LINES], cycle(figures.COLOURS)):
-        for metric, style in ((("slowdown", "o" if own[0].get("predicted_slowdown") else "o:"),
+    shown = dict([*lines.items()][:_MOST_LINES])
+    for (label, own), (dot, colour) in zip(shown.items(),
+                                           product("os^" if is_booted else ".s^", figures.COLOURS)):
+        for metric, style in ((("slowdown", dot if own[0].get("predicted_slowdown") else f"{dot}:"),
                                ("predicted_slowdown", "-")) if is_booted
-                              else (("slowdown", ".-"),)):
+                              else (("slowdown", f"{dot}-"),)):
             pairs = sorted((float(each[x] or 0), float(each[metric] or 0)) for each in own
                            if each[metric])
             if pairs:
@@ -49,7 +52,9 @@ def _against(points: Sequence[Point], across: str, varied: Sequence[str], unit: 
     else:
         axes.set_xlabel("local memory, % of the footprint" if across == "pcache" else across)
     if len(lines) > 1:
-        figures.legend(axes)
+        columns = max(1, _LEGEND_WIDTH // (6 + max(map(len, shown))))
+        axes.figure.set_figheight(axes.figure.get_figheight() + 0.17 * (len(shown) // columns))
+        figures.legend(axes, columns=columns)
     cut = f" The first {_MOST_LINES} of {len(lines)}." * (len(lines) > _MOST_LINES)
     return figures.finish(axes, ("Dots are boots, and solid lines are predictions." if is_booted
                                  else "Predicted from one recording.") + cut)

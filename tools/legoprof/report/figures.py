@@ -69,9 +69,10 @@ def scale(axis: Any, what: str, unit: str, top: float) -> None:
     axis.set_label_text(words.heading(what, name))
 
 
-def legend(axes: Axes, keys: Sequence[Any] | None = None) -> None:
-    axes.legend(handles=keys, loc="lower left", bbox_to_anchor=(0, 1), ncols=5, borderaxespad=0.6,
-                handlelength=1.4, columnspacing=0.9, handletextpad=0.4, borderpad=0, fontsize=8.5)
+def legend(axes: Axes, keys: Sequence[Any] | None = None, columns: int = 5) -> None:
+    axes.legend(handles=keys, loc="lower left", bbox_to_anchor=(0, 1), ncols=columns,
+                borderaxespad=0.6, handlelength=1.4, columnspacing=0.9, handletextpad=0.4,
+                borderpad=0, fontsize=8.5)
 
 
 def label(row: Row) -> str:
