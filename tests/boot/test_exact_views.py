@@ -99,7 +99,7 @@ def test_graph_follows_a_miss_into_the_memory_node(boot):
     names = [f"{node} {name}" for node, name, *_ in spans]
     order = [names.index(name) for name in (
         "processor pcache_fault() {", "link [request on the link, 32 bytes]",
-        "memory1 store_read_page() {", "link [reply on the link, 4096 bytes]",
+        "memory1 store_read_page();", "link [reply on the link, 4096 bytes]",
         "processor victim_put() {", "processor [waits]")]
     assert order == sorted(order)
     _, _, sent, reply = spans[order[3]]

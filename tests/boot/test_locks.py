@@ -141,7 +141,10 @@ def test_kernel_and_host_print_the_same_table(run):
     kernel = re.findall(rows, run.log.rpartition("Kernel Lock Contention")[2], re.M)
     assert len(kernel) >= 7
     host = re.sub(r"(?m)  \S+:\d+$", "", legoprof("contention", run.out))
-    assert kernel == re.findall(rows, host, re.M)
+    ours = re.findall(rows, host, re.M)
+    # Rows with equal waits may come in either order.
+    assert sorted(kernel) == sorted(ours)
+    assert [row.split()[1:3] for row in kernel] == [row.split()[1:3] for row in ours]
 
 
 def test_only_the_lock_that_is_held_across_an_rpc_is_flagged(run, log):

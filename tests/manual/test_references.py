@@ -121,7 +121,7 @@ def test_all_that_a_page_names_exists(page):
 
 
 def test_each_kind_of_fault_is_found():
-    text = ("[a](gone.md) [b](Documentation/trace.md#gone) [c](#limits) "
+    text = ("[a](gone.md) [b](Documentation/trace.md#gone) [c](#manual) "
             "`net/gone.c` `CONFIG_GONE`\n"
             "`make all gone` `legoprof gone` `--gone N` `make compare BASE=x ARGS='--cpus 2'`\n\n"
             "    scripts/legoprof run -c 'echo -x' \\\n        --boots 2 -- prog --own\n")
