@@ -216,7 +216,8 @@ void sim_meet(struct pt_regs *regs)
 
 void sim_forget_host(void)
 {
-	sim_alarm_at = 0;
+	/* In the past, so that it is set anew; not 0, as the old alarm may still come. */
+	sim_alarm_at = 1;
 }
 
 void sim_set_alarm(u64 instructions)
