@@ -124,7 +124,8 @@ def test_an_emulated_rdtsc_is_one_instruction(scene):
 
 
 def test_a_slower_link_is_waiting_at_the_line_that_waits_and_no_work(scene):
-    quick, slow = (tables(scene("faults", 500, 1, 1, "--pcache", "256K", "--link-delay", delay))
+    quick, slow = (tables(scene("faults", 500, 1, 1, "--pcache", "256K", "--link-delay", delay,
+                                "--append", "pcache.write_back=wait"))
                    for delay in ("10us", "50us"))
     for function in ("rpc_wait", "spin_for_peer_check", "pcache_fault"):
         assert slow["exact"][function]["self"] \
