@@ -154,20 +154,21 @@ def check_that_a_slower_partner_is_one_finding_in_every_format(tree):
 
 
 def check_that_counts_and_unedited_lines_are_named(tree):
-    quick = "--deterministic -- --no-bench --pcache 256K -- scan 1M 2 cold"
+    quick = ("--deterministic -- --no-bench --pcache 256K --append pcache.fetch=copy "
+             "-- scan 1M 2 cold")
     backing = tree / "managers/processor/pcache/backing.c"
     before = backing.read_text()
-    insert(backing, r"\nbool backing_start_read\([^{;]*\{\n",
-           "\tbacking_discard(1U << node, space, 1UL << 40, (1UL << 40) + PAGE_SIZE);\n")
+    insert(backing, r"\nvoid backing_read\([^{;]*\{\n",
+           "\tbacking_discard(1, page->space, 1UL << 40, (1UL << 40) + PAGE_SIZE);\n")
     (finding,) = make_compare(tree, quick)[1]["findings"]
     first = finding["causes"][0]
-    assert (first["function"], first["rpcs"]) == ("backing_start_read", 1)
+    assert (first["function"], first["rpcs"]) == ("backing_read", 1)
     (count,) = (each for each in finding["effects"][0]["counts"] if each["name"] == "RPCs")
     assert count["b"] - count["a"] == first["passes"]
     backing.write_text(before)
 
     # No line of code is edited: only a constant.
-    insert(backing, r"\nbool backing_start_read\([^{;]*\{\n",
+    insert(backing, r"\nvoid backing_read\([^{;]*\{\n",
            "#define TURNS 100\n\tfor (volatile int i = 0; i < TURNS; i++)\n\t\tcontinue;\n")
     subprocess.run([*GIT, "commit", "-qam", "loop"], cwd=tree, check=True)
     backing.write_text(backing.read_text().replace("TURNS 100", "TURNS 300"))
