@@ -159,7 +159,7 @@ def check_that_counts_and_unedited_lines_are_named(tree):
     backing = tree / "managers/processor/pcache/backing.c"
     before = backing.read_text()
     insert(backing, r"\nvoid backing_read\([^{;]*\{\n",
-           "\tbacking_discard(1, page->space, 1UL << 40, (1UL << 40) + PAGE_SIZE);\n")
+           "\tbacking_discard(1U << call->node, page->space, 1UL << 40, (1UL << 40) + 4096);\n")
     (finding,) = make_compare(tree, quick)[1]["findings"]
     first = finding["causes"][0]
     assert (first["function"], first["rpcs"]) == ("backing_read", 1)
