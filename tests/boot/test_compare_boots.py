@@ -188,7 +188,8 @@ def check_that_slower_misses_are_found_by_default(tree):
     (misses,) = (row["a_median"] for row in comparison["rows"]
                  if (row["table"], row["case"]) == ("summary", "misses"))
     assert misses > 2 * 3072  # each page of the buffer, to fill it and to scan it
-    assert added(comparison, "summary", "time")["run"] == pytest.approx(20000 * misses, rel=0.01)
+    # Write-backs go on during the delay, so the misses no longer wait behind them.
+    assert 0.97 < added(comparison, "summary", "time")["run"] / (20000 * misses) < 1.01
 
 
 def test_make_compare_from_one_boot_a_side(tmp_path):
