@@ -1,13 +1,26 @@
 #include <lego/wait.h>
 
-/* Returns the link that points at waiter; for NULL, that is the end of the queue. */
-static struct waiter **find_link(struct wait_queue *queue, const struct waiter *waiter)
+static void enqueue(struct wait_queue *queue, struct waiter *waiter)
 {
-	struct waiter **link = &queue->first;
+	struct waiter *first = queue->first;
 
-	while (*link != waiter)
-		link = &(*link)->next;
-	return link;
+	*waiter = (struct waiter){ NULL, first ? first->prev : waiter, current, true };
+	if (first) {
+		first->prev->next = waiter;
+		first->prev = waiter;
+	} else {
+		queue->first = waiter;
+	}
+}
+
+static void dequeue(struct wait_queue *queue, struct waiter *waiter)
+{
+	(waiter->next ?: queue->first)->prev = waiter->prev;
+	if (waiter == queue->first)
+		queue->first = waiter->next;
+	else
+		waiter->prev->next = waiter->next;
+	waiter->queued = false;
 }
 
 void prepare_to_wait(struct wait_queue *queue, struct waiter *waiter)
@@ -15,10 +28,8 @@ void prepare_to_wait(struct wait_queue *queue, struct waiter *waiter)
 	unsigned long flags;
 
 	spin_lock_irqsave(&queue->lock, flags);
-	if (!waiter->queued) {
-		*waiter = (struct waiter){ .thread = current, .queued = true };
-		*find_link(queue, NULL) = waiter;
-	}
+	if (!waiter->queued)
+		enqueue(queue, waiter);
 	prepare_to_sleep();
 	spin_unlock_irqrestore(&queue->lock, flags);
 }
@@ -30,7 +41,7 @@ void finish_wait(struct wait_queue *queue, struct waiter *waiter)
 	cancel_sleep();
 	spin_lock_irqsave(&queue->lock, flags);
 	if (waiter->queued)
-		*find_link(queue, waiter) = waiter->next;
+		dequeue(queue, waiter);
 	spin_unlock_irqrestore(&queue->lock, flags);
 }
 
@@ -45,8 +56,7 @@ static __always_inline void wake_up(struct wait_queue *queue, unsigned int count
 	while (queue->first && count--) {
 		struct waiter *waiter = queue->first;
 
-		queue->first = waiter->next;
-		waiter->queued = false;
+		dequeue(queue, waiter);
 		cpus_to_tell |= wake(waiter->thread);
 	}
 	spin_unlock_irqrestore(&queue->lock, flags);

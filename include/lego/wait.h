@@ -6,7 +6,7 @@
 #include <lib/errno.h>
 
 struct waiter {
-	struct waiter *next;
+	struct waiter *next, *prev; /* the first's `prev` is the last */
 	struct thread *thread;
 	bool queued;
 };

@@ -334,7 +334,7 @@ static void compute(clock_t ticks)
 
 static void usage(void)
 {
-	static char block[1 << 16];
+	static char block[1 << 20]; /* Linux tells user time by a few ticks, so leave it none */
 	struct rusage used;
 	char path[40], words[2][200] = { "", "" };
 	int zero = open("/dev/zero", O_RDONLY), status;

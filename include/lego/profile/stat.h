@@ -33,9 +33,4 @@ static inline u64 profile_stat_min(const struct profile_stat *stat)
 	return stat->count ? ~stat->inverted_min : 0;
 }
 
-static inline u64 profile_stat_mean(const struct profile_stat *stat)
-{
-	return stat->count ? (stat->total + stat->count / 2) / stat->count : 0;
-}
-
 #endif

@@ -137,7 +137,7 @@ static struct thread *start_thread_retrying(struct user_thread *user)
 
 		if (job.nr_threads < MAX_USER_THREADS)
 			thread = thread_start(current->name, ANY_CPU, user_thread_main, user);
-		if (thread || !job.threads_leaving)
+		if (thread || !job.threads_leaving || job.ending)
 			return thread;
 		mutex_unlock(&tasks_lock);
 		wait_event(&job.thread_reaped, READ_ONCE(job.threads_reaped) != reaped);
