@@ -9,7 +9,7 @@
 /*
  * A page's class is its number, with its space's colour, modulo this. In a cache whose sets are a
  * multiple of it, each set has pages of one class. So a reference to the page that came last in its
- * class is a hit that changes nothing, under any policy, and is left out.
+ * class is a hit that changes nothing, under any policy, and is left out unless another thread has run.
  */
 #define PAGE_CLASSES 16
 #define RECENT_PAGES 4
@@ -28,6 +28,7 @@ enum page_record {
 	PAGE_TIME, /* ticks since the last one, the ticks of misses among them, and the active threads */
 	PAGE_COUNTS, /* what the pcache's counts do here: an enum page_counts */
 	PAGE_END,
+	PAGE_THREAD, /* the number of the thread that makes the references from here on */
 };
 
 #define PAGE_IS_REMOTE 1 /* a memory node has it */

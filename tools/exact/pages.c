@@ -37,6 +37,7 @@ static pid_t packer;
 static struct table spaces, frames;
 static struct list free_ids;
 static u64 last_id, nr_used, footprint, references, last_time, latest_time, epoch = EPOCH_STEP;
+static u64 running, announced; /* threads' numbers */
 
 /* By class: */
 static u32 recent[PAGE_CLASSES][RECENT_PAGES];
@@ -91,6 +92,17 @@ void pages_forget_translations(void)
 	epoch += EPOCH_STEP;
 	if (!epoch)
 		memset(translations, 0xff, sizeof(translations));
+}
+
+void pages_note_thread(struct thread *thread)
+{
+	static u64 last_number;
+
+	pages_forget_translations();
+	if (!records_pages || !thread->is_program || (thread->number && thread->number == running))
+		return;
+	running = thread->number = thread->number ?: ++last_number;
+	memset(latest, 0, sizeof(latest));
 }
 
 static void introduce(struct page *page)
@@ -163,6 +175,8 @@ static noinline void put_reference(struct page *page, bool write, bool by_call)
 
 	note_time();
 	references++;
+	if (unlikely(running != announced))
+		put_record(PAGE_THREAD, announced = running);
 	if (!page->id)
 		introduce(page);
 	for (u32 i = 0; i < RECENT_PAGES; i++)

@@ -22,6 +22,7 @@ void pages_open(const char *path);
 void pages_finish(void);
 /* The guest may have changed a page table, or its CPU. */
 void pages_forget_translations(void);
+void pages_note_thread(struct thread *thread);
 void pages_set_owner(u64 space, u64 address, u32 object);
 struct space *space_at(u64 address);
 qemu_mem_cb_t on_user_access, on_shown;

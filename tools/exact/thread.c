@@ -68,7 +68,7 @@ void thread_pause(void)
 void thread_resume(struct thread *thread, u64 time)
 {
 	now.thread = thread;
-	pages_forget_translations();
+	pages_note_thread(thread);
 	now.last = thread->last;
 	now.expected = NULL;
 	now.work = now.booked = now.resumed = thread->work;

@@ -86,6 +86,7 @@ struct thread {
 	struct turn turn;
 
 	/* For --record-pages: */
+	u64 number;
 	struct open_miss {
 		u64 began, fault_began; /* or 0 */
 		u64 ticks_in_fault, space, address;

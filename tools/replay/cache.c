@@ -1,55 +1,16 @@
+/* What a reference, or an event, does to a cache. */
 #include <string.h>
 
-#include "../../managers/processor/pcache/model.h"
-#include "cache.h"
-#include "timing.h"
+#include "state.h"
 
 #define NO_LINE 0
-#define PLACES_SHOWN 32
-
-struct page {
-	u64 place, evicted_at;
-	u32 line; /* its index, and 1 */
-	u32 next_use, window;
-	u32 newer, older; /* in a ring by last use, whose head is page 0 */
-	bool is_in_ring, is_remote, is_of_file, is_dirty, is_used, was_seen, is_kept_local;
-};
-
-struct counts {
-	u64 kinds[2][VICTIMS], faults, other_write_backs, cold, capacity, conflict;
-};
-
-struct cache {
-	int number;
-	struct setting setting;
-	struct pcache model;
-	char *policy_state;
-	struct page *pages;
-	u8 *quiet; /* by page, a bit for reads and one for writes: they would change nothing */
-	struct pcache_line *lines;
-	u32 *page_in_line;
-	const u32 *next_uses;
-	u64 ring_count, references, evictions;
-	u32 clears;
-
-	struct counts counted, uncounted;
-	bool is_stopped;
-	struct timing *timings;
-	u64 steps, window_at; /* before this chunk, and before this window of the recording's */
-
-	/* Of a window that is printed. `places` has where every `stride`th miss fell. */
-	u32 window;
-	u64 ticks, window_began, window_misses, window_pages;
-	u64 places[PLACES_SHOWN], stride;
-};
+#define LINES_FOR_A_VICTIM 16
 
 extern char policy_state_start[], policy_state_end[];
 
 struct pcache pcache;
-
-/* The one that runs. */
-static struct cache *cache;
-static struct page *pages;
+struct cache *cache;
+static struct page *pages; /* of that cache */
 
 static void note_place(u64 place)
 {
@@ -74,6 +35,18 @@ bool pcache_line_was_used(struct pcache_line *line)
 	return was;
 }
 
+/* In references. Each lane is late by what its clock is ahead of its place in the recorded order. */
+static double next_use_of(const struct page *page)
+{
+	const struct timing *timing = &cache->timing;
+	int own = page->lane < nr_lanes ? page->lane : lane - lanes;
+
+	if (nr_lanes == 1 || !timing->work_per_reference)
+		return page->next_use;
+	return (double)page->next_use - lanes[own].reference +
+	       timing->clocks[own] * timing->threads / timing->work_per_reference;
+}
+
 /* Belady's rule. */
 static int choose_farthest(struct pcache_set *set, u64 candidates)
 {
@@ -81,7 +54,7 @@ static int choose_farthest(struct pcache_set *set, u64 candidates)
 	int way, farthest = __builtin_ctzll(candidates);
 
 	for_each_set_bit(way, candidates)
-		if (pages[held[way]].next_use > pages[held[farthest]].next_use)
+		if (next_use_of(&pages[held[way]]) > next_use_of(&pages[held[farthest]]))
 			farthest = way;
 	return farthest;
 }
@@ -121,7 +94,9 @@ struct cache *cache_new(int number, const struct setting *setting, const char *p
 		.quiet = reserve(MAX_PAGES),
 		.lines = reserve(setting->sets * setting->ways * sizeof(*cache->lines)),
 		.page_in_line = reserve(setting->sets * setting->ways * sizeof(u32)),
-		.timings = reserve(setting->nr_delays * sizeof(*cache->timings) + 1),
+		.batch = clamp(setting->sets * setting->ways / LINES_FOR_A_VICTIM, 1ULL,
+			       (u64)machine.batch),
+		.timing.delay = setting->delay,
 		.window = 1,
 		.stride = 1,
 	};
@@ -130,8 +105,6 @@ struct cache *cache_new(int number, const struct setting *setting, const char *p
 		cache->next_uses = next_uses = next_uses ?: next_references(path);
 	for (u64 i = 0; i < setting->sets; i++)
 		cache->model.sets[i].lines = cache->lines + i * setting->ways;
-	for (int i = 0; i < setting->nr_delays; i++)
-		cache->timings[i].delay = setting->delays[i];
 	for_each_registered(pcache_policy, policy)
 		if (!strcmp(policy->name, setting->policy))
 			cache->model.policy = policy;
@@ -177,10 +150,26 @@ static struct page *enter_ring(struct page *page)
 	return oldest;
 }
 
+static bool is_on_its_way(const struct page *page)
+{
+	return nr_lanes > 1 && page->ready_at > *cache->timing.lane;
+}
+
+static u64 busy_ways(const struct pcache_set *set)
+{
+	u64 busy = 0;
+
+	for (u64 way = 0; nr_lanes > 1 && way < pcache.ways; way++)
+		busy |= (u64)is_on_its_way(
+				&pages[cache->page_in_line[set->lines + way - cache->lines]])
+			<< way;
+	return busy == pcache.all_ways ? 0 : busy;
+}
+
 static struct page *take_line(struct page *page)
 {
 	struct pcache_set *set = pcache_set_of(page->place * PCACHE_LINE_SIZE);
-	int way = pcache_choose_way(set, 0);
+	int way = pcache_choose_way(set, busy_ways(set));
 	u32 index = set->lines + way - cache->lines;
 	struct page *victim = set->used >> way & 1 ? &pages[cache->page_in_line[index]] : NULL;
 
@@ -209,56 +198,83 @@ static struct counts *counts(void)
 	return cache->is_stopped ? &cache->uncounted : &cache->counted;
 }
 
-static void miss_on(struct page *page, struct page *victim, u32 step, u64 at)
+/* Gives how many pages that shoots down. */
+static u32 evict(struct page *victim)
 {
-	struct miss miss = { page - pages,
-			     .place = page->place,
-			     .clears = cache->clears,
-			     .evictions = cache->evictions,
-			     .evicted_at = page->evicted_at,
-			     .fetches = page->is_remote,
-			     .is_of_file = page->is_of_file,
-			     .by_call = step & STEP_BY_CALL };
+	bool is_shared = timing_is_parallel(&cache->timing);
+	u32 count = cache->stale.count + 1;
 
-	if (victim) {
-		victim->evicted_at = ++cache->evictions;
-		miss.victim = victim - pages;
-		miss.victim_place = victim->place;
-		miss.kind = clean(victim) ? DIRTY_VICTIM : CLEAN_VICTIM;
+	cache->quiet[victim - pages] = 0;
+	if (!is_shared || victim->is_of_file) {
+		if ((victim->is_victim = clean(victim)))
+			victims_add(&cache->unwritten, victim - pages);
+		return is_shared;
 	}
+	victim->is_victim = true;
+	victims_add(&cache->stale, victim - pages);
+	if (count < cache->batch)
+		return 0;
+	for (u32 *at = cache->stale.pages; cache->stale.count; cache->stale.count--, at++)
+		if ((pages[*at].is_victim = clean(&pages[*at])))
+			victims_add(&cache->unwritten, *at);
+	return count;
+}
+
+static void miss_on(struct page *page, struct page *victim, u32 step)
+{
+	struct miss miss = { page - pages, .place = page->place, .clears = cache->clears,
+			     .fetches = page->is_remote, .by_call = step & STEP_BY_CALL };
+
+	if (page->is_victim && victims_remove(&cache->stale, miss.page))
+		miss.fetches = false;
+	else if (page->is_victim)
+		miss.written = miss.page;
+	miss.shot_down = victim ? evict(victim) : 0;
+	if (!miss.written && cache->unwritten.count)
+		miss.written = cache->unwritten.pages[0];
+	if (miss.written) {
+		victims_remove(&cache->unwritten, miss.written);
+		pages[miss.written].is_victim = false;
+		miss.written_place = pages[miss.written].place;
+	}
+	miss.kind = miss.written ? DIRTY_VICTIM : victim ? CLEAN_VICTIM : NO_VICTIM;
 	counts()->kinds[miss.fetches][miss.kind]++;
 	counts()->faults += !miss.by_call;
-	for (int i = 0; i < cache->setting.nr_delays; i++)
-		timing_miss(&cache->timings[i], &miss, at - cache->window_at, !cache->is_stopped);
+	page->ready_at = timing_miss(&cache->timing, &miss, !cache->is_stopped);
+	page->is_victim = false;
 	note_place(page->place);
 	cache->clears = 0;
 }
 
-static noinline void refer(u32 step, u64 at)
+void cache_refer(struct page *page, u32 step, u32 reference)
 {
-	struct page *page = &pages[step >> STEP_PAGE_SHIFT];
 	bool was_in_ring = page->is_in_ring, has_ring = cache->setting.classifies || !pcache.policy;
-	bool hits = page->is_kept_local ? page->was_seen : pcache.policy ? page->line : was_in_ring;
+	bool misses = !cache_hits(page);
 	struct page *victim = has_ring ? enter_ring(page) : NULL;
 
 	if (cache->next_uses)
-		page->next_use = cache->next_uses[cache->references++];
+		page->next_use = cache->next_uses[reference];
+	page->lane = lane - lanes;
 	cache->window_pages += page->window != cache->window;
 	page->window = cache->window;
-	if (!hits) {
+	if (misses) {
 		miss_on(page,
 			page->is_kept_local ? NULL :
 			pcache.policy	    ? take_line(page) :
 					      victim,
-			step, at);
+			step);
 		++*(!page->was_seen ? &counts()->cold :
 		    was_in_ring	    ? &counts()->conflict :
 				      &counts()->capacity);
 		page->was_seen = true;
+	} else if (is_on_its_way(page)) {
+		counts()->kinds[false][NO_VICTIM]++;
+		*cache->timing.lane = page->ready_at;
 	}
 	page->is_used = true;
 	page->is_dirty |= step & STEP_WRITES;
-	if (!has_ring && !cache->next_uses && !cache->setting.window_ticks)
+	if (!has_ring && !cache->next_uses && !cache->setting.window_ticks &&
+	    !(misses && nr_lanes > 1))
 		cache->quiet[page - pages] = 1 | page->is_dirty << STEP_WRITES;
 }
 
@@ -266,6 +282,11 @@ static void change(struct page *page, const struct event *event)
 {
 	const bool *is_kept_local = cache->setting.is_kept_local;
 
+	if (event->kind != PAGE_OWNER && page->is_victim) {
+		victims_remove(&cache->stale, event->page);
+		counts()->other_write_backs += victims_remove(&cache->unwritten, event->page);
+		page->is_victim = false;
+	}
 	if (event->kind == PAGE_NEW)
 		*page = (struct page){ .place = event->number,
 				       .is_remote = event->bits & PAGE_IS_REMOTE,
@@ -291,63 +312,33 @@ static void end_window(void)
 	cache->window_misses = cache->window_pages = 0;
 }
 
-static void book_time(u64 at)
+void cache_take_event(const struct event *event)
 {
-	for (int i = 0; i < cache->setting.nr_delays; i++)
-		timing_book(&cache->timings[i], at - cache->window_at, !cache->is_stopped);
-}
-
-static void reset_counts(void)
-{
-	cache->counted = (struct counts){ .faults = 0 };
-	for (struct timing *timing = cache->timings;
-	     timing < cache->timings + cache->setting.nr_delays; timing++) {
-		timing->elapsed = 0;
-		memset(timing->by_kind, 0, sizeof(timing->by_kind));
-	}
-}
-
-static noinline void take_event(const struct event *event, u64 at)
-{
-	if (event->kind != PAGE_TIME && event->kind != PAGE_COUNTS) {
-		change(&pages[event->page], event);
-		return;
-	}
-	book_time(at);
-	if (event->kind == PAGE_COUNTS && event->number == COUNTS_RESET) {
-		reset_counts();
-	} else if (event->kind == PAGE_COUNTS) {
-		cache->is_stopped = event->number != COUNTS_START;
-	} else {
+	if (event->kind == PAGE_TIME) {
 		if (cache->setting.window_ticks &&
 		    cache->ticks - cache->window_began >= cache->setting.window_ticks)
 			end_window();
 		cache->ticks += event->window.ticks;
-		cache->window_at = at;
-		for (int i = 0; i < cache->setting.nr_delays; i++)
-			timing_begin_window(&cache->timings[i], &event->window);
+		timing_begin_window(&cache->timing, &event->window);
+	} else if (event->kind == PAGE_COUNTS && event->number == COUNTS_RESET) {
+		cache->counted = (struct counts){ .faults = 0 };
+		cache->timing.elapsed = 0;
+		memset(cache->timing.by_kind, 0, sizeof(cache->timing.by_kind));
+	} else if (event->kind == PAGE_COUNTS) {
+		cache->is_stopped = event->number != COUNTS_START;
+	} else if (event->kind != PAGE_THREAD) {
+		change(&pages[event->page], event);
 	}
 }
 
 void cache_run(struct cache *chosen, const struct stream *chunk)
 {
-	const u32 *steps = chunk->steps, *end = steps + chunk->nr_steps;
-	const struct event *event = chunk->events;
-	const u8 *quiet = chosen->quiet;
-
 	cache = chosen;
 	pages = cache->pages;
 	pcache = cache->model;
 	copy_state(policy_state_start, cache->policy_state);
-	for (const u32 *step = steps; step < end; step++) {
-		if (likely(quiet[*step >> STEP_PAGE_SHIFT] >> (*step & STEP_WRITES) & 1))
-			continue;
-		if (*step)
-			refer(*step, cache->steps + (step - steps));
-		else
-			take_event(event++, cache->steps + (step - steps));
-	}
-	cache->steps += chunk->nr_steps;
+	while (stretch_next(&cache->stretch, chunk))
+		run_stretch(chunk->steps, &cache->stretch);
 	copy_state(cache->policy_state, policy_state_start);
 }
 
@@ -356,22 +347,18 @@ void cache_finish(struct cache *chosen)
 	const struct counts *counted = &chosen->counted;
 
 	cache = chosen;
-	book_time(cache->steps);
 	if (cache->setting.window_ticks && cache->window_pages)
 		end_window();
 	printf("kinds %d", cache->number);
 	for (int kind = 0; kind < 2 * VICTIMS; kind++)
 		printf(" %llu", counted->kinds[kind / VICTIMS][kind % VICTIMS]);
 	printf(" %llu\nother_write_backs %d %llu\n", counted->faults, cache->number,
-	       counted->other_write_backs);
+	       counted->other_write_backs + cache->unwritten.count);
 	if (cache->setting.classifies)
 		printf("causes %d %llu %llu %llu\n", cache->number, counted->cold,
 		       counted->capacity, counted->conflict);
-	for (const struct timing *timing = cache->timings;
-	     timing < cache->timings + cache->setting.nr_delays; timing++) {
-		printf("time %d %.0f", cache->number, timing->elapsed);
-		for (int kind = 0; kind < 2 * VICTIMS; kind++)
-			printf(" %.0f", timing->by_kind[kind / VICTIMS][kind % VICTIMS]);
-		printf("\n");
-	}
+	printf("time %d %.0f", cache->number, cache->timing.elapsed);
+	for (int kind = 0; kind < 2 * VICTIMS; kind++)
+		printf(" %.0f", cache->timing.by_kind[kind / VICTIMS][kind % VICTIMS]);
+	printf("\n");
 }

@@ -11,9 +11,9 @@ struct setting {
 	const char *policy; /* one of the kernel's, `optimal`, or `associative`: LRU with one set */
 	const bool *is_kept_local; /* by owner; or NULL */
 	bool classifies;
-	u64 window_ticks;     /* 0 for no line for each window of time */
-	const double *delays; /* in ticks, more than the recorded run's link had */
-	int nr_delays;
+	u64 window_ticks; /* 0 for no line for each window of time */
+	double delay;	  /* in ticks, more than the recorded run's link had */
+	bool keeps_order; /* of the threads' references, as recorded */
 };
 
 /* They print lines of a name, the cache's number and more numbers. */

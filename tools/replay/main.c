@@ -3,10 +3,10 @@
  *
  *	lego-replay FILE policies
  *	lego-replay FILE oracleGeneral
- *	lego-replay FILE MACHINE DELAYS CACHE...
+ *	lego-replay FILE MACHINE CACHE...
  *
  * Each of the last words is a list with commas. A machine is the numbers of struct machine, and a
- * cache is POLICY,SETS,WAYS,CLASSIFY,WINDOW_TICKS[,OWNER_TO_KEEP_LOCAL]...
+ * cache is POLICY,SETS,WAYS,DELAY,KEEP_ORDER,CLASSIFY,WINDOW_TICKS[,OWNER_TO_KEEP_LOCAL]...
  */
 #include <stdlib.h>
 #include <string.h>
@@ -14,9 +14,9 @@
 #include "../../managers/processor/pcache/model.h"
 #include "cache.h"
 #include "timing.h"
+#include "victims.h"
 
 #define MAX_SETS (1 << 22)
-#define MAX_DELAYS 2000
 
 /* libCacheSim's records. A page that is freed and made again is another object. */
 static void write_oracle_general(const char *path)
@@ -62,13 +62,15 @@ static double number(char **list, double low, double high)
 	return value;
 }
 
-static struct cache *cache_from(int index, char *list, struct setting setting, const char *path)
+static struct cache *cache_from(int index, char *list, const char *path)
 {
+	struct setting setting = { .policy = strsep(&list, ",") };
 	bool *is_kept_local = NULL;
 
-	setting.policy = strsep(&list, ",");
 	setting.sets = number(&list, 1, MAX_SETS);
 	setting.ways = number(&list, 1, PCACHE_MAX_WAYS);
+	setting.delay = number(&list, -1e18, 1e18);
+	setting.keeps_order = number(&list, 0, 1);
 	setting.classifies = number(&list, 0, 1);
 	setting.window_ticks = number(&list, 0, 1e18);
 	if (list)
@@ -78,22 +80,18 @@ static struct cache *cache_from(int index, char *list, struct setting setting, c
 	return cache_new(index, &setting, path);
 }
 
-static void replay(const char *path, char *costs, char *delays, char **lists, int count)
+static void replay(const char *path, char *costs, char **lists, int count)
 {
 	struct cache **caches = reserve(count * sizeof(*caches));
-	static double delay_ticks[MAX_DELAYS];
-	struct setting setting = { .delays = delay_ticks };
 	struct stream stream;
 
 	machine.cpus = number(&costs, 1, MAX_THREADS);
 	machine.nodes = number(&costs, 1, MAX_NODES);
-	machine.batch = number(&costs, 1, 1e6);
+	machine.batch = number(&costs, 1, MAX_BATCH);
 	for (size_t i = 3; i < sizeof(machine) / sizeof(double); i++)
 		((double *)&machine)[i] = number(&costs, 0, 1e18);
-	while (delays && setting.nr_delays < MAX_DELAYS)
-		delay_ticks[setting.nr_delays++] = number(&delays, -1e18, 1e18);
 	for (int i = 0; i < count; i++)
-		caches[i] = cache_from(i, lists[i], setting, path);
+		caches[i] = cache_from(i, lists[i], path);
 	for (stream_open(&stream, path); stream_read(&stream);)
 		for (int i = 0; i < count; i++)
 			cache_run(caches[i], &stream);
@@ -107,8 +105,8 @@ int main(int argc, char **argv)
 		print_policies();
 	else if (argc == 3 && !strcmp(argv[2], "oracleGeneral"))
 		write_oracle_general(argv[1]);
-	else if (argc > 4)
-		replay(argv[1], argv[2], argv[3], argv + 4, argc - 4);
+	else if (argc > 3)
+		replay(argv[1], argv[2], argv + 3, argc - 3);
 	else
 		die("this is a part of `legoprof whatif`; run that");
 	if (fflush(stdout) || ferror(stdout))

@@ -11,8 +11,7 @@
 #include "stream.h"
 
 #define LEAST_STEPS (1 << 15) /* in a chunk */
-#define MOST_STEPS (1 << 26)
-#define GZIP_ERROR 1 /* 2 is a warning, as of the text that follows */
+#define GZIP_ERROR 1	      /* 2 is a warning, as of the text that follows */
 
 void die(const char *fmt, ...)
 {
@@ -101,13 +100,17 @@ static __always_inline u32 step_to(struct stream *stream, u64 page, u32 bits)
 	return page << STEP_PAGE_SHIFT | bits;
 }
 
-static void take_event(struct stream *stream, struct event *event, enum page_record kind)
+static void take_event(struct stream *stream, struct event *event, enum page_record kind, u32 step)
 {
-	*event = (struct event){ .kind = kind };
-	if (kind != PAGE_COUNTS)
+	bool has_page = kind != PAGE_COUNTS && kind != PAGE_THREAD;
+
+	*event = (struct event){ .kind = kind, .step = step };
+	if (has_page)
 		event->page = check_page(stream, take_number(stream), kind != PAGE_NEW);
-	if (kind == PAGE_NEW || kind == PAGE_OWNER || kind == PAGE_COUNTS)
+	if (kind == PAGE_NEW || kind == PAGE_OWNER || !has_page)
 		event->number = take_number(stream);
+	if (kind == PAGE_THREAD)
+		stream->thread = event->number;
 	event->bits = kind == PAGE_NEW ? take_number(stream) : 0;
 	if (kind == PAGE_NEW || kind == PAGE_FREED)
 		stream->classes[event->page] =
@@ -119,12 +122,14 @@ static struct event *read_window(struct stream *stream, struct event *event)
 {
 	u32 *first = stream->steps + stream->nr_steps, *step = first;
 	struct window *window = &event->window;
+	const struct event *events = event;
 	int kind;
 
-	*event++ = (struct event){ .kind = PAGE_TIME };
+	*event++ = (struct event){ PAGE_TIME, stream->nr_steps, .number = stream->thread };
 	for (*step++ = 0; (kind = getc_unlocked(stream->file)) != PAGE_TIME && kind != PAGE_END;
 	     step++) {
-		if (unlikely((unsigned int)kind > PAGE_END || step == stream->steps + MOST_STEPS))
+		if (unlikely((unsigned int)kind > PAGE_THREAD ||
+			     step == stream->steps + MOST_STEPS))
 			refuse(stream);
 		if (likely(kind < PAGE_BY_NUMBER))
 			*step = step_to(stream, stream->recent[kind / 8][kind % RECENT_PAGES],
@@ -136,10 +141,10 @@ static struct event *read_window(struct stream *stream, struct event *event)
 			*step = step_to(stream, take_number(stream),
 					STEP_BY_CALL | (kind - PAGE_READ_BY_CALL));
 		else
-			*step = 0, take_event(stream, event++, kind);
+			*step = 0, take_event(stream, event++, kind, step - stream->steps);
 	}
 	stream->nr_steps = step - stream->steps;
-	window->steps = step - first;
+	window->references = step - first - (event - events);
 	if (kind == PAGE_END) {
 		stream_close(stream);
 	} else {
@@ -156,6 +161,7 @@ bool stream_read(struct stream *stream)
 
 	for (stream->nr_steps = 0; stream->file && stream->nr_steps < LEAST_STEPS;)
 		event = read_window(stream, event);
+	stream->events_end = event;
 	return stream->nr_steps;
 }
 

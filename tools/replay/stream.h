@@ -8,6 +8,7 @@
 #include <lib/page_stream.h>
 
 #define MAX_PAGES (1U << 25)
+#define MOST_STEPS (1 << 26) /* in a chunk */
 
 /* A step is a reference: its page and these bits. With page 0, it stands for the chunk's next event. */
 #define STEP_WRITES 1
@@ -17,21 +18,24 @@
 /* A stretch of the recorded run. */
 struct window {
 	u64 ticks, miss_ticks, threads;
-	u64 steps;
+	u64 references;
 };
 
 struct event {
-	enum page_record kind; /* PAGE_TIME comes before its window's steps */
+	enum page_record
+		kind; /* PAGE_TIME comes before its window's steps, and has its first thread */
+	u32 step;     /* its own, in the chunk */
 	u32 page;
 	u8 bits;    /* of a new page */
-	u64 number; /* a new page's place, an owner, or an enum page_counts */
+	u64 number; /* a new page's place, an owner, a thread, or an enum page_counts */
 	struct window window;
 };
 
 struct stream {
 	/* Whole windows: */
 	u32 *steps, nr_steps;
-	struct event *events;
+	struct event *events, *events_end;
+	u64 thread; /* that ran last */
 
 	FILE *file;
 	pid_t unpacker;

@@ -12,44 +12,69 @@ static double later(double a, double b)
 	return a > b ? a : b;
 }
 
-static double mean_clock(const struct timing *timing)
+static double sum_of_clocks(const struct timing *timing)
 {
 	double sum = 0;
 
-	for (int i = 0; i < timing->threads; i++)
+	for (int i = 0; i < timing->nr_clocks; i++)
 		sum += timing->clocks[i];
-	return timing->threads ? sum / timing->threads : 0;
+	return sum;
 }
 
-/* The threads' own work is what their misses left of the window. It is spread evenly over the steps. */
+/* The threads' own work is what their misses left of the window. It is spread evenly over the references. */
 void timing_begin_window(struct timing *timing, const struct window *window)
 {
-	int threads = clamp(window->threads, 1ULL, (u64)MAX_THREADS);
-	double work = later((double)threads * window->ticks - window->miss_ticks, 0);
-	double now = mean_clock(timing);
+	double work;
 
-	for (int i = 0; threads != timing->threads && i < threads; i++)
-		timing->clocks[i] = now;
-	timing->threads = threads;
-	timing->window = *window;
-	timing->work_per_step = -later(-work, -machine.cpus * window->ticks) / (window->steps + 1);
-	timing->work_done = 0;
+	timing->threads = clamp(window->threads, 1ULL, (u64)MAX_THREADS);
+	work = later((double)timing->threads * window->ticks - window->miss_ticks, 0);
+	timing->work_per_reference =
+		-later(-work, -machine.cpus * window->ticks) / (window->references + 1);
+	timing->references++;
 }
 
-void timing_book(struct timing *timing, u64 step, bool counts)
+void timing_begin_stretch(struct timing *timing, int nr_lanes)
 {
-	double work = step * timing->work_per_step - timing->work_done;
-	double taken = mean_clock(timing) + work / later(timing->threads, 1) - timing->booked;
+	int nr_clocks = nr_lanes ?: timing->threads;
+	double last = 0;
+
+	if (nr_lanes || timing->lane || nr_clocks != timing->nr_clocks) {
+		for (int i = 0; i < timing->nr_clocks; i++)
+			last = later(last, timing->clocks[i]);
+		for (int i = 0; i < nr_clocks; i++)
+			timing->clocks[i] = last;
+	}
+	timing->nr_clocks = nr_clocks;
+	timing->lane = nr_lanes ? timing->clocks : NULL;
+	timing->booked = sum_of_clocks(timing);
+	timing->cpu_time = 0;
+}
+
+double *timing_work(struct timing *timing)
+{
+	double work = timing->references * timing->work_per_reference, *clock = timing->clocks;
+
+	for (int i = 1; !timing->lane && i < timing->nr_clocks; i++)
+		clock = timing->clocks[i] < *clock ? &timing->clocks[i] : clock;
+	clock = timing->lane ?: clock;
+	*clock += work;
+	timing->cpu_time += work;
+	timing->references = 0;
+	return clock;
+}
+
+void timing_end_stretch(struct timing *timing, bool counts)
+{
+	double work = timing->references * timing->work_per_reference;
+	double taken = (sum_of_clocks(timing) - timing->booked + work) / timing->threads;
 	/* More threads than CPUs share only their waits. */
 	double least =
 		timing->threads > machine.cpus ? (timing->cpu_time + work) / machine.cpus : 0;
 
-	for (int i = 0; i < timing->threads; i++)
+	for (int i = 0; i < timing->nr_clocks; i++)
 		timing->clocks[i] += work / timing->threads + later(least - taken, 0);
 	timing->elapsed += counts ? later(taken, least) : 0;
-	timing->booked = mean_clock(timing);
-	timing->work_done += work;
-	timing->cpu_time = 0;
+	timing->references = 0;
 }
 
 /* Gives the time at which the reply has left. */
@@ -75,44 +100,34 @@ static double fetch(struct timing *timing, const struct miss *miss, double now)
 
 static double write_back(struct timing *timing, const struct miss *miss, double now, double ends)
 {
-	struct link *link = &timing->links[miss->victim_place % (int)machine.nodes];
+	struct link *link = &timing->links[miss->written_place % (int)machine.nodes];
 	int oldest = link->nr_writes++ % WRITES_REMEMBERED;
 	double sent = later(now, link->writes[oldest].done);
 
-	link->writes[oldest].page = miss->victim;
+	link->writes[oldest].page = miss->written;
 	link->writes[oldest].done =
 		round_trip(link, sent, machine.page, 0) + machine.latency + timing->delay;
 	return later(sent - ends, 0);
 }
 
-void timing_miss(struct timing *timing, const struct miss *miss, u64 step, bool counts)
+double timing_miss(struct timing *timing, const struct miss *miss, bool counts)
 {
-	double work = step * timing->work_per_step - timing->work_done, *clock = timing->clocks;
-	double around = miss->by_call ? 0 : machine.fault, own = miss->clears * machine.clear,
-	       taken;
-	bool is_shared = timing->threads > 1 && machine.cpus > 1;
-	/* Until its batch is shot down, a victim can be taken back. A file's page has no such wait. */
-	bool fetches = miss->fetches && !(is_shared && miss->evicted_at && !miss->is_of_file &&
-					  miss->evicted_at / (u64)machine.batch ==
-						  miss->evictions / (u64)machine.batch);
+	double around = miss->by_call ? 0 : machine.fault, own = miss->clears * machine.clear;
+	double taken = machine.alone[miss->fetches][miss->kind], *clock = timing_work(timing);
+	bool writes = miss->kind == DIRTY_VICTIM,
+	     writes_first = writes && miss->written == miss->page;
 
-	for (int i = 1; i < timing->threads; i++)
-		clock = timing->clocks[i] < *clock ? &timing->clocks[i] : clock;
-	if (miss->kind != NO_VICTIM && is_shared)
-		own += machine.shootdown * -later(-timing->threads, -machine.cpus);
-	*clock += work + around + own;
-	taken = machine.alone[fetches][miss->kind];
-	if (fetches)
+	if (miss->shot_down)
+		own += (machine.ipi + miss->shot_down * machine.invlpg) *
+		       -later(-timing->threads, -machine.cpus);
+	*clock += around + own;
+	if (writes_first)
+		write_back(timing, miss, *clock, *clock);
+	if (miss->fetches)
 		taken += fetch(timing, miss, *clock);
-	if (miss->kind == DIRTY_VICTIM)
+	if (writes && !writes_first)
 		taken += write_back(timing, miss, *clock, *clock + taken);
-	*clock += taken;
-	/* A page that is wanted again at once, such as their code, holds all threads up. */
-	if (fetches && miss->evicted_at &&
-	    miss->evictions - miss->evicted_at < (u64)timing->threads)
-		for (int i = 0; i < timing->threads; i++)
-			timing->clocks[i] = later(timing->clocks[i], *clock);
 	timing->by_kind[miss->fetches][miss->kind] += counts ? own + taken : 0;
-	timing->cpu_time += work + around + own + machine.alone[false][miss->kind];
-	timing->work_done += work;
+	timing->cpu_time += around + own + machine.alone[false][miss->kind];
+	return *clock += taken;
 }

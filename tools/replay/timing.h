@@ -17,18 +17,18 @@ struct machine {
 	double alone[2][VICTIMS];  /* a miss, by whether it fetches and by its victim */
 	double fault;		   /* around one that is not in a system call */
 	double clear;		   /* of an accessed bit */
-	double shootdown;      /* an eviction's share of a batch, for each CPU that runs a thread */
+	double ipi, invlpg;    /* a shootdown takes these for each other CPU, and for each page */
 	double request, reply; /* a link's time for a message, */
 	double page;	       /* and for a page in it */
 	double latency;	       /* of a round trip, beside those */
 };
 
 struct miss {
-	u32 page, victim;
-	u64 place, victim_place;
-	u32 clears;
-	u64 evictions, evicted_at; /* so far; and by the page's last one, or 0 */
-	bool fetches, by_call, is_of_file;
+	u32 page,
+		written; /* the second is what it writes back, if its victim is said to be dirty */
+	u64 place, written_place;
+	u32 clears, shot_down;
+	bool fetches, by_call;
 	enum victim kind;
 };
 
@@ -36,10 +36,11 @@ struct timing {
 	double delay; /* more than the recorded run's link had */
 	double elapsed, by_kind[2][VICTIMS];
 
-	struct window window;
-	int threads;
-	double clocks[MAX_THREADS]; /* each thread's time */
-	double booked, work_per_step, work_done, cpu_time;
+	int threads, nr_clocks;
+	double clocks[MAX_THREADS];
+	double *lane; /* the running lane's clock; NULL if each miss goes to the earliest */
+	double booked, work_per_reference, cpu_time;
+	u64 references; /* whose work is in no clock yet */
 	struct link {
 		double request_free, reply_free;
 		struct {
@@ -53,9 +54,18 @@ struct timing {
 extern struct machine machine;
 
 void timing_begin_window(struct timing *timing, const struct window *window);
-/* At so many steps into the window. */
-void timing_miss(struct timing *timing, const struct miss *miss, u64 step, bool counts);
-/* Ends the window at that step, and goes on with the same threads. */
-void timing_book(struct timing *timing, u64 step, bool counts);
+/* With a clock for each of so many lanes; with 0, for each active thread. */
+void timing_begin_stretch(struct timing *timing, int nr_lanes);
+void timing_end_stretch(struct timing *timing, bool counts);
+
+/* Moves the running clock on by the work of `references`, and gives it. */
+double *timing_work(struct timing *timing);
+/* Gives the time at which the page is there. */
+double timing_miss(struct timing *timing, const struct miss *miss, bool counts);
+
+static inline bool timing_is_parallel(const struct timing *timing)
+{
+	return timing->threads > 1 && machine.cpus > 1;
+}
 
 #endif

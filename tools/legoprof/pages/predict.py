@@ -4,23 +4,26 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from legoprof.cluster import host
 from legoprof.errors import UsageError
 from legoprof.logs.model import Boot
 from legoprof.pages import recording
-from legoprof.pages.recording import (CLASSES, FAULTS, PAGE, REMOTE, Cache, Job, Machine,
-                                      Recording, Replay)
+from legoprof.pages.recording import (CLASSES, FAULTS, OPTIMAL, PAGE, REMOTE, Cache, Job,
+                                      Machine, Recording, Replay)
 
 _ENOUGH = 100  # misses of a kind, for the recorded run's own to correct its cost
 _MOST_WAYS = 64
 _MOST_JOBS = 32  # in one pass
 _ONE_THREAD = 1.001
 _CLEAR_INSTRUCTIONS = 45  # for the policy to clear an accessed bit, beside the flush
-_MODELLED = {"write_back": "background", "victims": "0"}
+_MODELLED = {"pcache.write_back": "background", "pcache.victims": "0", "rpc.yield": "1"}
+# The pcache's table lacks the first, and has the second as its size has held it down.
+_DEFAULTS = {"rpc.yield": "1", "pcache.shootdown_batch": "32"}
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Predictor:
         self.overlap = max(boot.value("summary", "threads_active", "time") / max(self.run, 1), 1)
         self.overlap = self.overlap if self.overlap > _ONE_THREAD else 1
         self.footprint = self.recording.footprint * PAGE
-        self._replays: dict[tuple[Job, int], Replay] = {}  # by link delay too
+        self._replays: dict[Job, Replay] = {}
 
     @staticmethod
     def of(boot: Boot) -> "Predictor":
@@ -64,25 +67,31 @@ class Predictor:
             Predictor._last = Predictor(boot)
         return Predictor._last
 
+    def switch(self, name: str) -> str | None:
+        """The value that a parameter had in the recorded run, where its log tells."""
+        if name not in _DEFAULTS:
+            return self.boot.table("pcache").facts.get(name.removeprefix("pcache."))
+        return str([_DEFAULTS[name], *re.findall(rf"(?<!\S){re.escape(name)}=(\S+)",
+                                                 self.boot.node().header["command line"])][-1])
+
     def unmodelled(self) -> Iterator[str]:
         """The switches of the recorded run that a replay takes to be as by default."""
-        facts = self.boot.table("pcache").facts
-        return (f"pcache.{name}={facts[name]}" for name, usual in _MODELLED.items()
-                if facts.get(name, usual) != usual)
+        return (f"{name}={value}" for name, usual in _MODELLED.items()
+                if (value := self.switch(name) or usual) != usual)
 
     @cached_property
     def _machine(self) -> Machine:
         """A miss alone costs what the quickest of its kind did in a scan on the same machine."""
         node, scan = self.boot.node(), Recording(self.folder, recording.COSTS_FILE)
         ticks = {name: float(value) / scan.ns_per_tick for name, value in node.costs.items()}
-        cost, batch = ticks.get, int(self.boot.table("pcache").facts["shootdown_batch"])
+        cost, batch = ticks.get, int(self.switch("pcache.shootdown_batch") or 1)
         nodes = re.search(r"memory_nodes=(\d+)", node.header["command line"])
         bandwidth = float(node.costs.get("link_bandwidth", 0)) or math.inf
         return Machine(
             int(node.header["cpus"]), int(nodes[1]) if nodes else 1, batch,
             [each.least_ticks for _, each in sorted(scan.costs.items())],
             cost("invlpg", 0) + _CLEAR_INSTRUCTIONS,
-            cost("invlpg", 0) + (cost("ipi_send", 0) + cost("ipi_deliver", 0)) / batch,
+            cost("ipi_send", 0) + cost("ipi_deliver", 0), cost("invlpg", 0),
             cost("link_request", 0), cost("link_reply", 0), 8 * PAGE / bandwidth / scan.ns_per_tick,
             2 * cost("link_latency", 0) + self.link_delay / scan.ns_per_tick)
 
@@ -91,41 +100,41 @@ class Predictor:
         """With room for everything, which leaves the first touch of each page."""
         return Cache(self.sized(4 * self.footprint, _MOST_WAYS), _MOST_WAYS, "fifo")
 
-    def replays(self, jobs: Sequence[Job], link_delays: Sequence[int] = ()) -> list[Replay]:
-        """With the recorded link. Those with the others are kept for later."""
-        delays = [*dict.fromkeys([self.link_delay, *link_delays])]
-        new = [job for job in dict.fromkeys([*jobs, Job(self._own), Job(self._roomy)])
-               if any((job, delay) not in self._replays for delay in delays)]
+    def replays(self, jobs: Sequence[Job]) -> list[Replay]:
+        new = [job for job in dict.fromkeys([*jobs, self._own, Job(self._roomy)])
+               if job not in self._replays]
         passes = min(max(host.usable_cores(), -(-len(new) // _MOST_JOBS)), len(new))
-        more = [(delay - self.link_delay) / self.recording.ns_per_tick for delay in delays]
         machine = self._machine
         with ThreadPoolExecutor(host.usable_cores()) as pool:
             parts = [new[at::passes] for at in range(passes)]
             for part, found in zip(parts, pool.map(
-                    lambda part: self.recording.replay(part, machine, more), parts)):
-                self._replays.update({(job, delay): replace(replay, times=[times])
-                                      for job, replay in zip(part, found)
-                                      for delay, times in zip(delays, replay.times)})
-        return [self._replays[job, self.link_delay] for job in jobs]
+                    lambda part: self.recording.replay(part, machine), parts)):
+                self._replays.update(zip(part, found))
+        return [self._replays[job] for job in jobs]
+
+    def _job(self, cache: Cache, link_delay: int) -> Job:
+        """The recorded order is the right one for the recorded cache and link."""
+        return Job(cache, delay=(link_delay - self.link_delay) / self.recording.ns_per_tick,
+                   keep_order=(cache, link_delay) == (self.cache, self.link_delay))
 
     @cached_property
-    def _own(self) -> Cache:
+    def _own(self) -> Job:
         if self.cache.policy not in self.recording.policies:
             raise UsageError(f"cannot replay the recorded policy {self.cache.policy!r}; record the "
                              f"run with one of {', '.join(self.recording.policies)}")
-        return self.cache
+        return self._job(self.cache, self.link_delay)
 
     def _corrections(self, own: Replay) -> Iterator[float]:
         """By kind: what the recorded run's misses took beyond the model's, in ticks."""
-        modelled = [*(ticks / max(count, 1) for ticks, count in zip(own.times[0][1:], own.kinds)),
+        modelled = [*(ticks / max(count, 1) for ticks, count in zip(own.times[1:], own.kinds)),
                     self._machine.alone[FAULTS]]
         for (_, cost), ticks in zip(sorted(self.recording.costs.items()), modelled):
             is_known = cost.counted >= _ENOUGH and ticks and self.overlap == 1
             yield cost.counted_ticks / cost.counted - ticks if is_known else 0
 
     def _change(self, replay: Replay, link_delay: int) -> float:
-        own, more = self._replays[Job(self._own), self.link_delay], link_delay - self.link_delay
-        ticks = replay.times[0][0] - own.times[0][0] + sum(
+        own, more = self._replays[self._own], link_delay - self.link_delay
+        ticks = replay.times[0] - own.times[0] + sum(
             (count - before) * correction for count, before, correction
             in zip(replay.kinds, own.kinds, self._corrections(own)))
         # A fork's write-backs and all other requests wait for their replies.
@@ -147,15 +156,21 @@ class Predictor:
         step = CLASSES * ways * PAGE
         return max(round(size / step), 1) * step
 
+    def _rivals(self, cache: Cache) -> list[str]:
+        """Threads' order depends on the policy, so with them another can beat Belady's rule."""
+        is_open = cache.policy == OPTIMAL and self.overlap > 1
+        return [cache.policy, *(self.recording.policies if is_open else ())]
+
     def predict(self, caches: Sequence[Cache], link_delays: Sequence[int]) -> list[Prediction]:
-        self.replays([*map(Job, caches)], link_delays)
+        asked = [(cache, delay) for delay in link_delays for cache in dict.fromkeys(caches)]
+        rivals = [[self._job(cache._replace(policy=policy), delay) for policy in self._rivals(cache)]
+                  for cache, delay in asked]
+        self.replays([*chain(*rivals)])
         found = []
-        for link_delay in link_delays:
-            for cache in dict.fromkeys(caches):
-                replay = self._replays[Job(cache), link_delay]
-                run = self.run_time(replay, link_delay)
-                found.append(Prediction(cache, link_delay, replay, run,
-                                        abs(run - self.run) * (self.overlap - 1),
-                                        run / self.all_local,
-                                        100 * cache.size / max(self.footprint, 1)))
+        for (cache, link_delay), jobs in zip(asked, rivals):
+            replay = min(self.replays(jobs), key=lambda each: each.misses)
+            run = self.run_time(replay, link_delay)
+            found.append(Prediction(cache, link_delay, replay, run,
+                                    abs(run - self.run) * (self.overlap - 1), run / self.all_local,
+                                    100 * cache.size / max(self.footprint, 1)))
         return found

@@ -39,10 +39,13 @@ class Job(NamedTuple):
     classify: bool = False
     window_ticks: int = 0
     keep_local: tuple[int, ...] = ()
+    delay: float = 0  # in ticks, beyond the recorded link's
+    keep_order: bool = False  # of the threads' references, as recorded
 
     def __str__(self) -> str:
-        return ",".join(map(str, (self.cache.policy, self.cache.sets, self.cache.ways,
-                                  int(self.classify), self.window_ticks, *self.keep_local)))
+        return ",".join(map(str, (self.cache.policy, self.cache.sets, self.cache.ways, self.delay,
+                                  int(self.keep_order), int(self.classify),
+                                  self.window_ticks, *self.keep_local)))
 
 
 class Machine(NamedTuple):
@@ -53,7 +56,8 @@ class Machine(NamedTuple):
     batch: int = 1
     alone: Sequence[float] = (0,) * (FAULTS + 1)  # by kind, and then the fault around a miss
     clear: float = 0
-    shootdown: float = 0
+    ipi: float = 0
+    invlpg: float = 0
     request: float = 0
     reply: float = 0
     page: float = 0
@@ -87,7 +91,7 @@ class Replay:
     other_write_backs: int  # for forks and for pages that were paged out
     causes: list[int]  # cold, capacity and conflict misses, if they were asked for
     windows: list[list[int]]  # each has its end in ticks, its misses, its pages, and some places
-    times: list[list[int]]  # for each delay, in ticks: the whole run's, and each kind of miss's
+    times: list[int]  # in ticks: the whole run's, and each kind of miss's
 
     @property
     def misses(self) -> int:
@@ -174,18 +178,17 @@ class Recording:
         else:
             facts[kind] = int(rest)
 
-    def replay(self, jobs: Sequence[Job], machine: Machine = Machine(),
-               delays: Sequence[float] = (0,)) -> list[Replay]:
-        """All in one pass over the file. The delays are in ticks, beyond the recorded link's."""
+    def replay(self, jobs: Sequence[Job], machine: Machine = Machine()) -> list[Replay]:
+        """All in one pass over the file."""
         for job in jobs:
             if job.cache.policy not in (known := [*self.policies, OPTIMAL, ASSOCIATIVE]):
                 raise UsageError(f"cannot replay the policy {job.cache.policy!r}; choose from "
                                  f"{', '.join(known)}. A policy of yours is among them after "
                                  "`make`, if its file includes only model.h")
         rows: defaultdict[tuple[str, int], list[list[int]]] = defaultdict(list)
-        for line in run_tool(self.path, machine, ",".join(map(str, delays)), *jobs):
+        for line in run_tool(self.path, machine, *jobs):
             name, number, *numbers = line.split()
             rows[name, int(number)].append([*map(int, numbers)])
         return [Replay(rows["kinds", at][0], rows["other_write_backs", at][0][0],
-                       sum(rows["causes", at], []), rows["window", at], rows["time", at])
+                       sum(rows["causes", at], []), rows["window", at], rows["time", at][0])
                 for at in range(len(jobs))]

@@ -51,7 +51,15 @@ def enough(predictor: Predictor, points: Sequence[Prediction]) -> Prediction | N
 
 def own_replay(predictor: Predictor) -> Replay:
     return predictor.replays([Job(predictor.cache, True,
-                                  predictor.recording.ticks // _WINDOWS + 1)])[0]
+                                  predictor.recording.ticks // _WINDOWS + 1, keep_order=True)])[0]
+
+
+def causes(predictor: Predictor) -> tuple[int, int, int]:
+    """The run's cold, capacity and conflict misses. The last two share a replay's error."""
+    cold, capacity, conflict = own_replay(predictor).causes
+    later = max(round(predictor.boot.value("pcache", "misses", "nr")) - cold, 0)
+    conflict = round(later * conflict / max(capacity + conflict, 1))
+    return cold, later - conflict, conflict
 
 
 def _saving(predictor: Predictor, own: Replay, what: str, other: Replay) -> Saving:
@@ -65,7 +73,8 @@ def kept_local(predictor: Predictor, own: Replay) -> list[Saving]:
     found = [item for item in culprits.ranked(predictor.folder, predictor.recording.objects).items()
              if not item[0].startswith("[other")][:_OBJECTS]
     return [_saving(predictor, own, name, replay) for (name, _), replay in zip(
-        found, predictor.replays([Job(predictor.cache, keep_local=tuple(named.numbers))
+        found, predictor.replays([Job(predictor.cache, keep_local=tuple(named.numbers),
+                                      keep_order=True)
                                   for _, named in found]))]
 
 

@@ -44,11 +44,7 @@ def _add(boot: Boot) -> None:
         node.printings[name] = [table]
     counts = boot.table("pcache")
     if predictor.cache.policy in found.policies:
-        cold, capacity, conflict = study.own_replay(predictor).causes
-        # A replay of threads differs by a little, which these two share.
-        later = max(sum(found.kinds[:recording.FAULTS]) - cold, 0)
-        conflict = round(later * conflict / max(capacity + conflict, 1))
-        for kind, count in (("cold", cold), ("capacity", later - conflict), ("conflict", conflict)):
+        for kind, count in zip(("cold", "capacity", "conflict"), study.causes(predictor)):
             counts.rows[f"misses_{kind}"] = Row(f"misses_{kind}", {"nr": count})
     for table in _by_phase(predictor) if found.phases else ():
         table.unit = node.unit

@@ -7,7 +7,7 @@ from itertools import product
 from legoprof.pages.predict import Predictor
 from legoprof.pages.recording import PAGE, Replay
 from legoprof.report import figures, page, words
-from legoprof.report.far_memory import Point, size_text
+from legoprof.report.far_memory import Point, size_text, switches_among
 
 _PARAMETERS = ("pcache", "ways", "policy", "link_delay", "prefetch", "threads")
 _MOST_LINES = 12
@@ -22,7 +22,7 @@ def _label(point: Point, first: Point, names: Sequence[str], unit: str) -> str:
             return f"{name}={value}" if "." in name else str(value)
         return (size_text(value) if name == "pcache" else f"+{words.quantity(value, unit)}"
                 if name == "link_delay" else f"{name} {value}")
-    switches = [name for name in names if "." in name or name == "prefetch"]
+    switches = switches_among(names)
     return ", ".join(text(name) for name in names if name not in switches or len(switches) == 1
                      or point[name] != first[name]) or "first values"
 

@@ -1,7 +1,7 @@
 """Rows of caches and links, predicted or booted, in each format; and a recording's answer."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from legoprof.logs.model import COUNT
@@ -11,6 +11,7 @@ from legoprof.report import output, page, words
 
 FORMATS = ("text", "csv", "json", "html")
 _MANY_THREADS = 1.2
+_FEW_SWITCHES = 2
 Point = dict[str, str | float | None]
 
 
@@ -34,8 +35,21 @@ def _cell(name: str, value: str | float | None, unit: str) -> str:
             else f"{value:.2f}" if name.endswith("slowdown") else words.number(value, COUNT))
 
 
+def switches_among(names: Iterable[str]) -> list[str]:
+    return [name for name in names if "." in name or name == "prefetch"]
+
+
+def _with_switches_as_one(point: Point, first: Point, switches: Sequence[str]) -> Point:
+    changed = " ".join(f"{name}={point[name]}" for name in switches if point[name] != first[name])
+    return dict(("changed", changed) if name in switches else (name, value)
+                for name, value in point.items())
+
+
 def cells(points: Sequence[Point], unit: str) -> list[list[str]]:
-    """For people, who need no column that is empty or all zeros."""
+    """For people, who need no column that is empty or all zeros, nor one for each of many switches."""
+    switches = switches_among(name for name, value in points[0].items() if value is not None)
+    if len(switches) > _FEW_SWITCHES:
+        points = [_with_switches_as_one(point, points[0], switches) for point in points]
     shown = [name for name in points[0] if any(point[name] for point in points)]
     return [shown, *([_cell(name, point[name], unit) for name in shown] for point in points)]
 
@@ -54,15 +68,16 @@ class Answer:
         return study.curve(self.predictor)
 
     def sentences(self) -> Iterator[str]:
-        predictor, (cold, capacity, conflict) = self.predictor, self.own.causes
+        predictor, (cold, capacity, conflict) = self.predictor, study.causes(self.predictor)
         yield (f"With a pcache of {size_text(predictor.cache.size)} for a footprint of "
                f"{size_text(predictor.footprint)}, the job ran "
                f"{predictor.run / predictor.all_local:.2f} times as long as with all memory local.")
         if predictor.overlap > _MANY_THREADS:
             yield ("Where threads wait for a lock that is held across a miss, the slowdowns here "
                    "are too low. `legoprof sweep` boots them.")
-        yield (f"Of its {self.own.misses:,} misses, {cold:,} were first touches, {capacity:,} were "
-               f"for want of room, and {conflict:,} were conflicts or the policy's doing.")
+        yield (f"Of its {cold + capacity + conflict:,} misses, {cold:,} were first touches, "
+               f"{capacity:,} were for want of room, and {conflict:,} were conflicts or the "
+               "policy's doing.")
         if knee := study.knee(self.curve):
             yield (f"The knee is at {size_text(knee.cache.size)}, {knee.local:.0f}% of the "
                    f"footprint, where the slowdown is {knee.slowdown:.2f}.")

@@ -65,7 +65,7 @@ def _rows(boots: Boots, job: Job, grid: Grid, variants: Sequence[Variant],
     for (variant, delay, cache), words, failure in zip(settings, commands[1:], failures):
         found = {} if failure else _results(boots.place(words))
         run = found.get("run")
-        guess = predicted.get((cache, delay)) if variant.is_as(predictor.boot) else None
+        guess = predicted.get((cache, delay)) if variant.is_as(predictor) else None
         yield {"pcache": cache.size, "local": round(100 * cache.size / predictor.footprint, 1),
                "ways": cache.ways, "policy": cache.policy, "link_delay": delay,
                "prefetch": variant.prefetch, "threads": threads, **variant.parameters,

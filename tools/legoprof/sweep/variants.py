@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import product
 
 from legoprof.errors import UsageError
-from legoprof.logs.model import Boot
 from legoprof.pages.grid import MAX_POINTS
+from legoprof.pages.predict import Predictor
 
 PREFETCH = "prefetch"
 
@@ -22,10 +22,9 @@ class Variant:
         return [*["--prefetch", self.prefetch] * (self.prefetch is not None),
                 *(f"--append={name}={value}" for name, value in self.parameters.items())]
 
-    def is_as(self, recorded: Boot) -> bool:
+    def is_as(self, recorded: Predictor) -> bool:
         """Whether it is known to be what that run had, which alone a replay can predict."""
-        facts = recorded.table("pcache").facts
-        return not self.prefetch and all(facts.get(name.removeprefix("pcache.")) == value
+        return not self.prefetch and all(recorded.switch(name) == value
                                          for name, value in self.parameters.items())
 
 
