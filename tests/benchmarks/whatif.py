@@ -3,10 +3,14 @@
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import product
+from pathlib import Path
 from typing import Any
 
 from legoprof import layout
@@ -21,6 +25,7 @@ _PROGRAMS = {"scan": ["scan", "8M", "3", "write"], "random": ["random", "8M", "2
              "xz": ["xz", "-T1", "-1", "-c", "few"],
              "hashtable, four threads": ["hashtable", "4", "20000"],
              "xz, four threads": ["xz", "-T4", "-0", "--block-size=60000", "-c", "few"]}
+_THRASHES = 5
 _LISTS = ("--local", "15%,30%,45%,60%,80%,100%", "--link-delay", "0,2us,10us", "--pcache-policy",
           "lru,fifo")
 
@@ -58,14 +63,39 @@ def _speeds(bench: Bench) -> Iterator[Figure]:
         for plain, _ in pairs), "s", 1)
 
 
+def _replay_memory(bench: Bench, passes: int) -> int:
+    """In KiB."""
+    _legoprof(bench, "run", "-q", "--out", "run", "--no-bench", "--deterministic", "--pcache",
+              "32M", "--record-pages", *_job(bench, ["random", "16M", str(passes * 500000)]))
+    replay = subprocess.Popen(
+        [layout.BUILT / layout.REPLAY_TOOL, bench.scratch / "run" / recording.FILE,
+         str(recording.Machine()), str(recording.Job(recording.Cache(4 << 20, 8, "lru")))],
+        stdout=subprocess.DEVNULL)
+    peak = 0
+    # ru_maxrss would start from this program's own.
+    with replay, suppress(OSError):
+        while replay.poll() is None:
+            status = Path(f"/proc/{replay.pid}/status").read_text()
+            peak = max([peak, *map(int, re.findall(r"VmHWM:\s*(\d+)", status))])
+            time.sleep(0.001)
+    return peak
+
+
 def measure(bench: Bench) -> Iterator[Figure]:
     for name, count in (("few", 30000), ("numbers", 60000), ("many", 200000)):
         (bench.scratch / name).write_text("".join(
             f"{number}\n" for number in random.Random(1).sample(range(10**7), count)))
     yield from _speeds(bench)
+    short, long = (_replay_memory(bench, passes) for passes in (1, 10))
+    yield Figure("a replay's memory, ten times the run / once", long / short, "x", 1.1,
+                 detail=f"{long} / {short} KiB")
     for name, program in _PROGRAMS.items():
         points = json.loads(_legoprof(bench, "sweep", *_LISTS, "--format", "json", "--",
                                       *_job(bench, program))[1])["points"]
-        for metric, target in (("misses", 1), ("run", 3)):
-            yield Figure(f"{name}: worst error in {metric}", _worst(points, metric), "%",
-                         10 if "threads" in name else target, detail=f"{len(points)} boots")
+        groups = {name: points}
+        if "threads" in name:
+            groups[f"{name}, slowed at most {_THRASHES} times"] = [
+                each for each in points if each["slowdown"] <= _THRASHES]
+        for (label, some), (metric, target) in product(groups.items(), (("misses", 1), ("run", 3))):
+            yield Figure(f"{label}: worst error in {metric}", _worst(some, metric), "%",
+                         10 if "threads" in name else target, detail=f"{len(some)} boots")

@@ -39,7 +39,7 @@ PROGRAMS = {
     "xz": ("1M", None, ["xz", "-T2", "-1", "--block-size=100000", "-c", "words"]),
     "dash": ("512K", None, ["dash", "-c", "sort words | uniq -c | tail -n 20"]),
     "bash": ("512K", None, ["bash", "-c", 'diff <(sort words | uniq -c) /dev/null | wc -l']),
-    "numpy": ("4M", None, ["python3", "sums.py"]),
+    "numpy": ("7M", None, ["python3", "sums.py"]),
     "redis": ("2M", None, ["sh", "-c", REDIS]),
     "memcached": ("1M", None, ["bash", "-c", MEMCACHE]),
     "gcc": ("4M", None, ["sh", "-c", "gcc -O2 -o hello hello.c && ./hello"]),

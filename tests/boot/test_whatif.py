@@ -144,9 +144,14 @@ def test_a_sweep_keeps_the_rest_of_a_failed_point_and_goes_on(build_image, tmp_p
 
 
 def test_a_sweep_changes_each_technique_alone(build_image, tmp_path):
-    swept = rows(legoprof("sweep", "--pcache", "512K", "--one-at-a-time", "--prefetch", "0,16",
-                          "--set", "pcache.victims=0,256", "--format", "csv", "--", "--kernel",
-                          build_image(), "--", "scan", "1M", 4, folder=tmp_path))
+    def sweep(kind):
+        return legoprof("sweep", "--pcache", "512K", "--one-at-a-time", "--prefetch", "0,16",
+                        "--set", "pcache.victims=0,256", "--set", "rpc.yield=1", "--format", kind,
+                        "--", "--kernel", build_image(), "--", "scan", "1M", 4, folder=tmp_path)
+
+    swept = rows(sweep("csv"))
+    assert [bool(row["predicted_run"]) for row in swept] == [True, False, False]
+    assert re.findall(r"\S+=\d+", sweep("text").stdout) == ["prefetch=16", "pcache.victims=256"]
     assert [(row["prefetch"], row["pcache.victims"]) for row in swept] == [
         ("0", "0"), ("16", "0"), ("0", "256")]
     plain, *others = (float(row["slowdown"]) for row in swept)

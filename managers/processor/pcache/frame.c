@@ -31,11 +31,15 @@ void line_set_frame(struct pcache_line *line, struct frame frame)
 	*owner_at(virt_to_phys(frame.data)) = line;
 }
 
-/* QEMU drops what it has translated when this machine writes the code, but not when another does. */
+/*
+ * QEMU drops what it has translated when this machine writes the code, but not when another does.
+ * That is slow, so this is no memset(): the heatmap should name the cause.
+ */
 void line_forget_code(struct pcache_line *line)
 {
 	if (pcache.is_direct && rpc_window.is_region)
-		memset(line->data, 0, PAGE_SIZE);
+		for (u64 *word = line->data; word < (u64 *)(line->data + PAGE_SIZE); word++)
+			WRITE_ONCE(*word, 0);
 	line->has_run = false;
 }
 

@@ -163,8 +163,8 @@ class Predictor:
 
     def predict(self, caches: Sequence[Cache], link_delays: Sequence[int]) -> list[Prediction]:
         asked = [(cache, delay) for delay in link_delays for cache in dict.fromkeys(caches)]
-        rivals = [[self._job(cache._replace(policy=policy), delay) for policy in self._rivals(cache)]
-                  for cache, delay in asked]
+        rivals = [[self._job(cache._replace(policy=policy), delay)
+                   for policy in self._rivals(cache)] for cache, delay in asked]
         self.replays([*chain(*rivals)])
         found = []
         for (cache, link_delay), jobs in zip(asked, rivals):

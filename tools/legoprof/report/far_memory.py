@@ -46,7 +46,7 @@ def _with_switches_as_one(point: Point, first: Point, switches: Sequence[str]) -
 
 
 def cells(points: Sequence[Point], unit: str) -> list[list[str]]:
-    """For people, who need no column that is empty or all zeros, nor one for each of many switches."""
+    """For people, who need no column that is empty or all zeros, nor one for every switch."""
     switches = switches_among(name for name, value in points[0].items() if value is not None)
     if len(switches) > _FEW_SWITCHES:
         points = [_with_switches_as_one(point, points[0], switches) for point in points]
@@ -93,12 +93,12 @@ class Answer:
             yield [[heading, "misses saved", "time saved"], *(
                 [each.what, f"{each.misses:,}", f"{each.share:.1%}"] for each in found)]
 
-    def as_html(self) -> list[page.Html]:
+    def as_html(self, *rankings: page.Html, curve: Sequence[page.Html] = ()) -> list[page.Html]:
         from legoprof.report import far_figures
 
-        return [*(page.tag("p", sentence) for sentence in self.sentences()),
+        return [*(page.tag("p", sentence) for sentence in self.sentences()), *rankings,
                 page.side_by_side(page.grid(rows[0], rows[1:]) for rows in self.savings()),
-                page.side_by_side(far_figures.over_time(self.predictor, self.own))]
+                page.side_by_side([*curve, *far_figures.over_time(self.predictor, self.own)])]
 
 
 def render(kind: str, title: str, points: Sequence[Point], unit: str, notes: Sequence[str],

@@ -13,6 +13,7 @@ from legoprof import plugins
 
 # Nothing can be fetched, whatever a log holds.
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
+_LONG_WORD = 40  # characters, above which a name may wrap, so that its numbers stay in view
 
 
 class Html(str):
@@ -41,7 +42,8 @@ def grid(headings: Sequence[str], rows: Iterable[Sequence[str]],
          left: Collection[int] = (0,)) -> Html:
     """A table; the columns numbered in `left` hold words, and the others numbers."""
     def line(cell: str, texts: Sequence[str]) -> Html:
-        return tag("tr", *(tag(cell, text, class_="word" if i in left else "")
+        return tag("tr", *(tag(cell, text, class_="" if i not in left else
+                               "word long" if len(text) > _LONG_WORD else "word")
                            for i, text in enumerate(texts)), "\n")
 
     return tag("div", tag("table", tag("thead", line("th", headings)),

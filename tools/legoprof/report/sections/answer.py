@@ -24,6 +24,5 @@ def render(boot: Boot, node: NodeLog, tables: dict[str, Table]) -> Iterator[page
         yield page.Section("What misses", [rankings])
         return
     answer = far_memory.Answer(predictor)
-    *sentences, savings, over_time = answer.as_html()
-    yield page.Section("The answer", [*sentences, rankings, savings, page.side_by_side(
-        far_figures.slowdowns([*map(far_memory.point_of, answer.curve)], node.unit)), over_time])
+    curve = far_figures.slowdowns([*map(far_memory.point_of, answer.curve)], node.unit)
+    yield page.Section("The answer", answer.as_html(rankings, curve=[*curve]))
