@@ -25,9 +25,11 @@ _PROGRAMS = {"scan": ["scan", "8M", "3", "write"], "random": ["random", "8M", "2
              "xz": ["xz", "-T1", "-1", "-c", "few"],
              "hashtable, four threads": ["hashtable", "4", "20000"],
              "xz, four threads": ["xz", "-T4", "-0", "--block-size=60000", "-c", "few"]}
+_TARGETS = (("misses", 1), ("run", 3))  # percent, for one thread
 _THRASHES = 5
-_LISTS = ("--local", "15%,30%,45%,60%,80%,100%", "--link-delay", "0,2us,10us", "--pcache-policy",
-          "lru,fifo")
+_LISTS = ("--link-delay", "0,2us,10us", "--pcache-policy", "lru,fifo")
+_SHARES = "15%,30%,45%,60%,80%,100%"
+_OWN_SHARES = {"xz, four threads": "30%,45%,55%,70%,80%,100%"}  # a boot at 15% takes many minutes
 
 
 def _legoprof(bench: Bench, *words: object) -> tuple[float, bytes]:
@@ -90,12 +92,13 @@ def measure(bench: Bench) -> Iterator[Figure]:
     yield Figure("a replay's memory, ten times the run / once", long / short, "x", 1.1,
                  detail=f"{long} / {short} KiB")
     for name, program in _PROGRAMS.items():
-        points = json.loads(_legoprof(bench, "sweep", *_LISTS, "--format", "json", "--",
+        points = json.loads(_legoprof(bench, "sweep", *_LISTS, "--format", "json", "--local",
+                                      _OWN_SHARES.get(name, _SHARES), "--",
                                       *_job(bench, program))[1])["points"]
         groups = {name: points}
         if "threads" in name:
             groups[f"{name}, slowed at most {_THRASHES} times"] = [
                 each for each in points if each["slowdown"] <= _THRASHES]
-        for (label, some), (metric, target) in product(groups.items(), (("misses", 1), ("run", 3))):
+        for (label, some), (metric, target) in product(groups.items(), _TARGETS):
             yield Figure(f"{label}: worst error in {metric}", _worst(some, metric), "%",
                          10 if "threads" in name else target, detail=f"{len(some)} boots")

@@ -16,6 +16,7 @@ from legoprof.cluster.plan import make_plan
 from legoprof.cluster.transports.shm import region_size
 from legoprof.commands.ctl import command_line
 from legoprof.errors import RunError, UsageError
+from legoprof.machine import costs
 
 
 @pytest.fixture
@@ -195,6 +196,12 @@ def test_without_kvm_auto_is_tcg_and_kvm_is_an_error(monkeypatch):
     assert accel.choose("auto", "unused", -1, pytest.fail) == "tcg"
     with pytest.raises(RunError, match="Permission denied.*--accel tcg"):
         accel.choose("kvm", "unused", -1, pytest.fail)
+
+
+def test_a_simulated_program_has_longer_by_default():
+    simulated = {"machine": costs.load("legoos"), "program": ["scan"]}
+    assert [RunOptions(**each).time_limit for each in (
+        {"program": ["scan"]}, simulated, {**simulated, "timeout": 5})] == [300, 3600, 5]
 
 
 def test_sizes():

@@ -89,12 +89,14 @@ static double round_trip(struct link *link, double sent, double out, double back
 static double fetch(struct timing *timing, const struct miss *miss, double now)
 {
 	struct link *link = &timing->links[miss->place % (int)machine.nodes];
-	double sent = now;
+	double sent = now, booked;
 
 	for (int i = 0; i < WRITES_REMEMBERED; i++)
 		if (link->writes[i].page == miss->page)
 			sent = later(sent, link->writes[i].done);
-	return round_trip(link, sent, 0, machine.page) -
+	/* A lane that waits must not keep the link from the others meanwhile. */
+	booked = timing->lane ? now : sent;
+	return round_trip(link, booked, 0, machine.page) + sent - booked -
 	       (now + machine.request + machine.reply + machine.page) + timing->delay;
 }
 

@@ -19,6 +19,7 @@ DEFAULT_CPUS = 4
 DEFAULT_MEMORY_CPUS = 2
 DEFAULT_RAM = 256 * MIB
 DEFAULT_TIMEOUT = 300.0
+SIMULATED_TIMEOUT = 3600.0  # a busy CPU's second on a machine takes the host a minute or two
 MAX_CPUS = 64
 MAX_SIMULATED_MEMORY_CPUS = 8
 MIN_RAM = 64 * MIB
@@ -78,7 +79,8 @@ class RunOptions:
     def time_limit(self) -> float | None:
         """Seconds that the run may take. A person at the prompt or in gdb has no default limit."""
         if self.timeout is None:
-            return None if self.interactive or self.gdb else DEFAULT_TIMEOUT
+            usual = SIMULATED_TIMEOUT if self.machine and self.program else DEFAULT_TIMEOUT
+            return None if self.interactive or self.gdb else usual
         return self.timeout or None
 
     def validate(self) -> None:

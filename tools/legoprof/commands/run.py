@@ -89,7 +89,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--gdb", action="store_true", help="wait for gdb, and print how to attach to each node")
     add("--timeout", type=float, metavar="SECONDS",
         help=f"fail, with backtraces, after this long; 0 for never (default: "
-             f"{defaults.DEFAULT_TIMEOUT:g}, or never with --interactive or --gdb)")
+             f"{defaults.DEFAULT_TIMEOUT:g}; {defaults.SIMULATED_TIMEOUT:g} for a program on a "
+             "--machine; never with --interactive or --gdb)")
 
     add = parser.add_argument_group("output").add_argument
     add("--out", type=_path, metavar="DIR",
