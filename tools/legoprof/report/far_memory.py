@@ -120,7 +120,8 @@ def render(kind: str, title: str, points: Sequence[Point], unit: str, notes: Seq
         return page.document(f"legoprof {title}", str(facts["source"]), banners, [
             *([page.Section("The answer", answer.as_html())] if answer else []),
             page.Section("Slowdown", [page.side_by_side(far_figures.slowdowns(points, unit)),
-                                      page.grid(table[0], table[1:], ())])])
+                                      page.grid([name.replace("_", " ") for name in table[0]],
+                                                table[1:], ())])])
     parts = [[*answer.sentences()]] if answer else []
     parts += [output.columns(table, ()), *map(output.columns, answer.savings() if answer else ())]
     return "\n\n".join("\n".join(part) for part in (*parts, notes)) + "\n"

@@ -38,12 +38,18 @@ def tag(name: str, *children: str, **attributes: str) -> Html:
     return Html(f"<{name}{listed}>{join(children)}</{name}>")
 
 
+def _words(cell: str, text: str) -> Html:
+    if len(text) <= _LONG_WORD or isinstance(text, Html):
+        return tag(cell, text, class_="word")
+    # A path should wrap at a folder, and not within its line's number.
+    return tag(cell, Html("/<wbr>".join(map(html.escape, text.split("/")))), class_="word long")
+
+
 def grid(headings: Sequence[str], rows: Iterable[Sequence[str]],
          left: Collection[int] = (0,)) -> Html:
     """A table; the columns numbered in `left` hold words, and the others numbers."""
     def line(cell: str, texts: Sequence[str]) -> Html:
-        return tag("tr", *(tag(cell, text, class_="" if i not in left else
-                               "word long" if len(text) > _LONG_WORD else "word")
+        return tag("tr", *(_words(cell, text) if i in left else tag(cell, text)
                            for i, text in enumerate(texts)), "\n")
 
     return tag("div", tag("table", tag("thead", line("th", headings)),
