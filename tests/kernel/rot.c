@@ -5,7 +5,7 @@
 #include <lego/sched.h>
 
 #define FLIP_DEADLINE_MS 10000
-#define FLIPPED_WORD 300
+#define FRUITFUL_PASSES 3 /* the first may find only freed pages of an earlier program */
 
 static int fault_leak(struct output *out, int argc, const char **argv)
 {
@@ -27,7 +27,7 @@ static u64 flip_pages(u64 first_word)
 			u64 *page = phys_to_virt(at);
 
 			if (READ_ONCE(page[0]) == first_word && ++flipped)
-				page[FLIPPED_WORD] ^= 1;
+				page[0] ^= 1;
 		}
 	}
 	return flipped;
@@ -35,17 +35,15 @@ static u64 flip_pages(u64 first_word)
 
 static int fault_flip(struct output *out, int argc, const char **argv)
 {
-	u64 deadline = deadline_in_ms(FLIP_DEADLINE_MS), word;
+	u64 deadline = deadline_in_ms(FLIP_DEADLINE_MS), word, passes = 0;
 
 	if (parse_argument(out, "fault flip: WORD", argv[0], 1, U64_MAX, &word))
 		return -1;
-	while (!flip_pages(word)) {
-		if (clock_passed(deadline))
-			return fail(out, "no page started with %#llx in %d s", word,
-				    FLIP_DEADLINE_MS / 1000);
-		sleep_ms(50);
-	}
-	return 0;
+	for (; passes < FRUITFUL_PASSES && !clock_passed(deadline); sleep_ms(50))
+		passes += !!flip_pages(word);
+	return passes ? 0 :
+			fail(out, "no page started with %#llx in %d s", word,
+			     FLIP_DEADLINE_MS / 1000);
 }
 DEFINE_COMMAND_OF(fault, flip, fault_flip, 1, 1, "WORD",
 		  "flip a bit in each page of RAM that starts with WORD");
