@@ -87,7 +87,7 @@ static void put_record(enum page_record kind, u64 number)
 	put_number(number);
 }
 
-void pages_forget_translations(void)
+static void forget_translations(void)
 {
 	epoch += EPOCH_STEP;
 	if (!epoch)
@@ -98,7 +98,7 @@ void pages_note_thread(struct thread *thread)
 {
 	static u64 last_number;
 
-	pages_forget_translations();
+	forget_translations();
 	if (!records_pages || !thread->is_program || (thread->number && thread->number == running))
 		return;
 	running = thread->number = thread->number ?: ++last_number;
@@ -305,7 +305,7 @@ static void note_fill(const struct exact_line *line)
 		leave_line(victim);
 	leave_line(page);
 	*table_slot(&frames, page->frame = frame, 0) = page;
-	pages_forget_translations();
+	forget_translations();
 	miss_note_fill(is_remote);
 }
 
@@ -371,7 +371,7 @@ static void change_range(const struct exact_range *range)
 		*space = (struct space){ 0 };
 	}
 	memset(latest, 0, sizeof(latest));
-	pages_forget_translations();
+	forget_translations();
 }
 
 void on_shown(unsigned int vcpu, u32 info, u64 address, void *kind)

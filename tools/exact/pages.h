@@ -20,8 +20,7 @@ extern bool records_pages;
 extern bool counts_misses; /* as the kernel's own tables do */
 void pages_open(const char *path);
 void pages_finish(void);
-/* The guest may have changed a page table, or its CPU. */
-void pages_forget_translations(void);
+/* The guest may have changed a page table, or its CPU or thread. */
 void pages_note_thread(struct thread *thread);
 void pages_set_owner(u64 space, u64 address, u32 object);
 struct space *space_at(u64 address);

@@ -4,7 +4,6 @@
 #include "state.h"
 
 #define NO_LINE 0
-#define LINES_FOR_A_VICTIM 16
 
 extern char policy_state_start[], policy_state_end[];
 
@@ -94,8 +93,7 @@ struct cache *cache_new(int number, const struct setting *setting, const char *p
 		.quiet = reserve(MAX_PAGES),
 		.lines = reserve(setting->sets * setting->ways * sizeof(*cache->lines)),
 		.page_in_line = reserve(setting->sets * setting->ways * sizeof(u32)),
-		.batch = clamp(setting->sets * setting->ways / LINES_FOR_A_VICTIM, 1ULL,
-			       (u64)machine.batch),
+		.batch = pcache_batch_size(setting->sets * setting->ways, machine.batch),
 		.timing.delay = setting->delay,
 		.window = 1,
 		.stride = 1,

@@ -12,8 +12,7 @@
 #define MIN_WAYS 4
 #define MIN_SETS 2
 #define MAX_SIZE (2ULL << 30)
-#define LINES_FOR_A_VICTIM 16 /* a batch of shootdowns holds pages, so it must stay a small part */
-#define SPARE_PAGES 4096      /* for page tables, threads and reports */
+#define SPARE_PAGES 4096 /* for page tables, threads and reports */
 
 enum {
 	FETCH_COPY,
@@ -136,7 +135,7 @@ int pcache_open(struct output *out)
 	pcache.is_plain =
 		pcache.is_direct && !pcache.is_one_sided && write_back != WRITE_BACK_PIGGYBACK;
 	pcache.victims = victims;
-	pcache.batch = clamp(size / PAGE_SIZE / LINES_FOR_A_VICTIM, 1ULL, batch);
+	pcache.batch = pcache_batch_size(size / PAGE_SIZE, batch);
 	pcache.failed = false;
 	pcache_profile_open();
 	return 0;

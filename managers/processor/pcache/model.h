@@ -18,6 +18,7 @@ typedef char pcache_lock_t;
 
 #define PCACHE_LINE_SIZE 4096UL
 #define PCACHE_MAX_WAYS 64
+#define PCACHE_LINES_FOR_A_VICTIM 16
 #define PCACHE_MAX_WRITES 8 /* write-backs on their way to one memory node */
 
 struct pcache_line {
@@ -81,6 +82,12 @@ extern struct pcache pcache;
 static inline struct pcache_set *pcache_set_of(unsigned long address)
 {
 	return &pcache.sets[address / PCACHE_LINE_SIZE % pcache.nr_sets];
+}
+
+/* A batch of shootdowns holds pages, so it must stay a small part of the cache. */
+static inline u64 pcache_batch_size(u64 nr_lines, u64 wanted)
+{
+	return clamp(nr_lines / PCACHE_LINES_FOR_A_VICTIM, 1ULL, wanted);
 }
 
 /* A busy line belongs to the thread that is filling it. The set is locked. */

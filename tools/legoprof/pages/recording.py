@@ -157,7 +157,7 @@ class Recording:
             self.footprint, self.references, self.ticks, self.other_requests = (
                 facts[key] for key in ("footprint", "references", "ticks", "requests"))
             self.ns_per_tick = 1e6 / facts["khz"]
-            self.kinds = [self.costs[kind].counted for kind in range(FAULTS + 1)]
+            self.costs = {kind: self.costs[kind] for kind in range(FAULTS + 1)}  # none may lack
         except (ValueError, KeyError, TypeError, ZeroDivisionError):
             raise UsageError(f"the text at the end of {self.path} is damaged; "
                              "record the run again") from None
