@@ -50,7 +50,7 @@ static __always_inline bool rpc_has_reply(struct rpc_link *link, int slot)
 	       link->slots[slot].id;
 }
 
-extern u64 rpc_timeout_ms, rpc_yields;
+extern u64 rpc_timeout_ms;
 void rpc_declare_dead(struct rpc_link *link);
 
 /* rpc_slots.c. Waiting returns the slot, or a negative error number. */

@@ -66,6 +66,7 @@ void rpc_end(struct rpc_call *call);
 
 /* What the connected nodes had room for when they came up. */
 extern u64 rpc_remote_pages;
+extern u64 rpc_yields; /* rpc.yield */
 
 /* Completes "memory node N ...". */
 const char *rpc_error_text(int error);

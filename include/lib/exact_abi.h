@@ -26,6 +26,10 @@
 #define EXACT_COUNTS_RESET 15
 #define EXACT_MARKER 16	      /* its text */
 #define EXACT_PAGE_EVICTED 17 /* the entry that it had */
+#define EXACT_THREAD_WOKEN 18 /* struct thread */
+#define EXACT_SPACE_WANTED 19 /* an address space's lock, to write */
+#define EXACT_SPACE_LOCKED 20
+#define EXACT_SPACE_UNLOCKED 21
 
 /* What the real entry code spends before and after an interrupt's handler. */
 #define INTERRUPT_ENTRY_LENGTH 21

@@ -24,12 +24,25 @@ enum page_record {
 	PAGE_PAGED_OUT,
 	PAGE_READ_BY_CALL, /* by the kernel, with no fault */
 	PAGE_WRITTEN_BY_CALL,
-	PAGE_OWNER, /* the page, and the object that has missed on it */
-	PAGE_TIME, /* ticks since the last one, the ticks of misses among them, and the active threads */
+	PAGE_OWNER,  /* the page, and the object that has missed on it */
 	PAGE_COUNTS, /* what the pcache's counts do here: an enum page_counts */
 	PAGE_END,
-	PAGE_THREAD, /* the number of the thread that makes the references from here on */
+	PAGE_THREAD, /* whose the records are from here on, and its address space; 0 is the kernel */
+	PAGE_WORK,   /* ends a turn: the ticks that the thread has run, beside its misses */
+	PAGE_LOCKS,  /* it holds its address space's lock to write, for so many ticks */
+	PAGE_SLEEPS,
+	PAGE_WAKES,    /* another, which it may have just made */
+	PAGE_SLEPT,    /* a thread that no other has woken, and its ticks asleep */
+	PAGE_EXITS,    /* the thread that has made it, or 0. Its number may be used again */
+	PAGE_ACQUIRES, /* a lock of the program's */
+	PAGE_RELEASES,
+	PAGE_MEETS, /* a thread that goes on only when all the others have come this far */
+	PAGE_RECORDS
 };
+
+#define PAGE_LOCK_SLOTS (1 << 16)
+#define PAGE_MAX_THREADS 4096
+#define PAGE_TURN_REFERENCES (1 << 15) /* at most */
 
 #define PAGE_IS_REMOTE 1 /* a memory node has it */
 #define PAGE_IS_OF_FILE 2

@@ -1,5 +1,6 @@
 /* Run queues, context switches and wake-ups. A queue's lock is held across each switch. */
 #include <asm/apic.h>
+#include <asm/exact.h>
 #include <asm/setup.h>
 #include <lego/panic.h>
 #include <lego/smp.h>
@@ -32,6 +33,9 @@ DEFINE_PER_CPU(int, need_resched);
 static DEFINE_PER_CPU(struct run_queue, run_queue);
 
 static DEFINE_PER_CPU(u64, node_idle_cpus) __aligned(CACHE_LINE); /* of a node's first CPU */
+
+/* Atomic; a hint. Each runs a program's thread that could move, while another thread waits. */
+static u64 overloaded_cpus __aligned(CACHE_LINE);
 
 bool cpu_runs_idle_thread(int cpu)
 {
@@ -184,6 +188,7 @@ static __always_inline u64 wake(struct thread *thread, bool resumes)
 	parked = thread->parked && !thread->exiting;
 	WRITE_ONCE(thread->sleeping, false);
 	if (parked) {
+		exact_show(EXACT_THREAD_WOKEN, thread);
 		thread->parked = false;
 		WRITE_ONCE(thread->cpu, choose_cpu(thread));
 	}
@@ -258,12 +263,31 @@ static void put_prev_thread(struct run_queue *queue, struct thread *thread, bool
 		enqueue_waiting(queue, thread);
 }
 
+/* Ends one such CPU's slice, so that its thread comes here now and not some milliseconds later. */
+static noinline void newidle_balance(void)
+{
+	int cpu;
+
+	if (first_cpu_beside(smp_processor_id()))
+		return;
+	for_each_cpu(cpu, READ_ONCE(overloaded_cpus)) {
+		__atomic_fetch_and(&overloaded_cpus, ~cpu_bit(cpu), __ATOMIC_RELAXED);
+		if (READ_ONCE(per_cpu(run_queue, cpu).nr_waiting)) {
+			WRITE_ONCE(per_cpu(need_resched, cpu), 1);
+			apic_send_ipi(cpu, VECTOR_RESCHEDULE);
+			return;
+		}
+	}
+}
+
 static struct thread *pick_next(struct run_queue *queue)
 {
 	struct thread *next;
 
 	if (list_empty(&queue->waiting)) {
 		__atomic_fetch_or(queue->idle_cpus, queue->bit, __ATOMIC_RELAXED);
+		if (unlikely(READ_ONCE(overloaded_cpus)))
+			newidle_balance();
 		return queue->idle;
 	}
 	if (READ_ONCE(*queue->idle_cpus) & queue->bit)
@@ -271,8 +295,12 @@ static struct thread *pick_next(struct run_queue *queue)
 	next = list_first_entry(&queue->waiting, struct thread, queue_node);
 	list_del(&next->queue_node);
 	queue->nr_waiting--;
-	if (!list_empty(&queue->waiting) && !queue->slice.pending)
+	if (list_empty(&queue->waiting))
+		return next;
+	if (!queue->slice.pending)
 		timer_start(&queue->slice, deadline_in_ms(TIME_SLICE_MS));
+	if (next->user && next->pinned_cpu == ANY_CPU && !next->allowed_cpus)
+		__atomic_fetch_or(&overloaded_cpus, queue->bit, __ATOMIC_RELAXED);
 	return next;
 }
 

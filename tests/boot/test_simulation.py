@@ -59,6 +59,14 @@ def test_threads_run_side_by_side_while_there_are_cpus(times):
     assert times["compute 8 8000000"] == near(16_000_000)
 
 
+def test_a_cpu_that_falls_idle_takes_a_thread_that_waits(boot, program):
+    """Three threads on two CPUs. Whichever is the short one, the two long ones then run at once."""
+    uneven = program("uneven", "gcc", "-static", "-O1")
+    times = [read_run(boot("--no-bench", "--deterministic", "--cpus", 2, "--", uneven, short).out)
+             .value("summary", "run", "time") for short in range(3)]
+    assert times == near([min(times)] * 3) and max(times) < 9_000_000
+
+
 @pytest.mark.parametrize("lock, held", [("mutex", 80000), ("spinlock", 20000)])
 def test_a_lock_held_half_the_time_allows_a_speedup_of_two(times, lock, held):
     alone = times[f"{lock} 1 {held}"]

@@ -110,11 +110,15 @@ def test_bad_lists_are_refused(objects, words, error):
 @pytest.mark.parametrize("words, misses_within, time_within", [
     (("--", "sh", "-c", "seq 40000 | sort -r > sorted"), 0.1, 0.1),
     (("--", "random", "4M", "10000"), 0.01, 0.03),
-    (("--threads", 4, "--", "hashtable", "{threads}", "20000"), 0.1, 0.1)])
-def test_predictions_match_boots(build_image, tmp_path, words, misses_within, time_within):
+    (("--threads", 4, "--", "hashtable", "{threads}", "20000"), 0.1, 0.1),
+    (("--", "SHARING", "lock"), 0.1, 0.1), (("--", "SHARING", "barrier"), 0.1, 0.1)])
+def test_predictions_match_boots(build_image, program, tmp_path, words, misses_within, time_within):
+    policies = "lru" if "SHARING" in words else "lru,fifo"
+    words = [program("sharing", "gcc", "-O1", "-fopenmp") if word == "SHARING" else word
+             for word in words]
     *lists, split = words[:words.index("--") + 1]
     found = rows(legoprof(
-        "sweep", *lists, "--local", "30%,70%", "--pcache-policy", "lru,fifo", "--link-delay", "3us",
+        "sweep", *lists, "--local", "30%,65%", "--pcache-policy", policies, "--link-delay", "3us",
         "--format", "csv", "--jobs", 1, "--", "--kernel", build_image(), *words[len(lists):],
         folder=tmp_path))
     assert len(found) >= 2

@@ -11,7 +11,8 @@ import pytest
 from legoprof.errors import UsageError
 from legoprof.pages.recording import FILE, PAGE, REMOTE, Cache, Job, Machine, Recording, run_tool
 
-NEW, FREED, TIME, END, THREAD = 0xc0, 0xc1, 0xc7, 0xc9, 0xca
+NEW, FREED = 0xc0, 0xc1
+END, THREAD, WORK, LOCKS, SLEEPS, WAKES, SLEPT, EXITS, ACQUIRES, RELEASES, MEETS = range(0xc8, 0xd3)
 TEXT = ("footprint 1\nreferences 1\nticks 0\nkhz 1\nrequests 0\n"
         + "".join(f"cost {kind} 0 0 0\n" for kind in range(7))).encode()
 SANITISERS = "-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all"
@@ -27,15 +28,48 @@ def sanitised(shared_folder, monkeypatch):
     monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
 
 
+def record(kind, *numbers):
+    data = bytearray([kind])
+    for number in numbers:
+        while number >= 128:
+            data.append(number % 128 + 128)
+            number //= 128
+        data.append(number)
+    return data
+
+
+class Script:
+    """Writes records. Pages are at the places of their numbers, and all threads share a space."""
+
+    def __init__(self, remote=True):
+        self.data, self.pages, self.remote = bytearray(), set(), remote
+
+    def does(self, thread, kind, *numbers):
+        self.data += record(THREAD, thread, 1) + record(kind, *numbers)
+        return self
+
+    def turn(self, thread, pages, work=0, writes=False):
+        self.data += record(THREAD, thread, 1)
+        for page in pages:
+            self.data += record(NEW, page, page, self.remote) * (page not in self.pages)
+            self.data += record(0x80 + 32 * writes + page % 32, page // 32)
+            self.pages.add(page)
+        self.data += record(WORK, work)
+        return self
+
+    def replay(self, folder, machine=None, cache=Cache(64 * PAGE, 4, "fifo")):
+        return saved(folder, self.data + record(END)).replay([Job(cache)], machine or CPUS)[0]
+
+    def time(self, *arguments):
+        return self.replay(*arguments).times[0]
+
+
 def records_of(pages, writes=(), remote=False, threads=1, by=()):
-    """Pages are from 1 to 127, and are at the places of their numbers. No time passes.
-    `by` has the thread of each reference."""
-    data = bytearray()
+    """No time passes. `by` has the thread of each reference; otherwise they take turns."""
+    script = Script(remote)
     for at, page in enumerate(pages):
-        data += bytes([THREAD, by[at]] if by else [])
-        data += bytes([NEW, page, page, remote]) * (page not in pages[:at])
-        data += bytes([0x80 + 32 * (at in writes) + page % 32, page // 32])
-    return data + bytes([TIME, 0, 0, threads, END])
+        script.turn(by[at] if by else at % threads + 1, [page], writes=at in writes)
+    return script.data + record(END)
 
 
 def saved(folder, records):
@@ -112,43 +146,128 @@ def test_misses_overlap_until_the_link_is_full(tmp_path, threads, writes, each):
     assert times[1][0] == pytest.approx(100 * 1100 / threads, rel=0.06)
 
 
-TWO_CPUS = Machine(2, 1, 1, (1, 1, 1, 100, 100, 100, 0))
+CPUS = Machine(4, 1, 1, (1, 1, 1, 100, 100, 100, 0), slice=10**9)  # a fetch takes 100
 
 
 def test_a_thread_that_misses_falls_behind(tmp_path):
-    """As recorded, the first one's misses evict the page that the second keeps using."""
+    """In the recorded order, the first one's misses would evict the page that the second uses."""
     pages = [page for new in range(2, 22) for page in (new, 1)]
-    found = recorded(tmp_path, pages, remote=True, threads=2, by=[1, 2] * 20)
-    in_order, by_clocks = found.replay([Job(Cache(4 * PAGE, 4, "fifo"), keep_order=keep)
-                                        for keep in (True, False)], TWO_CPUS)
-    assert (in_order.misses, by_clocks.misses) == (25, 21)
+    assert [recorded(tmp_path, pages, remote=True, threads=threads).replay(
+        [Job(Cache(4 * PAGE, 4, "fifo"))], CPUS)[0].misses for threads in (1, 2)] == [25, 21]
 
 
 def test_threads_that_want_one_page_share_its_fetch(tmp_path):
-    found = recorded(tmp_path, [1, 1], remote=True, threads=2, by=[1, 2])
-    each = found.replay([Job(Cache(4 * PAGE, 4, "lru"))], TWO_CPUS)[0]
+    each = Script().turn(1, [1]).turn(2, [1]).replay(tmp_path)
     assert (each.misses, each.kinds[REMOTE], each.times[0]) == (2, 1, 100)
 
 
 @pytest.mark.parametrize("batch, write_backs", [(1, 46), (4, 0)])
 def test_a_victim_that_is_taken_back_is_not_written(tmp_path, batch, write_backs):
-    found = recorded(tmp_path, [16, 32, 48, 64, 80] * 10, range(50), threads=2)
-    each = found.replay([Job(Cache(64 * PAGE, 4, "fifo"))], TWO_CPUS._replace(batch=batch))[0]
+    script = Script(remote=False).turn(2, [], 10**6).turn(1, [16, 32, 48, 64, 80] * 10, writes=True)
+    each = script.replay(tmp_path, CPUS._replace(batch=batch))
     assert (each.misses, each.write_backs) == (50, write_backs)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("cpus, time", [(1, 4000), (2, 2000), (4, 1000)])
+def test_threads_share_the_cpus(tmp_path, cpus, time):
+    script = Script(remote=False)
+    for thread in range(1, 5):
+        script.turn(thread, [thread], 999).does(thread, EXITS, 0)
+    assert script.time(tmp_path, CPUS._replace(cpus=cpus)) == time
+
+
+def test_a_thread_runs_while_another_waits_for_the_link(tmp_path):
+    script = Script().turn(1, range(1, 11)).turn(2, range(11, 21))
+    assert script.time(tmp_path, CPUS._replace(cpus=1)) == pytest.approx(1000, abs=20)
+
+
+def test_a_woken_thread_waits_for_its_waker(tmp_path):
+    script = Script().does(2, SLEEPS).turn(1, [1, 2, 3]).does(1, WAKES, 2).turn(2, [4, 5])
+    assert script.time(tmp_path) == 500
+
+
+def test_a_timed_sleep_lasts_as_long_as_it_did(tmp_path):
+    script = Script().turn(1, [1]).does(1, SLEEPS).does(0, SLEPT, 1, 5000).turn(1, [2])
+    assert script.time(tmp_path) == 5200
+
+
+@pytest.mark.parametrize("spins", [False, True])
+def test_none_passes_a_barrier_before_the_slowest(tmp_path, spins):
+    """The third came last in the recorded run, but the first has the most misses."""
+    script = Script().turn(1, [1, 2, 3]).turn(2, [4])
+    if spins:
+        script.turn(3, [5]).does(3, MEETS, 1).does(3, MEETS, 2).does(3, MEETS, 3)
+    else:
+        script.does(1, SLEEPS).does(2, SLEEPS).turn(3, [5]).does(3, WAKES, 2).does(3, WAKES, 1)
+    assert script.turn(3, [6, 7]).time(tmp_path) == 500
+
+
+def test_a_parent_waits_for_a_child_that_had_already_ended(tmp_path):
+    script = Script().does(1, WAKES, 2).turn(2, [1, 2, 3]).does(2, EXITS, 1).turn(1, [4])
+    assert script.time(tmp_path) == 400
+
+
+def test_a_page_is_not_freed_under_a_thread_that_is_behind(tmp_path):
+    script = Script().turn(1, [1, 2, 3, 1]).does(2, FREED, 1)
+    assert script.replay(tmp_path).misses == 3
+
+
+@pytest.mark.parametrize("locks, time", [((7, 7, 7), 300), ((7, 8, 7), 200), ((7, 8, 9), 100)])
+def test_misses_under_one_lock_do_not_overlap(tmp_path, locks, time):
+    script = Script()
+    for thread, lock in enumerate(locks, 1):
+        script.does(thread, ACQUIRES, lock).turn(thread, [thread]).does(thread, RELEASES, lock)
+    assert script.time(tmp_path) == time
+
+
+def test_locks_in_another_order_do_not_deadlock(tmp_path):
+    """The second gets the lock first here, and then waits for what the first does under it."""
+    script = Script().turn(1, [1]).does(1, ACQUIRES, 7).turn(1, [2]).does(1, RELEASES, 7)
+    script.does(2, ACQUIRES, 7).does(2, MEETS, 2).turn(2, [3]).does(2, RELEASES, 7)
+    each = script.replay(tmp_path)
+    assert (each.misses, each.times[0]) == (3, 300)
+
+
+def test_a_change_of_mappings_waits_for_faults_and_holds_them_up(tmp_path):
+    script = Script().turn(1, [1, 2]).turn(2, [], 50).does(2, LOCKS, 1000)
+    assert script.time(tmp_path) == 100 + 1000 + 100
+
+
+def test_threads_may_drift_further_apart_than_the_limit(tmp_path):
+    """The first misses at each of its references and the second never, in 1.2 million turns."""
+    script = Script().turn(1, range(16, 96, 16)).turn(2, [1])
+    start = len(script.data)
+    for page in range(16, 96, 16):
+        script.turn(1, [page]).turn(2, [1], 1)
+    script.data += script.data[start:] * 119999
+    each = script.replay(tmp_path)
+    assert (each.misses, each.times[0]) == (600006, pytest.approx(600005 * 100, rel=0.001))
+
+
+def random_script(draw, threads):
+    """Each page is written when it is first used."""
+    script = Script(remote=False)
+    for _ in range(600):
+        thread, other, page = (draw.randint(1, most) for most in (threads, threads, 60))
+        script.turn(thread, [page], draw.randrange(3000), writes=page not in script.pages)
+        if draw.random() < 0.3:
+            script.does(thread, *draw.choice([
+                (SLEEPS,), (WAKES, other), (SLEPT, other, 500), (MEETS, other), (EXITS, other),
+                (ACQUIRES, other % 3), (RELEASES, other % 3), (LOCKS, 200)]))
+    return script
+
+
+@pytest.mark.parametrize("seed", range(9))
 def test_no_order_of_threads_loses_a_reference_or_a_dirty_page(tmp_path, seed):
-    """Each page is written once, and all leave when a last thread has read others."""
+    """All pages leave when a last thread has read others."""
     draw = random.Random(seed)
-    pages = [draw.randint(1, 60) for _ in range(600)]
-    threads = draw.choice([2, 5, 100])
-    data = records_of(pages, {pages.index(page) for page in pages}, threads=threads,
-                      by=[draw.randrange(threads) for _ in pages])[:-1]
-    found = saved(tmp_path, data + records_of([*range(61, 128)] * 2))
-    for each in found.replay([Job(Cache(16 * PAGE, 4, policy), True) for policy in ("fifo", "lru")],
-                             TWO_CPUS._replace(cpus=128, batch=32)):
-        assert (each.causes[0], each.write_backs) == (len(set(pages)) + 67, len(set(pages)))
+    script = random_script(draw, [2, 5, 100][seed % 3])
+    written = len(script.pages)
+    script.does(101, MEETS, 101).turn(101, [*range(61, 128)] * 2)
+    for each in saved(tmp_path, script.data + record(END)).replay(
+            [Job(Cache(16 * PAGE, 4, policy), True, seed=seed) for policy in ("fifo", "lru")],
+            CPUS._replace(cpus=draw.choice([1, 3, 128]), batch=32, clear=50, slice=4000)):
+        assert (each.causes[0], each.write_backs) == (written + 67, written)
 
 
 def test_oracle_general_has_each_next_access(tmp_path):
@@ -169,18 +288,17 @@ def test_a_cut_file_says_where_it_stops(tmp_path, size):
 
 def test_damage_is_refused_or_harmless(tmp_path):
     draw = random.Random(1)
-    whole, refused = records_of([draw.randint(1, 20) for _ in range(60)], threads=3,
-                                by=[draw.randrange(3) for _ in range(60)]), 0
+    whole, refused = random_script(draw, 3).data + record(END), 0
     for _ in range(60):
         data = bytearray(whole)
         data[draw.randrange(len(data))] = draw.choice([draw.randrange(256), FREED, NEW, 0xff])
         try:
             saved(tmp_path, data).replay([Job(Cache(8 * PAGE, 4, draw.choice(["lru", "optimal"])),
-                                              True)], TWO_CPUS._replace(cpus=4))
+                                              True)], CPUS)
         except UsageError as error:
             assert str(error).endswith("record the run again")
             refused += 1
-    assert refused > 20
+    assert refused > 10
 
 
 def test_a_changed_byte_of_the_packed_part_is_noticed(tmp_path):

@@ -300,8 +300,7 @@ void on_exception(unsigned int vcpu, u32 info, u64 stack_pointer, void *data)
 	spin_break();
 	site = block_of_instruction(ip);
 	book_cost(site, FAULTS, vector == VECTOR_PAGE_FAULT);
-	now.thread->miss.fault_began = vector == VECTOR_PAGE_FAULT ? thread_time() : 0;
-	now.thread->miss.ticks_in_fault = 0;
+	miss_begin_exception(vector == VECTOR_PAGE_FAULT);
 	frame_push(stub->function, site, FRAME_EXCEPTION);
 	now.last = &no_block;
 	on_block(vcpu, stub);

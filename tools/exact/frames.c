@@ -188,7 +188,7 @@ static void follow_iret(struct thread *thread, u64 address)
 {
 	struct frame *frame = innermost_boundary(thread);
 
-	pages_note_thread(thread);
+	pages_note_thread();
 	if (frame->kind == FRAME_EXCEPTION)
 		miss_end_fault();
 	/* A new thread's first step into ring 3 leaves the kernel's frames for good. */

@@ -1,6 +1,4 @@
 /* What the recorded run's own misses cost, by kind. A replay prices its misses with that. */
-#include <lib/page_stream.h>
-
 #include "pages.h"
 
 struct total {
@@ -11,7 +9,7 @@ struct total {
 /* By whether the page is fetched, and by the victim. The last is what a fault around a miss adds. */
 #define FAULTS_AROUND (2 * VICTIMS)
 static struct total kinds[FAULTS_AROUND + 1];
-static u64 other_requests, untaken_ticks;
+static u64 other_requests;
 
 static void add(struct total *total, u64 ticks)
 {
@@ -24,6 +22,7 @@ void miss_begin(const struct exact_miss *miss)
 {
 	struct open_miss *open = &now.thread->miss;
 
+	turn_count_work();
 	open->space = miss->space;
 	open->address = miss->address;
 	open->object = object_missed(miss);
@@ -56,8 +55,15 @@ void miss_end(void)
 	if (open->has_filled)
 		add(total, ticks);
 	open->ticks_in_fault += ticks;
-	untaken_ticks += ticks;
+	turn_count_work();
 	open->began = 0;
+}
+
+void miss_begin_exception(bool is_page_fault)
+{
+	turn_count_work();
+	now.thread->miss.fault_began = is_page_fault ? thread_time() : 0;
+	now.thread->miss.ticks_in_fault = 0;
 }
 
 void miss_end_fault(void)
@@ -65,19 +71,12 @@ void miss_end_fault(void)
 	struct open_miss *open = &now.thread->miss;
 	u64 ticks = thread_time() - open->fault_began - open->ticks_in_fault;
 
-	if (open->fault_began && open->ticks_in_fault) {
+	turn_count_work();
+	if (open->fault_began && open->ticks_in_fault)
 		add(&kinds[FAULTS_AROUND], ticks);
-		untaken_ticks += ticks;
-	}
+	else if (open->fault_began)
+		now.thread->recorded.work += ticks;
 	open->fault_began = 0;
-}
-
-u64 misses_take_ticks(void)
-{
-	u64 ticks = untaken_ticks;
-
-	untaken_ticks = 0;
-	return ticks;
 }
 
 void misses_reset(void)

@@ -8,15 +8,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <lib/page_stream.h>
-
 #include "guest.h"
 #include "pages.h"
 
 #define PAGE_SIZE 4096
 #define TRANSLATIONS 256
 #define EPOCH_STEP (1ULL << 36) /* above the number of any page of a program */
-#define TICKS_BETWEEN_TIMES (1 << 19)
 #define PIPE_SIZE (32 << 10)
 #define KINDS_OF_ACCESS 256
 #define LONGEST_ACCESS 64
@@ -36,8 +33,7 @@ static FILE *file, *packed; /* gzip turns the first into the second */
 static pid_t packer;
 static struct table spaces, frames;
 static struct list free_ids;
-static u64 last_id, nr_used, footprint, references, last_time, latest_time, epoch = EPOCH_STEP;
-static u64 running, announced; /* threads' numbers */
+static u64 last_id, nr_used, footprint, references, epoch = EPOCH_STEP;
 
 /* By class: */
 static u32 recent[PAGE_CLASSES][RECENT_PAGES];
@@ -74,17 +70,22 @@ void pages_open(const char *path)
 	records_pages = true;
 }
 
-static void put_number(u64 number)
+void pages_put_number(u64 number)
 {
 	for (; number >= 0x80; number >>= 7)
 		putc_unlocked(number | 0x80, file);
 	putc_unlocked(number, file);
 }
 
-static void put_record(enum page_record kind, u64 number)
+void pages_put_kind(enum page_record kind)
 {
 	putc_unlocked(kind, file);
-	put_number(number);
+}
+
+void pages_put_record(enum page_record kind, u64 number)
+{
+	pages_put_kind(kind);
+	pages_put_number(number);
 }
 
 static void forget_translations(void)
@@ -94,74 +95,45 @@ static void forget_translations(void)
 		memset(translations, 0xff, sizeof(translations));
 }
 
-void pages_note_thread(struct thread *thread)
+void pages_note_thread(void)
 {
-	static u64 last_number;
+	static const struct thread *last;
 
 	forget_translations();
-	if (!records_pages || !thread->is_program || (thread->number && thread->number == running))
+	if (!records_pages)
 		return;
-	running = thread->number = thread->number ?: ++last_number;
-	memset(latest, 0, sizeof(latest));
+	turn_resume();
+	if (now.thread->is_program && now.thread != last) {
+		last = now.thread;
+		memset(latest, 0, sizeof(latest));
+	}
 }
 
 static void introduce(struct page *page)
 {
 	page->id = free_ids.count ? (u64)free_ids.items[--free_ids.count] : ++last_id;
 	footprint = max(footprint, ++nr_used);
-	put_record(PAGE_NEW, page->id);
-	put_number(page->place);
-	put_number(page->is_remote * PAGE_IS_REMOTE | page->is_of_file * PAGE_IS_OF_FILE);
+	pages_put_record(PAGE_NEW, page->id);
+	pages_put_number(page->place);
+	pages_put_number(page->is_remote * PAGE_IS_REMOTE | page->is_of_file * PAGE_IS_OF_FILE);
 	if (page->owner) {
-		put_record(PAGE_OWNER, page->id);
-		put_number(page->owner);
+		pages_put_record(PAGE_OWNER, page->id);
+		pages_put_number(page->owner);
 	}
-}
-
-/* Those that run, or could, or wait in a miss. */
-static u64 active_threads(void)
-{
-	const struct thread *thread;
-	u64 count = 0;
-
-	list_for_each(thread, threads)
-		count += thread->is_program &&
-			 (thread->miss.began ||
-			  !guest(bool, thread->address + layout.thread_parked));
-	return count;
-}
-
-/* Each window of time must see every page that is used in it. */
-static void end_window(u64 time)
-{
-	put_record(PAGE_TIME, time - last_time);
-	put_number(misses_take_ticks());
-	put_number(active_threads());
-	last_time = time;
-	memset(latest, 0, sizeof(latest));
-}
-
-static __always_inline void note_time(void)
-{
-	static u64 first_time;
-
-	latest_time = thread_time() - (first_time = first_time ?: thread_time());
-	if (unlikely((s64)(latest_time - last_time) >= TICKS_BETWEEN_TIMES))
-		end_window(latest_time);
 }
 
 void pages_finish(void)
 {
+	u64 ticks = turns_finish();
 	long text_at;
 	int status;
 
-	end_window(max(latest_time, last_time));
 	if (putc(PAGE_END, file) < 0 || fclose(file) || waitpid(packer, &status, 0) < 0 || status)
 		die("gzip could not write the page references");
 	fseek(packed, 0, SEEK_END);
 	text_at = ftell(packed);
 	fprintf(packed, "footprint %llu\nreferences %llu\nticks %llu\nkhz %llu\n", footprint,
-		references, last_time, guest(u64, layout.khz));
+		references, ticks, guest(u64, layout.khz));
 	misses_write(packed);
 	objects_write(packed);
 	if (fprintf(packed, "end %ld\n", text_at) < 0 || fclose(packed))
@@ -173,20 +145,20 @@ static noinline void put_reference(struct page *page, bool write, bool by_call)
 {
 	u32 class = page->place % PAGE_CLASSES, at = RECENT_PAGES;
 
-	note_time();
+	/* A window of the working set must see every page that is used in it. */
+	if (turn_note_reference())
+		memset(latest, 0, sizeof(latest));
 	references++;
-	if (unlikely(running != announced))
-		put_record(PAGE_THREAD, announced = running);
 	if (!page->id)
 		introduce(page);
 	for (u32 i = 0; i < RECENT_PAGES; i++)
 		at = recent[class][i] == page->id ? i : at;
 	if (by_call)
-		put_record(PAGE_READ_BY_CALL + write, page->id);
+		pages_put_record(PAGE_READ_BY_CALL + write, page->id);
 	else if (at < RECENT_PAGES)
 		putc_unlocked(PAGE_RECENT + class * 8 + write * 4 + at, file);
 	else
-		put_record(PAGE_BY_NUMBER + write * 32 + page->id % 32, page->id / 32);
+		pages_put_record(PAGE_BY_NUMBER + write * 32 + page->id % 32, page->id / 32);
 	recent_pages_add(recent[class], page->id);
 	latest[class].page = page;
 	latest[class].written = write;
@@ -317,8 +289,8 @@ void pages_set_owner(u64 space, u64 address, u32 object)
 		return;
 	page->owner = object;
 	if (page->id) {
-		put_record(PAGE_OWNER, page->id);
-		put_number(object);
+		pages_put_record(PAGE_OWNER, page->id);
+		pages_put_number(object);
 	}
 }
 
@@ -330,7 +302,7 @@ static void change_page(struct space *space, struct page *page, enum exact_range
 	struct page *last = space->pages.items[space->pages.count - 1];
 
 	if (page->id)
-		put_record(records[kind], page->id);
+		pages_put_record(records[kind], page->id);
 	if (kind != EXACT_RANGE_CLEANED)
 		leave_line(page);
 	if (kind != EXACT_RANGE_FREED)
@@ -354,6 +326,7 @@ static void change_range(const struct exact_range *range)
 		objects_inherit(space_at(range->start), space);
 		return;
 	}
+	turn_end();
 	if ((range->end - range->start) / PAGE_SIZE < space->pages.count) {
 		for (u64 at = range->start; at < range->end; at += PAGE_SIZE)
 			if ((page = table_get(&space->by_address, at + 1, 0)))
@@ -404,15 +377,23 @@ void on_shown(unsigned int vcpu, u32 info, u64 address, void *kind)
 	case EXACT_COUNTS_STOP:
 	case EXACT_COUNTS_START:
 		counts_misses = (long)kind == EXACT_COUNTS_START;
-		put_record(PAGE_COUNTS, counts_misses ? COUNTS_START : COUNTS_STOP);
+		turn_end();
+		pages_put_record(PAGE_COUNTS, counts_misses ? COUNTS_START : COUNTS_STOP);
 		break;
 	case EXACT_COUNTS_RESET:
-		put_record(PAGE_COUNTS, COUNTS_RESET);
+		turn_end();
+		pages_put_record(PAGE_COUNTS, COUNTS_RESET);
 		misses_reset();
 		objects_reset();
 		break;
 	case EXACT_MARKER:
 		objects_begin_phase(guest_string(address, LONGEST_MARKER));
+		break;
+	case EXACT_THREAD_WOKEN:
+		turn_wake(address);
+		break;
+	case EXACT_SPACE_WANTED ... EXACT_SPACE_UNLOCKED:
+		turn_lock_space((long)kind);
 		break;
 	case EXACT_RANGE_CHANGES:
 		change_range(&guest(struct exact_range, address));

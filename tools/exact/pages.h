@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include <lib/exact_abi.h>
+#include <lib/page_stream.h>
 
 #include "qemu_plugin.h"
 #include "thread.h"
@@ -21,20 +22,43 @@ extern bool counts_misses; /* as the kernel's own tables do */
 void pages_open(const char *path);
 void pages_finish(void);
 /* The guest may have changed a page table, or its CPU or thread. */
-void pages_note_thread(struct thread *thread);
+void pages_note_thread(void);
+void pages_put_kind(enum page_record kind);
+void pages_put_number(u64 number);
+void pages_put_record(enum page_record kind, u64 number);
 void pages_set_owner(u64 space, u64 address, u32 object);
 struct space *space_at(u64 address);
 qemu_mem_cb_t on_user_access, on_shown;
 qemu_exec_cb_t on_user_code;
 
+/* turns.c. These are of the running thread. */
+/* Call it before the thread begins or ends a wait. */
+void turn_count_work(void);
+/* Returns whether a turn has ended for its length. */
+bool turn_note_reference(void);
+/* Before any record that has its place among the thread's references. */
+void turn_end(void);
+void turn_resume(void);
+void turn_leave_cpu(bool sleeps, bool exits);
+void turn_wake(u64 address);
+void turn_lock_space(long mark);
+void turns_note_new_thread(struct thread *thread);
+/* Gives the ticks from the first reference to the last. */
+u64 turns_finish(void);
+
+/* sync.c */
+qemu_mem_cb_t on_atomic;
+void sync_note_pause(void);
+/* Records the end of the running thread's spin, if that has come. */
+void sync_check_spin(void);
+
 /* misses.c */
 void miss_begin(const struct exact_miss *miss);
 void miss_note_fill(bool is_remote);
 void miss_end(void);
+void miss_begin_exception(bool is_page_fault);
 void miss_end_fault(void);
 void miss_note_request(void);
-/* Of all misses that have ended since the last call. */
-u64 misses_take_ticks(void);
 void misses_reset(void);
 void misses_write(FILE *file);
 

@@ -18,12 +18,13 @@
 #define PAGE_SIZE 4096
 #define MAX_BLOCK 512 /* instructions, in QEMU */
 #define LONGEST_INSTRUCTION 15
+#define LOCK_PREFIX 0xf0
 #define EXCEPTION_STUBS_SIZE (32 * 16)
 
 struct instruction {
 	u64 address, target; /* of a direct call */
 	u8 size, ending;
-	bool is_pause, is_move;
+	bool is_pause, is_move, is_atomic, exchanges;
 };
 
 int qemu_plugin_version;
@@ -83,6 +84,8 @@ static struct instruction decode(const struct qemu_plugin_insn *insn)
 	found.is_pause = bytes[0] == 0xf3 && bytes[1] == 0x90;
 	found.is_move = (*opcode & 0xfc) == 0x88 || (*opcode & 0xfe) == 0xc6 ||
 			(*opcode == 0x0f && (opcode[1] & 0xf6) == 0xb6);
+	found.exchanges = *opcode == 0x87 || (*opcode == 0x0f && opcode[1] == 0xb1);
+	found.is_atomic = *opcode == 0x87 || memchr(bytes, LOCK_PREFIX, opcode - bytes);
 	memcpy(&distance, opcode + 1, sizeof(distance));
 	if (*opcode == 0xe8)
 		found.target = found.address + found.size + distance;
@@ -115,6 +118,10 @@ static bool watch_mark(struct qemu_plugin_insn *insn, const struct instruction *
 	if ((long)kind >= EXACT_FIRST_SHOWN && records_pages)
 		qemu_plugin_register_vcpu_mem_cb(insn, on_shown, QEMU_PLUGIN_CB_NO_REGS,
 						 QEMU_PLUGIN_MEM_RW, kind);
+	if (instruction->is_atomic && records_pages && !in_kernel(instruction->address))
+		qemu_plugin_register_vcpu_mem_cb(insn, on_atomic, QEMU_PLUGIN_CB_NO_REGS,
+						 QEMU_PLUGIN_MEM_RW,
+						 (void *)instruction->exchanges);
 	if (kind && (long)kind < EXACT_SPIN)
 		qemu_plugin_register_vcpu_insn_exec_cb(insn, on_mark, QEMU_PLUGIN_CB_NO_REGS, kind);
 	return (long)kind == EXACT_SPIN || instruction->is_pause;

@@ -3,7 +3,7 @@
  * instructions of one call, if nothing else happened on the way.
  */
 #include "output.h"
-#include "thread.h"
+#include "pages.h"
 
 /* A program passes no simulator, so only its shortest turns are known to have done nothing. */
 #define MAX_PROGRAM_TURN 32
@@ -86,6 +86,8 @@ void spin_reached(struct block *site)
 	struct turn *turn = &now.thread->turn;
 	size_t depth = thread_depth(now.thread);
 
+	if (records_pages && !in_kernel(site->address))
+		sync_note_pause();
 	/* One in a callee starts afresh. */
 	if (turn->depth && depth > turn->depth)
 		spin_break();

@@ -35,10 +35,15 @@ void thread_check_name(void)
 		frames_change_root(thread, root_of(thread));
 }
 
+struct thread *thread_known_at(u64 address)
+{
+	return address ? table_get(&known_threads, address, 0) : NULL;
+}
+
 struct thread *thread_on(int cpu)
 {
 	u64 address = guest(u64, guest_per_cpu(layout.current_thread, cpu));
-	struct thread *thread = address ? table_get(&known_threads, address, 0) : NULL;
+	struct thread *thread = thread_known_at(address);
 
 	if (thread)
 		return thread;
@@ -52,6 +57,7 @@ struct thread *thread_on(int cpu)
 		thread->last = thread->stop.site = &no_block;
 		frames_init(thread, root_of(thread));
 		list_add(&threads, thread);
+		turns_note_new_thread(thread);
 	}
 	if (address)
 		*table_slot(&known_threads, address, 0) = thread;
@@ -68,12 +74,12 @@ void thread_pause(void)
 void thread_resume(struct thread *thread, u64 time)
 {
 	now.thread = thread;
-	pages_note_thread(thread);
 	now.last = thread->last;
 	now.expected = NULL;
 	now.work = now.booked = now.resumed = thread->work;
 	now.time_offset = time - now.work;
 	now.careful = thread->turn.depth || !thread->address;
+	pages_note_thread();
 }
 
 static void forget(struct thread *thread)
@@ -99,6 +105,7 @@ void thread_end_absence(u64 time)
 
 	if (!thread->is_off_cpu)
 		return;
+	turn_count_work();
 	thread->is_off_cpu = false;
 	spans_add(thread, thread->sleeps ? SPAN_ASLEEP : SPAN_RUNNABLE, 0, &no_block,
 		  thread->left_at, ticks, 0);
@@ -118,8 +125,9 @@ void thread_switch(void)
 	spin_break();
 	previous->left_at = thread_time();
 	previous->sleeps = guest(bool, previous->address + layout.thread_parked);
-	previous->is_off_cpu = true;
 	exits = previous->sleeps && guest(bool, previous->address + layout.thread_exiting);
+	turn_leave_cpu(previous->sleeps, exits);
+	previous->is_off_cpu = true;
 	if (exits) {
 		frames_pop_to(0);
 		clock_write_off(previous->ahead);

@@ -86,7 +86,14 @@ struct thread {
 	struct turn turn;
 
 	/* For --record-pages: */
-	u64 number;
+	struct recorded_thread {
+		u64 number, parent; /* 0 for the kernel's own */
+		u64 space;
+		u64 work, counted_at; /* the first is not in the file yet */
+		u64 all_work, work_at_pause, nr_spins;
+		u64 locked_at;
+		bool wants_space, wants_lock, sleeps;
+	} recorded;
 	struct open_miss {
 		u64 began, fault_began; /* or 0 */
 		u64 ticks_in_fault, space, address;
@@ -147,6 +154,8 @@ void on_block(unsigned int vcpu, void *block);
 extern struct list threads;
 /* The thread that the guest has on that CPU. */
 struct thread *thread_on(int cpu);
+/* NULL if it has never run. */
+struct thread *thread_known_at(u64 address);
 void thread_pause(void);
 void thread_resume(struct thread *thread, u64 time);
 void thread_switch(void);

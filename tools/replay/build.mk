@@ -8,5 +8,5 @@ replay-sources := $(patsubst $(srctree)/%,%,$(sort $(wildcard $(srctree)/tools/r
 	$(shell grep -L 'include "p\?cache.h"' $(srctree)/managers/processor/pcache/policy_*.c))) lib/math.c
 
 $(eval $(call program,lego-replay,$(replay-sources),$(replay-cflags),\
-	$(host-kit-libs) -T $(srctree)/tools/replay/policies.lds))
+	$(host-kit-libs) -lm -T $(srctree)/tools/replay/policies.lds))
 all: lego-replay

@@ -1,6 +1,8 @@
 /* What a reference, or an event, does to a cache. */
+#include <math.h>
 #include <string.h>
 
+#include "future.h"
 #include "state.h"
 
 #define NO_LINE 0
@@ -31,19 +33,20 @@ bool pcache_line_was_used(struct pcache_line *line)
 	page->is_used = false;
 	cache->quiet[page - pages] = 0;
 	cache->clears += was;
+	/* That takes time, in which other CPUs use lines again. */
+	lanes->running->clock += was * machine.clear;
+	lanes_run_hits();
 	return was;
 }
 
-/* In references. Each lane is late by what its clock is ahead of its place in the recorded order. */
+/* In references, from the place in the file of the lane that used it last, if that runs. */
 static double next_use_of(const struct page *page)
 {
-	const struct timing *timing = &cache->timing;
-	int own = page->lane < nr_lanes ? page->lane : lane - lanes;
+	const struct lane *lane = &lanes->all[page->lane];
 
-	if (nr_lanes == 1 || !timing->work_per_reference)
-		return page->next_use;
-	return (double)page->next_use - lanes[own].reference +
-	       timing->clocks[own] * timing->threads / timing->work_per_reference;
+	if (page->next_use == NEVER)
+		return INFINITY;
+	return fabs((double)page->next_use - (lane->has_cpu ? lane : lanes->running)->reference);
 }
 
 /* Belady's rule. */
@@ -77,7 +80,6 @@ static __attribute__((no_sanitize_address)) void copy_state(volatile char *to, c
 struct cache *cache_new(int number, const struct setting *setting, const char *path)
 {
 	const struct pcache_policy *policy;
-	static const u32 *next_uses;
 
 	cache = reserve(sizeof(*cache));
 	*cache = (struct cache){
@@ -95,12 +97,14 @@ struct cache *cache_new(int number, const struct setting *setting, const char *p
 		.page_in_line = reserve(setting->sets * setting->ways * sizeof(u32)),
 		.batch = pcache_batch_size(setting->sets * setting->ways, machine.batch),
 		.timing.delay = setting->delay,
+		.timing.spaces = reserve(MAX_SPACES * sizeof(struct space_lock)),
 		.window = 1,
 		.stride = 1,
 	};
+	lanes_init(&cache->lanes, setting->seed);
 	copy_state(cache->policy_state, policy_state_start);
 	if (cache->model.policy)
-		cache->next_uses = next_uses = next_uses ?: next_references(path);
+		cache->next_uses = next_references(path);
 	for (u64 i = 0; i < setting->sets; i++)
 		cache->model.sets[i].lines = cache->lines + i * setting->ways;
 	for_each_registered(pcache_policy, policy)
@@ -148,16 +152,11 @@ static struct page *enter_ring(struct page *page)
 	return oldest;
 }
 
-static bool is_on_its_way(const struct page *page)
-{
-	return nr_lanes > 1 && page->ready_at > *cache->timing.lane;
-}
-
 static u64 busy_ways(const struct pcache_set *set)
 {
 	u64 busy = 0;
 
-	for (u64 way = 0; nr_lanes > 1 && way < pcache.ways; way++)
+	for (u64 way = 0; cache->all_ready_at > lanes->running->clock && way < pcache.ways; way++)
 		busy |= (u64)is_on_its_way(
 				&pages[cache->page_in_line[set->lines + way - cache->lines]])
 			<< way;
@@ -199,7 +198,7 @@ static struct counts *counts(void)
 /* Gives how many pages that shoots down. */
 static u32 evict(struct page *victim)
 {
-	bool is_shared = timing_is_parallel(&cache->timing);
+	bool is_shared = timing_is_parallel();
 	u32 count = cache->stale.count + 1;
 
 	cache->quiet[victim - pages] = 0;
@@ -239,20 +238,21 @@ static void miss_on(struct page *page, struct page *victim, u32 step)
 	counts()->kinds[miss.fetches][miss.kind]++;
 	counts()->faults += !miss.by_call;
 	page->ready_at = timing_miss(&cache->timing, &miss, !cache->is_stopped);
+	cache->all_ready_at = fmax(cache->all_ready_at, page->ready_at);
 	page->is_victim = false;
 	note_place(page->place);
 	cache->clears = 0;
 }
 
-void cache_refer(struct page *page, u32 step, u32 reference)
+void cache_refer(struct page *page, u32 step)
 {
 	bool was_in_ring = page->is_in_ring, has_ring = cache->setting.classifies || !pcache.policy;
-	bool misses = !cache_hits(page);
+	bool misses = !has_line(page);
 	struct page *victim = has_ring ? enter_ring(page) : NULL;
 
 	if (cache->next_uses)
-		page->next_use = cache->next_uses[reference];
-	page->lane = lane - lanes;
+		page->next_use = cache->next_uses[lanes->running->reference];
+	page->lane = lanes->running - lanes->all;
 	cache->window_pages += page->window != cache->window;
 	page->window = cache->window;
 	if (misses) {
@@ -265,88 +265,109 @@ void cache_refer(struct page *page, u32 step, u32 reference)
 		    was_in_ring	    ? &counts()->conflict :
 				      &counts()->capacity);
 		page->was_seen = true;
-	} else if (is_on_its_way(page)) {
-		counts()->kinds[false][NO_VICTIM]++;
-		*cache->timing.lane = page->ready_at;
+	} else if (lanes->running->is_in_miss) {
+		counts()->kinds[false][NO_VICTIM] += !page->is_of_file || is_on_its_way(page);
+		timing_share_miss(&cache->timing, page->ready_at);
 	}
 	page->is_used = true;
 	page->is_dirty |= step & STEP_WRITES;
 	if (!has_ring && !cache->next_uses && !cache->setting.window_ticks &&
-	    !(misses && nr_lanes > 1))
+	    page->ready_at <= lanes->rival)
 		cache->quiet[page - pages] = 1 | page->is_dirty << STEP_WRITES;
 }
 
-static void change(struct page *page, const struct event *event)
+void cache_change(struct page *page, enum page_record kind)
 {
-	const bool *is_kept_local = cache->setting.is_kept_local;
-
-	if (event->kind != PAGE_OWNER && page->is_victim) {
-		victims_remove(&cache->stale, event->page);
-		counts()->other_write_backs += victims_remove(&cache->unwritten, event->page);
+	if (page->is_victim) {
+		victims_remove(&cache->stale, page - pages);
+		counts()->other_write_backs += victims_remove(&cache->unwritten, page - pages);
 		page->is_victim = false;
 	}
-	if (event->kind == PAGE_NEW)
-		*page = (struct page){ .place = event->number,
-				       .is_remote = event->bits & PAGE_IS_REMOTE,
-				       .is_of_file = event->bits & PAGE_IS_OF_FILE };
-	if (event->kind == PAGE_CLEANED || event->kind == PAGE_PAGED_OUT)
+	if (kind != PAGE_FREED)
 		counts()->other_write_backs += clean(page);
-	if (event->kind == PAGE_OWNER && is_kept_local && event->number < MAX_OWNERS)
-		page->is_kept_local |= is_kept_local[event->number];
-	if (event->kind == PAGE_FREED || event->kind == PAGE_PAGED_OUT || page->is_kept_local)
+	if (kind != PAGE_CLEANED)
 		free_line(page);
 }
 
-static void end_window(void)
+static void take_fact(const struct page_fact *fact)
 {
-	printf("window %d %llu %llu %llu", cache->number, cache->ticks, cache->window_misses,
+	const bool *is_kept_local = cache->setting.is_kept_local;
+	struct page *page = &pages[fact->page];
+
+	if (fact->kind == PAGE_NEW) {
+		*page = (struct page){ .place = fact->number,
+				       .is_remote = fact->bits & PAGE_IS_REMOTE,
+				       .is_of_file = fact->bits & PAGE_IS_OF_FILE };
+	} else if (is_kept_local && fact->number < MAX_OWNERS && is_kept_local[fact->number]) {
+		page->is_kept_local = true;
+		free_line(page);
+	}
+}
+
+static void end_window(double time)
+{
+	printf("window %d %.0f %llu %llu", cache->number, time, cache->window_misses,
 	       cache->window_pages);
 	for (u64 i = 0; i * cache->stride < cache->window_misses; i++)
 		printf(" %llu", cache->places[i]);
 	printf("\n");
 	cache->stride = 1;
 	cache->window++;
-	cache->window_began = cache->ticks;
+	cache->window_began = time;
 	cache->window_misses = cache->window_pages = 0;
 }
 
-void cache_take_event(const struct event *event)
+void cache_note_time(double time)
 {
-	if (event->kind == PAGE_TIME) {
-		if (cache->setting.window_ticks &&
-		    cache->ticks - cache->window_began >= cache->setting.window_ticks)
-			end_window();
-		cache->ticks += event->window.ticks;
-		timing_begin_window(&cache->timing, &event->window);
-	} else if (event->kind == PAGE_COUNTS && event->number == COUNTS_RESET) {
+	if (cache->setting.window_ticks &&
+	    time - cache->window_began >= cache->setting.window_ticks)
+		end_window(time);
+}
+
+static void change_counts(enum page_counts change)
+{
+	cache->elapsed += cache->is_stopped ? 0 : lanes->latest - cache->counted_at;
+	cache->counted_at = lanes->latest;
+	if (change == COUNTS_RESET) {
 		cache->counted = (struct counts){ .faults = 0 };
-		cache->timing.elapsed = 0;
+		cache->elapsed = 0;
 		memset(cache->timing.by_kind, 0, sizeof(cache->timing.by_kind));
-	} else if (event->kind == PAGE_COUNTS) {
-		cache->is_stopped = event->number != COUNTS_START;
-	} else if (event->kind != PAGE_THREAD) {
-		change(&pages[event->page], event);
+	} else {
+		cache->is_stopped = change != COUNTS_START;
 	}
 }
 
-void cache_run(struct cache *chosen, const struct stream *chunk)
+static void choose_cache(struct cache *chosen)
 {
 	cache = chosen;
 	pages = cache->pages;
+	lanes = &cache->lanes;
 	pcache = cache->model;
+}
+
+u64 cache_run(struct cache *chosen, const struct chunk *chunk, u64 due)
+{
+	u64 left;
+
+	choose_cache(chosen);
 	copy_state(policy_state_start, cache->policy_state);
-	while (stretch_next(&cache->stretch, chunk))
-		run_stretch(chunk->steps, &cache->stretch);
+	for (u32 i = 0; i < chunk->nr_facts; i++)
+		take_fact(&chunk->facts[i]);
+	left = lanes_run(chunk, due);
+	if (chunk->ends_with_counts)
+		change_counts(chunk->counts);
 	copy_state(cache->policy_state, policy_state_start);
+	return left;
 }
 
 void cache_finish(struct cache *chosen)
 {
 	const struct counts *counted = &chosen->counted;
 
-	cache = chosen;
+	choose_cache(chosen);
+	change_counts(COUNTS_STOP);
 	if (cache->setting.window_ticks && cache->window_pages)
-		end_window();
+		end_window(lanes->latest);
 	printf("kinds %d", cache->number);
 	for (int kind = 0; kind < 2 * VICTIMS; kind++)
 		printf(" %llu", counted->kinds[kind / VICTIMS][kind % VICTIMS]);
@@ -355,7 +376,7 @@ void cache_finish(struct cache *chosen)
 	if (cache->setting.classifies)
 		printf("causes %d %llu %llu %llu\n", cache->number, counted->cold,
 		       counted->capacity, counted->conflict);
-	printf("time %d %.0f", cache->number, cache->timing.elapsed);
+	printf("time %d %.0f", cache->number, cache->elapsed);
 	for (int kind = 0; kind < 2 * VICTIMS; kind++)
 		printf(" %.0f", cache->timing.by_kind[kind / VICTIMS][kind % VICTIMS]);
 	printf("\n");

@@ -6,50 +6,17 @@
  *	lego-replay FILE MACHINE CACHE...
  *
  * Each of the last words is a list with commas. A machine is the numbers of struct machine, and a
- * cache is POLICY,SETS,WAYS,DELAY,KEEP_ORDER,CLASSIFY,WINDOW_TICKS[,OWNER_TO_KEEP_LOCAL]...
+ * cache is POLICY,SETS,WAYS,DELAY,SEED,CLASSIFY,WINDOW_TICKS[,OWNER_TO_KEEP_LOCAL]...
  */
 #include <stdlib.h>
 #include <string.h>
 
 #include "../../managers/processor/pcache/model.h"
 #include "cache.h"
+#include "future.h"
 #include "timing.h"
-#include "victims.h"
 
 #define MAX_SETS (1 << 22)
-
-/* libCacheSim's records. A page that is freed and made again is another object. */
-static void write_oracle_general(const char *path)
-{
-	const u32 *next = next_references(path);
-	u64 *ids = reserve(MAX_PAGES * sizeof(*ids)), last_id = 0;
-	struct stream stream;
-	u32 index = 0;
-
-	for (stream_open(&stream, path); stream_read(&stream);) {
-		const struct event *event = stream.events;
-
-		for (u32 i = 0; i < stream.nr_steps; i++) {
-			u32 page = stream.steps[i] >> STEP_PAGE_SHIFT;
-			struct {
-				u32 time;
-				u64 id;
-				u32 size;
-				s64 next;
-			} __packed record = { index, ids[page], PCACHE_LINE_SIZE, 0 };
-
-			if (!page) {
-				if (event->kind == PAGE_NEW || event->kind == PAGE_PAGED_OUT)
-					ids[event->page] = ++last_id;
-				event++;
-				continue;
-			}
-			record.next = next[index] == NEVER ? -1 : next[index] + 1LL;
-			fwrite_unlocked(&record, sizeof(record), 1, stdout);
-			index++;
-		}
-	}
-}
 
 /* Takes the list's first. */
 static double number(char **list, double low, double high)
@@ -70,7 +37,7 @@ static struct cache *cache_from(int index, char *list, const char *path)
 	setting.sets = number(&list, 1, MAX_SETS);
 	setting.ways = number(&list, 1, PCACHE_MAX_WAYS);
 	setting.delay = number(&list, -1e18, 1e18);
-	setting.keeps_order = number(&list, 0, 1);
+	setting.seed = number(&list, 0, U32_MAX);
 	setting.classifies = number(&list, 0, 1);
 	setting.window_ticks = number(&list, 0, 1e18);
 	if (list)
@@ -83,18 +50,25 @@ static struct cache *cache_from(int index, char *list, const char *path)
 static void replay(const char *path, char *costs, char **lists, int count)
 {
 	struct cache **caches = reserve(count * sizeof(*caches));
-	struct stream stream;
+	struct stream *stream;
 
-	machine.cpus = number(&costs, 1, MAX_THREADS);
+	machine.cpus = number(&costs, 1, PAGE_MAX_THREADS);
 	machine.nodes = number(&costs, 1, MAX_NODES);
-	machine.batch = number(&costs, 1, MAX_BATCH);
+	machine.batch = number(&costs, 1, PCACHE_MAX_BATCH);
 	for (size_t i = 3; i < sizeof(machine) / sizeof(double); i++)
 		((double *)&machine)[i] = number(&costs, 0, 1e18);
 	for (int i = 0; i < count; i++)
 		caches[i] = cache_from(i, lists[i], path);
-	for (stream_open(&stream, path); stream_read(&stream);)
+	for (stream = stream_open(path); stream_read(stream);) {
+		const struct chunk *chunk = stream->newest;
+		u64 due = stream->nr_chunks == MOST_CHUNKS ? stream->oldest->last_serial : 0;
+		u64 needed = U64_MAX;
+
+		due = chunk->ends_with_counts || !stream->file ? U64_MAX : due;
 		for (int i = 0; i < count; i++)
-			cache_run(caches[i], &stream);
+			needed = min(needed, cache_run(caches[i], chunk, due));
+		stream_drop_before(stream, needed);
+	}
 	for (int i = 0; i < count; i++)
 		cache_finish(caches[i]);
 }

@@ -1,10 +1,9 @@
-/* What cache.c and order.c share. */
+/* What cache.c and lanes.c share. */
 #ifndef REPLAY_STATE_H
 #define REPLAY_STATE_H
 
 #include "../../managers/processor/pcache/model.h"
 #include "cache.h"
-#include "lanes.h"
 #include "timing.h"
 #include "victims.h"
 
@@ -16,7 +15,7 @@ struct page {
 	u32 line; /* its index, and 1 */
 	u32 next_use, window;
 	u32 newer, older; /* in a ring by last use, whose head is page 0 */
-	u8 lane;	  /* that used it last */
+	u32 lane;	  /* that used it last */
 	bool is_victim, is_in_ring, is_remote, is_of_file, is_dirty, is_used, was_seen,
 		is_kept_local;
 };
@@ -41,28 +40,37 @@ struct cache {
 
 	struct counts counted, uncounted;
 	bool is_stopped;
+	double elapsed, counted_at, all_ready_at;
 	struct timing timing;
-	struct stretch stretch;
+	struct lanes lanes;
 
 	/* Of a window that is printed. `places` has where every `stride`th miss fell. */
 	u32 window;
-	u64 ticks, window_began, window_misses, window_pages;
+	double window_began;
+	u64 window_misses, window_pages;
 	u64 places[PLACES_SHOWN], stride;
 };
 
 extern struct cache *cache; /* the one that runs */
 
-/* Where each lane has got to, and the one that runs. With one, the threads keep their order. */
-extern struct turn lanes[MAX_LANES], *lane;
-extern int nr_lanes;
-
-static inline bool cache_hits(const struct page *page)
+static inline bool has_line(const struct page *page)
 {
 	return page->is_kept_local ? page->was_seen : pcache.policy ? page->line : page->is_in_ring;
 }
 
-void cache_refer(struct page *page, u32 step, u32 reference);
-void cache_take_event(const struct event *event);
-void run_stretch(const u32 *steps, const struct stretch *stretch);
+static inline bool is_on_its_way(const struct page *page)
+{
+	return page->ready_at > lanes->running->clock;
+}
+
+static inline bool cache_hits(const struct page *page)
+{
+	return has_line(page) && !is_on_its_way(page);
+}
+
+/* By the running lane. */
+void cache_refer(struct page *page, u32 step);
+void cache_change(struct page *page, enum page_record kind);
+void cache_note_time(double time);
 
 #endif

@@ -10,8 +10,8 @@
 
 #include "stream.h"
 
-#define LEAST_STEPS (1 << 15) /* in a chunk */
-#define GZIP_ERROR 1	      /* 2 is a warning, as of the text that follows */
+#define TURNS_OF_A_RECORD 3 /* at most */
+#define GZIP_ERROR 1	    /* 2 is a warning, as of the text that follows */
 
 void die(const char *fmt, ...)
 {
@@ -33,15 +33,19 @@ void *reserve(size_t size)
 	return memory;
 }
 
-void stream_open(struct stream *stream, const char *path)
+struct stream *stream_open(const char *path)
 {
 	char magic[sizeof(PAGE_STREAM_MAGIC)] = "", *words[] = { "gzip", "-dcq", NULL };
 	int file = open(path, O_RDONLY | O_CLOEXEC), ends[2];
 	posix_spawn_file_actions_t actions;
+	struct stream *stream = reserve(sizeof(*stream));
 
-	*stream = (struct stream){ reserve(MOST_STEPS * sizeof(*stream->steps)),
-				   .events = reserve(MOST_STEPS * sizeof(*stream->events)),
-				   .path = path, .classes = reserve(MAX_PAGES) };
+	stream->path = path;
+	stream->pages = reserve(MAX_PAGES * sizeof(*stream->pages));
+	stream->page_numbers.free = reserve(MAX_PAGES * sizeof(u32));
+	stream->lane_numbers.free = reserve(MAX_LANES * sizeof(u32));
+	stream->thread = stream->threads;
+	stream->thread->lane = stream->lane_numbers.last = KERNEL_LANE;
 	if (file < 0 || read(file, magic, sizeof(magic) - 1) < 0 || pipe2(ends, O_CLOEXEC))
 		die("cannot read %s: %s", path, strerror(errno));
 	if (strcmp(magic, PAGE_STREAM_MAGIC))
@@ -56,6 +60,7 @@ void stream_open(struct stream *stream, const char *path)
 	posix_spawn_file_actions_destroy(&actions);
 	close(ends[1]);
 	close(file);
+	return stream;
 }
 
 static __noreturn void refuse(const struct stream *stream)
@@ -87,110 +92,262 @@ static __always_inline u64 take_number(struct stream *stream)
 	refuse(stream);
 }
 
-static __always_inline u32 check_page(struct stream *stream, u64 page, bool exists)
+static u64 take_below(struct stream *stream, u64 limit)
 {
-	if (unlikely(!page || page >= MAX_PAGES || !stream->classes[page] == exists))
+	u64 number = take_number(stream);
+
+	if (number >= limit)
 		refuse(stream);
-	return page;
+	return number;
 }
 
-static __always_inline u32 step_to(struct stream *stream, u64 page, u32 bits)
+static u32 new_number(struct numbers *numbers)
 {
-	recent_pages_add(stream->recent[stream->classes[check_page(stream, page, true)] - 1], page);
-	return page << STEP_PAGE_SHIFT | bits;
+	return numbers->nr_free ? numbers->free[--numbers->nr_free] : ++numbers->last;
 }
 
-static void take_event(struct stream *stream, struct event *event, enum page_record kind, u32 step)
+static __always_inline struct known_page *page_numbered(struct stream *stream, u64 number)
 {
-	bool has_page = kind != PAGE_COUNTS && kind != PAGE_THREAD;
-
-	*event = (struct event){ .kind = kind, .step = step };
-	if (has_page)
-		event->page = check_page(stream, take_number(stream), kind != PAGE_NEW);
-	if (kind == PAGE_NEW || kind == PAGE_OWNER || !has_page)
-		event->number = take_number(stream);
-	if (kind == PAGE_THREAD)
-		stream->thread = event->number;
-	event->bits = kind == PAGE_NEW ? take_number(stream) : 0;
-	if (kind == PAGE_NEW || kind == PAGE_FREED)
-		stream->classes[event->page] =
-			kind == PAGE_NEW ? event->number % PAGE_CLASSES + 1 : 0;
+	if (unlikely(number >= MAX_PAGES || !stream->pages[number].number))
+		refuse(stream);
+	return &stream->pages[number];
 }
 
-/* Gives the end of its events. */
-static struct event *read_window(struct stream *stream, struct event *event)
+static __always_inline u32 step_to(struct stream *stream, u64 number, u32 bits, u32 lane)
 {
-	u32 *first = stream->steps + stream->nr_steps, *step = first;
-	struct window *window = &event->window;
-	const struct event *events = event;
+	struct known_page *page = page_numbered(stream, number);
+
+	recent_pages_add(stream->recent[page->class], number);
+	if (unlikely(page->user != lane))
+		page->user = page->user ? ALL_LANES : lane;
+	return page->number << STEP_PAGE_SHIFT | bits;
+}
+
+static void take_fact(struct stream *stream, enum page_record kind)
+{
+	struct page_fact *fact = &stream->newest->facts[stream->newest->nr_facts++];
+	u64 number = take_below(stream, MAX_PAGES);
+
+	*fact = (struct page_fact){ kind, .number = take_number(stream) };
+	if (kind == PAGE_NEW) {
+		if (!number || stream->pages[number].number ||
+		    stream->page_numbers.last + 1 == MAX_PAGES)
+			refuse(stream);
+		stream->pages[number] =
+			(struct known_page){ .number = new_number(&stream->page_numbers),
+					     .class = fact->number % PAGE_CLASSES };
+		fact->bits = take_number(stream);
+	}
+	fact->page = page_numbered(stream, number)->number;
+}
+
+static u32 lane_of(struct stream *stream, struct known_thread *thread)
+{
+	return thread->lane = thread->lane ?: new_number(&stream->lane_numbers);
+}
+
+static struct turn *add_turn(struct stream *stream, struct known_thread *thread,
+			     enum page_record kind, u64 number)
+{
+	struct turn *turn = &stream->newest->turns[stream->newest->nr_turns++];
+
+	*turn = (struct turn){ .serial = ++stream->serial,
+			       .number = number,
+			       .reference = stream->nr_references,
+			       .lane = lane_of(stream, thread),
+			       .space = thread->space,
+			       .kind = kind,
+			       .is_first = !thread->last };
+	if (thread->last_serial > stream->dropped_serial)
+		thread->last->next = turn;
+	thread->last = turn;
+	thread->last_serial = turn->serial;
+	return turn;
+}
+
+/* Threads that one wakes all at once have met at a barrier, which none may pass before all are there. */
+static void take_wake(struct stream *stream)
+{
+	struct known_thread *woken = &stream->threads[take_below(stream, PAGE_MAX_THREADS)];
+	struct turn *turn = stream->waking;
+
+	if (turn && turn->lane == stream->thread->lane && woken->last)
+		turn->awaits = ALL_LANES;
+	else
+		stream->waking = turn = add_turn(stream, stream->thread, PAGE_MEETS, 0);
+	woken->space = woken->last ? woken->space : turn->space;
+	add_turn(stream, woken, PAGE_WAKES, 0)->awaits = turn->lane;
+}
+
+/* Its parent is taken to wait for it: a join of one that has already ended leaves no other trace. */
+static void take_exit(struct stream *stream)
+{
+	struct known_thread *parent = &stream->threads[take_below(stream, PAGE_MAX_THREADS)];
+	u32 lane = add_turn(stream, stream->thread, PAGE_EXITS, 0)->lane;
+
+	if (lane == KERNEL_LANE)
+		refuse(stream);
+	*stream->thread = (struct known_thread){ 0 };
+	stream->thread = stream->threads;
+	if (parent != stream->threads && parent->last)
+		add_turn(stream, parent, PAGE_MEETS, 0)->awaits = lane;
+}
+
+static void take_change(struct stream *stream, enum page_record kind)
+{
+	struct known_page *page = page_numbered(stream, take_number(stream));
+	struct turn *turn = add_turn(stream, stream->thread, kind, page->number);
+
+	if (kind != PAGE_FREED)
+		return;
+	/* A program frees nothing that its other threads still use. */
+	turn->awaits = page->user == turn->lane ? 0 : page->user;
+	page->number = 0;
+}
+
+static void take_record(struct stream *stream, int kind)
+{
+	struct known_thread *other;
+
+	switch (kind) {
+	case PAGE_FREED ... PAGE_PAGED_OUT:
+		take_change(stream, kind);
+		break;
+	case PAGE_COUNTS:
+		stream->newest->counts = take_number(stream);
+		stream->newest->ends_with_counts = true;
+		break;
+	case PAGE_END:
+		stream_close(stream);
+		break;
+	case PAGE_THREAD:
+		stream->thread = &stream->threads[take_below(stream, PAGE_MAX_THREADS)];
+		stream->thread->space = take_below(stream, MAX_SPACES);
+		break;
+	case PAGE_LOCKS:
+		add_turn(stream, stream->thread, kind, take_number(stream));
+		break;
+	case PAGE_SLEEPS:
+		add_turn(stream, stream->thread, kind, 0);
+		break;
+	case PAGE_WAKES:
+		take_wake(stream);
+		break;
+	case PAGE_SLEPT:
+		other = &stream->threads[take_below(stream, PAGE_MAX_THREADS)];
+		add_turn(stream, other, kind, take_number(stream));
+		break;
+	case PAGE_ACQUIRES:
+	case PAGE_RELEASES:
+		add_turn(stream, stream->thread, kind, take_below(stream, PAGE_LOCK_SLOTS));
+		break;
+	case PAGE_MEETS:
+		other = &stream->threads[take_below(stream, PAGE_MAX_THREADS)];
+		add_turn(stream, other, kind, 0)->awaits = ALL_LANES;
+		break;
+	case PAGE_EXITS:
+		take_exit(stream);
+		break;
+	default:
+		refuse(stream);
+	}
+}
+
+/* Gives the first record that is neither a reference nor a fact; or PAGE_RECORDS if the chunk is full. */
+static int take_steps(struct stream *stream)
+{
+	struct chunk *chunk = stream->newest;
+	u32 *step = chunk->steps + chunk->nr_steps, lane = lane_of(stream, stream->thread);
 	int kind;
 
-	*event++ = (struct event){ PAGE_TIME, stream->nr_steps, .number = stream->thread };
-	for (*step++ = 0; (kind = getc_unlocked(stream->file)) != PAGE_TIME && kind != PAGE_END;
-	     step++) {
-		if (unlikely((unsigned int)kind > PAGE_THREAD ||
-			     step == stream->steps + MOST_STEPS))
-			refuse(stream);
-		if (likely(kind < PAGE_BY_NUMBER))
-			*step = step_to(stream, stream->recent[kind / 8][kind % RECENT_PAGES],
-					kind / 4 % 2);
-		else if (kind < PAGE_NEW)
-			*step = step_to(stream, take_number(stream) * 32 + kind % 32,
-					kind / 32 % 2);
+	for (;;) {
+		kind = likely(step < chunk->steps + CHUNK_STEPS && chunk->nr_facts < CHUNK_STEPS) ?
+			       getc_unlocked(stream->file) :
+			       PAGE_RECORDS;
+		if (likely((unsigned int)kind < PAGE_BY_NUMBER))
+			*step++ = step_to(stream, stream->recent[kind / 8][kind % RECENT_PAGES],
+					  kind / 4 % 2, lane);
+		else if ((unsigned int)kind < PAGE_NEW)
+			*step++ = step_to(stream, take_number(stream) * 32 + kind % 32,
+					  kind / 32 % 2, lane);
 		else if (kind == PAGE_READ_BY_CALL || kind == PAGE_WRITTEN_BY_CALL)
-			*step = step_to(stream, take_number(stream),
-					STEP_BY_CALL | (kind - PAGE_READ_BY_CALL));
+			*step++ = step_to(stream, take_number(stream),
+					  STEP_BY_CALL | (kind - PAGE_READ_BY_CALL), lane);
+		else if (kind == PAGE_NEW || kind == PAGE_OWNER)
+			take_fact(stream, kind);
 		else
-			*step = 0, take_event(stream, event++, kind, step - stream->steps);
+			break;
 	}
-	stream->nr_steps = step - stream->steps;
-	window->references = step - first - (event - events);
-	if (kind == PAGE_END) {
-		stream_close(stream);
-	} else {
-		window->ticks = take_number(stream);
-		window->miss_ticks = take_number(stream);
-		window->threads = take_number(stream);
-	}
-	return event;
+	chunk->nr_steps = step - chunk->steps;
+	return kind;
 }
 
-bool stream_read(struct stream *stream)
+static void take_turn(struct stream *stream)
 {
-	struct event *event = stream->events;
+	struct chunk *chunk = stream->newest;
+	u32 first = chunk->nr_steps;
+	int kind = take_steps(stream);
 
-	for (stream->nr_steps = 0; stream->file && stream->nr_steps < LEAST_STEPS;)
-		event = read_window(stream, event);
-	stream->events_end = event;
-	return stream->nr_steps;
+	if (kind == PAGE_WORK || chunk->nr_steps > first) {
+		struct turn *turn = add_turn(stream, stream->thread, PAGE_WORK,
+					     kind == PAGE_WORK ? take_number(stream) : 0);
+
+		turn->steps = chunk->steps + first;
+		stream->nr_references += turn->nr_steps = chunk->nr_steps - first;
+		if (turn->nr_steps && stream->waking && stream->waking->lane == turn->lane)
+			stream->waking = NULL;
+	}
+	if (kind != PAGE_WORK && chunk->nr_steps < CHUNK_STEPS && chunk->nr_facts < CHUNK_STEPS)
+		take_record(stream, kind);
 }
 
-u32 *next_references(const char *path)
+const struct chunk *stream_read(struct stream *stream)
 {
-	u32 *next = reserve(MAX_FORESEEN * sizeof(*next)),
-	    *after_last = reserve(MAX_PAGES * sizeof(*after_last)), count = 0;
-	struct stream stream;
+	struct chunk *chunk = stream->spare;
 
-	for (stream_open(&stream, path); stream_read(&stream);) {
-		const struct event *event = stream.events;
+	if (!stream->file)
+		return NULL;
+	chunk = chunk ?: reserve(sizeof(*chunk));
+	stream->spare = chunk->next;
+	memset(chunk, 0, offsetof(struct chunk, turns));
+	*(stream->nr_chunks++ ? &stream->newest->next : &stream->oldest) = chunk;
+	stream->newest = chunk;
+	stream->waking = NULL;
+	while (stream->file && !chunk->ends_with_counts &&
+	       max(chunk->nr_steps, chunk->nr_facts) < PAGE_TURN_REFERENCES &&
+	       chunk->nr_turns + TURNS_OF_A_RECORD <= CHUNK_TURNS)
+		take_turn(stream);
+	chunk->last_serial = stream->serial;
+	return chunk;
+}
 
-		for (u32 i = 0; i < stream.nr_steps; i++) {
-			u32 page = stream.steps[i] >> STEP_PAGE_SHIFT;
+void stream_drop_before(struct stream *stream, u64 serial)
+{
+	for (struct chunk *chunk;
+	     stream->nr_chunks && (chunk = stream->oldest)->last_serial < serial;
+	     stream->nr_chunks--) {
+		struct numbers *pages = &stream->page_numbers, *lanes = &stream->lane_numbers;
 
-			if (!page) {
-				if (event->kind == PAGE_FREED || event->kind == PAGE_PAGED_OUT)
-					after_last[event->page] = 0;
-				event++;
-				continue;
-			}
-			if (count == MAX_FORESEEN)
-				die("%s has over %u references, which is the limit for looking ahead",
-				    path, MAX_FORESEEN);
-			if (after_last[page])
-				next[after_last[page] - 1] = count;
-			next[count] = NEVER;
-			after_last[page] = ++count;
+		for (const struct turn *turn = chunk->turns; turn < chunk->turns + chunk->nr_turns;
+		     turn++) {
+			if (turn->kind == PAGE_FREED)
+				pages->free[pages->nr_free++] = turn->number;
+			if (turn->kind == PAGE_EXITS)
+				lanes->free[lanes->nr_free++] = turn->lane;
 		}
+		stream->dropped_serial = chunk->last_serial;
+		stream->oldest = chunk->next;
+		chunk->next = stream->spare;
+		stream->spare = chunk;
 	}
-	return next;
+}
+
+void stream_each_turn(const char *path, void (*visit)(const struct turn *turn))
+{
+	struct stream *stream = stream_open(path);
+
+	for (const struct chunk *chunk; (chunk = stream_read(stream));
+	     stream_drop_before(stream, U64_MAX))
+		for (u32 i = 0; i < chunk->nr_turns; i++)
+			visit(&chunk->turns[i]);
 }

@@ -5,11 +5,10 @@
 #ifndef REPLAY_TIMING_H
 #define REPLAY_TIMING_H
 
-#include "stream.h"
+#include "../../managers/processor/pcache/model.h"
+#include "lanes.h"
 
-#define MAX_THREADS 512
 #define MAX_NODES 8
-#define WRITES_REMEMBERED 8
 
 /* In the order of the command line. All but the first three are in ticks. */
 struct machine {
@@ -17,10 +16,11 @@ struct machine {
 	double alone[2][VICTIMS];  /* a miss, by whether it fetches and by its victim */
 	double fault;		   /* around one that is not in a system call */
 	double clear;		   /* of an accessed bit */
-	double ipi, invlpg;    /* a shootdown takes these for each other CPU, and for each page */
+	double ipi_send, ipi_deliver, invlpg;
 	double request, reply; /* a link's time for a message, */
 	double page;	       /* and for a page in it */
 	double latency;	       /* of a round trip, beside those */
+	double slice;	       /* of a thread, while another waits for its CPU */
 };
 
 struct miss {
@@ -34,38 +34,37 @@ struct miss {
 
 struct timing {
 	double delay; /* more than the recorded run's link had */
-	double elapsed, by_kind[2][VICTIMS];
+	double by_kind[2][VICTIMS];
 
-	int threads, nr_clocks;
-	double clocks[MAX_THREADS];
-	double *lane; /* the running lane's clock; NULL if each miss goes to the earliest */
-	double booked, work_per_reference, cpu_time;
-	u64 references; /* whose work is in no clock yet */
+	/* Until when each address space's lock is held to read and to write, and queued for. */
+	struct space_lock {
+		double read, written, queued;
+	} * spaces;
 	struct link {
 		double request_free, reply_free;
 		struct {
 			u32 page;
 			double done;
-		} writes[WRITES_REMEMBERED];
+		} writes[PCACHE_MAX_WRITES];
 		u32 nr_writes;
 	} links[MAX_NODES];
 };
 
 extern struct machine machine;
 
-void timing_begin_window(struct timing *timing, const struct window *window);
-/* With a clock for each of so many lanes; with 0, for each active thread. */
-void timing_begin_stretch(struct timing *timing, int nr_lanes);
-void timing_end_stretch(struct timing *timing, bool counts);
-
-/* Moves the running clock on by the work of `references`, and gives it. */
-double *timing_work(struct timing *timing);
-/* Gives the time at which the page is there. */
-double timing_miss(struct timing *timing, const struct miss *miss, bool counts);
-
-static inline bool timing_is_parallel(const struct timing *timing)
+static inline double woken_at(double time)
 {
-	return timing->threads > 1 && machine.cpus > 1;
+	return time + machine.ipi_send + machine.ipi_deliver;
 }
+
+/* These are of the running lane, and move its clock on. The first gives when the page is there. */
+double timing_miss(struct timing *timing, const struct miss *miss, bool counts);
+void timing_share_miss(struct timing *timing, double ready_at);
+/* If so, it must try again at its new time. */
+bool timing_waits_for_writer(struct timing *timing);
+void timing_lock_space(struct timing *timing, double ticks);
+
+/* Whether another CPU has its address space. */
+bool timing_is_parallel(void);
 
 #endif

@@ -7,13 +7,11 @@
 
 #include <string.h>
 
-#include <lib/types.h>
-
-#define MAX_BATCH 64
+#include "../../managers/processor/pcache/model.h"
 
 /* Pages, the oldest first. A miss adds at most one page to two such lists, and takes one from the second. */
 struct victims {
-	u32 count, pages[2 * MAX_BATCH];
+	u32 count, pages[2 * PCACHE_MAX_BATCH];
 };
 
 static inline void victims_add(struct victims *list, u32 page)

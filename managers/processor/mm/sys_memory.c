@@ -52,14 +52,14 @@ static bool range_is_valid(unsigned long start, unsigned long *size)
 
 static long unlock_with(long result)
 {
-	up_write(&this_address_space()->lock);
+	mmap_write_unlock(this_address_space());
 	job_check_pcache();
 	return result;
 }
 
 /* Calls a function on the locked address space. The pcache's failures are -EIO, and fatal. */
-#define CHANGE(function, ...)                     \
-	(down_write(&this_address_space()->lock), \
+#define CHANGE(function, ...)                   \
+	(mmap_write_lock(this_address_space()), \
 	 unlock_with(function(this_address_space(), __VA_ARGS__)))
 
 static bool exceeds_limit(const struct address_space *space, unsigned long more)

@@ -284,10 +284,10 @@ struct address_space *address_space_fork(struct address_space *parent)
 
 	if (!child)
 		return NULL;
-	down_write(&parent->lock);
+	mmap_write_lock(parent);
 	made = copy_mappings(child, parent) && (child->pages = pcache_space_new(parent->pages)) &&
 	       follow_fork_advice(child, parent);
-	up_write(&parent->lock);
+	mmap_write_unlock(parent);
 	if (!made)
 		address_space_put(child);
 	return made ? child : NULL;

@@ -2,6 +2,7 @@
 #ifndef MANAGERS_PROCESSOR_MM_VMA_H
 #define MANAGERS_PROCESSOR_MM_VMA_H
 
+#include <asm/exact.h>
 #include <lego/rwsem.h>
 #include <lego/symbols.h>
 #include <lib/range_map.h>
@@ -55,6 +56,19 @@ struct address_space {
 struct address_space *address_space_new(unsigned long stack_size);
 struct address_space *address_space_fork(struct address_space *parent);
 void address_space_put(struct address_space *space);
+
+static inline void mmap_write_lock(struct address_space *space)
+{
+	exact_show(EXACT_SPACE_WANTED, space);
+	down_write(&space->lock);
+	exact_show(EXACT_SPACE_LOCKED, space);
+}
+
+static inline void mmap_write_unlock(struct address_space *space)
+{
+	exact_show(EXACT_SPACE_UNLOCKED, space);
+	up_write(&space->lock);
+}
 
 /* The mapping that holds the address, or NULL. */
 static __always_inline const struct range *vma_at(const struct address_space *space,

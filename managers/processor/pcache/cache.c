@@ -38,7 +38,7 @@ DEFINE_BOOT_CHOICE(pcache_fetch, "pcache.fetch", &fetch, "how a page gets into i
 DEFINE_PARAM_OF(pcache_write_back, "pcache.write_back",
 		"when a dirty victim is written, from the next program on", .number = &write_back,
 		.choices = (const char *const[]){ "wait", "piggyback", "background", NULL });
-DEFINE_PARAM(pcache_batch, "pcache.shootdown_batch", &batch, 1, MAX_TLB_BATCH,
+DEFINE_PARAM(pcache_batch, "pcache.shootdown_batch", &batch, 1, PCACHE_MAX_BATCH,
 	     "victims to shoot down with one IPI, from the next program on");
 DEFINE_PARAM(pcache_victims, "pcache.victims", &victims, 0, MAX_KEPT_VICTIMS,
 	     "pages in the victim cache, from the next program on");
@@ -143,12 +143,13 @@ int pcache_open(struct output *out)
 
 void pcache_describe_techniques(char *text, size_t size)
 {
-	format(text, size, "fetch=%s write_back=%s shootdown_batch=%llu victims=%llu prefetcher=%s",
+	format(text, size,
+	       "fetch=%s write_back=%s shootdown_batch=%llu victims=%llu prefetcher=%s yield=%llu",
 	       pcache.is_one_sided ? "one_sided" :
 	       pcache.is_direct	   ? "direct" :
 				     "copy",
-	       param_pcache_write_back.choices[pcache.write_back], pcache.batch, pcache.victims,
-	       prefetcher_name());
+	       param_pcache_write_back.choices[pcache.write_back], batch, pcache.victims,
+	       prefetcher_name(), rpc_yields);
 }
 
 void pcache_settle(void)

@@ -19,6 +19,7 @@ typedef char pcache_lock_t;
 #define PCACHE_LINE_SIZE 4096UL
 #define PCACHE_MAX_WAYS 64
 #define PCACHE_LINES_FOR_A_VICTIM 16
+#define PCACHE_MAX_BATCH 64 /* victims in one shootdown */
 #define PCACHE_MAX_WRITES 8 /* write-backs on their way to one memory node */
 
 struct pcache_line {

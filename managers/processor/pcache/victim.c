@@ -5,6 +5,8 @@
 
 #define WRITES_STARTED_AT_ONCE 2
 
+_Static_assert(PCACHE_MAX_BATCH <= MAX_TLB_BATCH, "a batch is shot down at once");
+
 DEFINE_TRACE_EVENT(pcache_written, "took:d victim:x", "the wait for a write-back is over");
 
 u32 victims_unwritten;

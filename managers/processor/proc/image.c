@@ -194,7 +194,7 @@ int image_load(const struct image *image, const char *path, const struct exec_re
 	unsigned long stack = USER_END - space->stack_size, shift = 0;
 	long error, vdso;
 
-	down_write(&space->lock);
+	mmap_write_lock(space);
 	space->heap_start = space->heap_end = end_of(elf);
 	if (linker && linker->bias)
 		shift = vma_find_gap(space, end_of(linker) - linker->bias) - linker->bias;
@@ -208,7 +208,7 @@ int image_load(const struct image *image, const char *path, const struct exec_re
 				NULL, 0);
 	process_name_area(space, stack, USER_END, "[stack]");
 	vdso = error ?: vdso_map(space);
-	up_write(&space->lock);
+	mmap_write_unlock(space);
 	if (vdso < 0)
 		return vdso;
 	*user_regs() = (struct pt_regs){ .ip = linker ? linker->entry + shift : elf->entry,

@@ -20,10 +20,11 @@ _ENOUGH = 100  # misses of a kind, for the recorded run's own to correct its cos
 _MOST_WAYS = 64
 _MOST_JOBS = 32  # in one pass
 _ONE_THREAD = 1.001
+_ORDERS = 3  # of threads, that are replayed
+_MODELS_ERROR = 0.1  # with threads, of what a prediction differs by from the recorded run
 _CLEAR_INSTRUCTIONS = 45  # for the policy to clear an accessed bit, beside the flush
 _MODELLED = {"pcache.write_back": "background", "pcache.victims": "0", "rpc.yield": "1"}
-# The pcache's table lacks the first, and has the second as its size has held it down.
-_DEFAULTS = {"rpc.yield": "1", "pcache.shootdown_batch": "32"}
+_TIME_SLICE_NS = 4e6  # as in kernel/sched/core.c
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Prediction:
     link_delay: int
     replay: Replay
     run: float
-    doubt: float  # how far off `run` may be, since threads wait for each other in unknown ways
+    doubt: float  # how far off `run` may be, since threads can take many orders
     slowdown: float
     local: float  # the cache's size, in percent of the footprint
 
@@ -59,6 +60,7 @@ class Predictor:
         self.overlap = self.overlap if self.overlap > _ONE_THREAD else 1
         self.footprint = self.recording.footprint * PAGE
         self._replays: dict[Job, Replay] = {}
+        self._seeds = range(_ORDERS if self.overlap > 1 else 1)
 
     @staticmethod
     def of(boot: Boot) -> "Predictor":
@@ -69,10 +71,8 @@ class Predictor:
 
     def switch(self, name: str) -> str | None:
         """The value that a parameter had in the recorded run, where its log tells."""
-        if name not in _DEFAULTS:
-            return self.boot.table("pcache").facts.get(name.removeprefix("pcache."))
-        return str([_DEFAULTS[name], *re.findall(rf"(?<!\S){re.escape(name)}=(\S+)",
-                                                 self.boot.node().header["command line"])][-1])
+        return self.boot.table("pcache").facts.get(
+            "yield" if name == "rpc.yield" else name.removeprefix("pcache."))
 
     def unmodelled(self) -> Iterator[str]:
         """The switches of the recorded run that a replay takes to be as by default."""
@@ -91,9 +91,10 @@ class Predictor:
             int(node.header["cpus"]), int(nodes[1]) if nodes else 1, batch,
             [each.least_ticks for _, each in sorted(scan.costs.items())],
             cost("invlpg", 0) + _CLEAR_INSTRUCTIONS,
-            cost("ipi_send", 0) + cost("ipi_deliver", 0), cost("invlpg", 0),
+            cost("ipi_send", 0), cost("ipi_deliver", 0), cost("invlpg", 0),
             cost("link_request", 0), cost("link_reply", 0), 8 * PAGE / bandwidth / scan.ns_per_tick,
-            2 * cost("link_latency", 0) + self.link_delay / scan.ns_per_tick)
+            2 * cost("link_latency", 0) + self.link_delay / scan.ns_per_tick,
+            _TIME_SLICE_NS / scan.ns_per_tick)
 
     @cached_property
     def _roomy(self) -> Cache:
@@ -101,8 +102,9 @@ class Predictor:
         return Cache(self.sized(4 * self.footprint, _MOST_WAYS), _MOST_WAYS, "fifo")
 
     def replays(self, jobs: Sequence[Job]) -> list[Replay]:
-        new = [job for job in dict.fromkeys([*jobs, self._own, Job(self._roomy)])
-               if job not in self._replays]
+        """Each in the order of threads that gives its middle time."""
+        new = [each for job in dict.fromkeys([*jobs, self._own, Job(self._roomy)])
+               for seed in self._seeds if (each := job._replace(seed=seed)) not in self._replays]
         passes = min(max(host.usable_cores(), -(-len(new) // _MOST_JOBS)), len(new))
         machine = self._machine
         with ThreadPoolExecutor(host.usable_cores()) as pool:
@@ -110,12 +112,30 @@ class Predictor:
             for part, found in zip(parts, pool.map(
                     lambda part: self.recording.replay(part, machine), parts)):
                 self._replays.update(zip(part, found))
-        return [self._replays[job] for job in jobs]
+        return [self._middle(job) for job in jobs]
+
+    def _orders(self, job: Job) -> list[Replay]:
+        return sorted((self._replays[job._replace(seed=seed)] for seed in self._seeds),
+                      key=lambda each: each.times[0])
+
+    def _middle(self, job: Job) -> Replay:
+        return self._orders(job)[len(self._seeds) // 2]
+
+    def _likeness(self, replay: Replay) -> float:
+        """What the model gets wrong of threads that thrash says little of a far shorter run."""
+        own = self._middle(self._own).times[0]
+        return min(replay.times[0] / max(own, 1), 1) ** 2 if self.overlap > 1 else 1
+
+    def _doubt(self, job: Job, run: float) -> float:
+        if self.overlap == 1 or job == self._own:
+            return 0
+        spread, own = (each[-1].times[0] - each[0].times[0]
+                       for each in map(self._orders, (job, self._own)))
+        return ((spread + own * self._likeness(self._middle(job))) * self.recording.ns_per_tick
+                + _MODELS_ERROR * min(abs(run - self.run), run))
 
     def _job(self, cache: Cache, link_delay: int) -> Job:
-        """The recorded order is the right one for the recorded cache and link."""
-        return Job(cache, delay=(link_delay - self.link_delay) / self.recording.ns_per_tick,
-                   keep_order=(cache, link_delay) == (self.cache, self.link_delay))
+        return Job(cache, delay=(link_delay - self.link_delay) / self.recording.ns_per_tick)
 
     @cached_property
     def _own(self) -> Job:
@@ -133,7 +153,7 @@ class Predictor:
             yield cost.counted_ticks / cost.counted - ticks if is_known else 0
 
     def _change(self, replay: Replay, link_delay: int) -> float:
-        own, more = self._replays[self._own], link_delay - self.link_delay
+        own, more = self._middle(self._own), link_delay - self.link_delay
         ticks = replay.times[0] - own.times[0] + sum(
             (count - before) * correction for count, before, correction
             in zip(replay.kinds, own.kinds, self._corrections(own)))
@@ -144,7 +164,9 @@ class Predictor:
         return ticks * self.recording.ns_per_tick + waits / self.overlap
 
     def run_time(self, replay: Replay, link_delay: int) -> float:
-        return max(self.run + self._change(replay, link_delay), 1)
+        error = self._middle(self._own).times[0] * self.recording.ns_per_tick - self.run
+        return max(self.run + self._change(replay, link_delay)
+                   + (1 - self._likeness(replay)) * error, 1)
 
     @cached_property
     def all_local(self) -> float:
@@ -168,9 +190,9 @@ class Predictor:
         self.replays([*chain(*rivals)])
         found = []
         for (cache, link_delay), jobs in zip(asked, rivals):
-            replay = min(self.replays(jobs), key=lambda each: each.misses)
-            run = self.run_time(replay, link_delay)
-            found.append(Prediction(cache, link_delay, replay, run,
-                                    abs(run - self.run) * (self.overlap - 1), run / self.all_local,
+            job = min(jobs, key=lambda each: self._middle(each).misses)
+            run = self.run_time(replay := self._middle(job), link_delay)
+            found.append(Prediction(cache, link_delay, replay, run, self._doubt(job, run),
+                                    run / self.all_local,
                                     100 * cache.size / max(self.footprint, 1)))
         return found

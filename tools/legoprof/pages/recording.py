@@ -40,12 +40,12 @@ class Job(NamedTuple):
     window_ticks: int = 0
     keep_local: tuple[int, ...] = ()
     delay: float = 0  # in ticks, beyond the recorded link's
-    keep_order: bool = False  # of the threads' references, as recorded
+    seed: int = 0  # of the threads' order
 
     def __str__(self) -> str:
         return ",".join(map(str, (self.cache.policy, self.cache.sets, self.cache.ways, self.delay,
-                                  int(self.keep_order), int(self.classify),
-                                  self.window_ticks, *self.keep_local)))
+                                  self.seed, int(self.classify), self.window_ticks,
+                                  *self.keep_local)))
 
 
 class Machine(NamedTuple):
@@ -56,12 +56,14 @@ class Machine(NamedTuple):
     batch: int = 1
     alone: Sequence[float] = (0,) * (FAULTS + 1)  # by kind, and then the fault around a miss
     clear: float = 0
-    ipi: float = 0
+    ipi_send: float = 0
+    ipi_deliver: float = 0
     invlpg: float = 0
     request: float = 0
     reply: float = 0
     page: float = 0
     latency: float = 0
+    slice: float = 0
 
     def __str__(self) -> str:
         return ",".join(map(str, (*self[:3], *self.alone, *self[4:])))

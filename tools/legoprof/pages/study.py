@@ -51,7 +51,7 @@ def enough(predictor: Predictor, points: Sequence[Prediction]) -> Prediction | N
 
 def own_replay(predictor: Predictor) -> Replay:
     return predictor.replays([Job(predictor.cache, True,
-                                  predictor.recording.ticks // _WINDOWS + 1, keep_order=True)])[0]
+                                  predictor.recording.ticks // _WINDOWS + 1)])[0]
 
 
 def causes(predictor: Predictor) -> tuple[int, int, int]:
@@ -73,8 +73,7 @@ def kept_local(predictor: Predictor, own: Replay) -> list[Saving]:
     found = [item for item in culprits.ranked(predictor.folder, predictor.recording.objects).items()
              if not item[0].startswith("[other")][:_OBJECTS]
     return [_saving(predictor, own, name, replay) for (name, _), replay in zip(
-        found, predictor.replays([Job(predictor.cache, keep_local=tuple(named.numbers),
-                                      keep_order=True)
+        found, predictor.replays([Job(predictor.cache, keep_local=tuple(named.numbers))
                                   for _, named in found]))]
 
 
@@ -96,8 +95,8 @@ def best_help(objects: Sequence[Saving], caches: Sequence[Saving]) -> str | None
 
 def caveats(predictor: Predictor, caches: Sequence[Cache]) -> Iterator[str]:
     if predictor.overlap > 1:
-        yield (f"{predictor.overlap:.1f} threads were active at once. Another cache changes how "
-               "they interleave and wait for each other, so a run time may be off by its `doubt`.")
+        yield (f"{predictor.overlap:.1f} threads were active at once. They can interleave in "
+               "many orders, so a run time may be off by its `doubt`.")
     if switches := ", ".join(predictor.unmodelled()):
         yield (f"The run had {switches}, which a replay has no model of. These are predictions "
                "for the default; `legoprof sweep --set` boots the rest.")

@@ -1,0 +1,202 @@
+/*
+ * What a replay needs to move each thread on by itself: how long it ran between its references,
+ * whom it woke, and when it held its address space's lock.
+ */
+#include <stdlib.h>
+
+#include "guest.h"
+#include "pages.h"
+
+#define TICKS_IN_A_TURN (1 << 19)
+
+static struct thread *speaker; /* whose the last record was; NULL for the kernel */
+static u64 speakers_space, nr_references;
+static u64 last_number, last_space;
+static struct list free_numbers;
+static struct table space_numbers, unborn; /* the second has threads that are yet to run */
+static u64 first_time, last_time;
+
+/* A replay has its own model of these waits. */
+static bool waits_for_memory(const struct thread *thread)
+{
+	return thread->miss.began || thread->miss.fault_began || thread->recorded.wants_space;
+}
+
+void turn_count_work(void)
+{
+	struct recorded_thread *own = &now.thread->recorded;
+	u64 time = thread_time(), ticks = max(time, own->counted_at) - own->counted_at;
+
+	if (own->number && !now.thread->is_off_cpu && !waits_for_memory(now.thread)) {
+		own->work += ticks;
+		own->all_work += ticks;
+	}
+	own->counted_at = time;
+}
+
+static u64 new_number(void)
+{
+	return free_numbers.count ? (u64)free_numbers.items[--free_numbers.count] : ++last_number;
+}
+
+static void end_turn(void)
+{
+	u64 work = speaker ? speaker->recorded.work : 0;
+
+	if (work || nr_references)
+		pages_put_record(PAGE_WORK, work);
+	if (speaker)
+		speaker->recorded.work = 0;
+	nr_references = 0;
+}
+
+static void announce(void)
+{
+	struct thread *thread = now.thread->recorded.number ? now.thread : NULL;
+	u64 space = thread ? thread->recorded.space : 0;
+	void **number;
+
+	if (thread == speaker && space == speakers_space)
+		return;
+	end_turn();
+	speaker = thread;
+	speakers_space = space;
+	number = table_slot(&space_numbers, space + 1, 0);
+	*number = *number ?: (void *)++last_space;
+	pages_put_record(PAGE_THREAD, thread ? thread->recorded.number : 0);
+	pages_put_number((u64)*number);
+}
+
+bool turn_note_reference(void)
+{
+	bool is_long;
+
+	turn_count_work();
+	if (now.thread->recorded.nr_spins)
+		sync_check_spin();
+	last_time = max(last_time, now.thread->recorded.counted_at);
+	first_time = first_time ?: last_time;
+	announce();
+	is_long = now.thread->recorded.work >= TICKS_IN_A_TURN ||
+		  nr_references == PAGE_TURN_REFERENCES;
+	if (is_long)
+		end_turn();
+	nr_references++;
+	return is_long;
+}
+
+void turn_end(void)
+{
+	turn_count_work();
+	announce();
+	end_turn();
+}
+
+u64 turns_finish(void)
+{
+	end_turn();
+	return last_time - first_time;
+}
+
+void turns_note_new_thread(struct thread *thread)
+{
+	struct recorded_thread *made = table_get(&unborn, thread->address, 0);
+
+	if (!made)
+		return;
+	thread->recorded = *made;
+	*table_slot(&unborn, thread->address, 0) = NULL;
+	free(made);
+}
+
+void turn_resume(void)
+{
+	struct thread *thread = now.thread;
+	struct recorded_thread *own = &thread->recorded;
+
+	if (thread->is_program && !own->number)
+		own->number = new_number();
+	if (own->number && !own->space)
+		own->counted_at = thread_time();
+	if (own->number)
+		own->space = guest(u64, thread->address + layout.thread_mm);
+}
+
+static void note_exit(struct recorded_thread *own)
+{
+	struct thread *other;
+
+	turn_end();
+	pages_put_record(PAGE_EXITS, own->parent);
+	pages_put_record(PAGE_THREAD, 0);
+	pages_put_number(0);
+	speaker = NULL;
+	speakers_space = 0;
+	list_for_each(other, threads)
+		if (other->recorded.parent == own->number)
+			other->recorded.parent = 0;
+	list_add(&free_numbers, (void *)own->number);
+}
+
+void turn_leave_cpu(bool sleeps, bool exits)
+{
+	struct recorded_thread *own = &now.thread->recorded;
+
+	if (!records_pages || !own->number)
+		return;
+	turn_count_work();
+	if (exits) {
+		note_exit(own);
+	} else if (sleeps && !waits_for_memory(now.thread) && !own->wants_lock) {
+		turn_end();
+		pages_put_kind(PAGE_SLEEPS);
+		own->sleeps = true;
+		own->nr_spins = 0;
+	}
+}
+
+/* And not an interrupt on its stack, nor a miss that has seen another's reply. */
+static bool is_a_threads_own_act(void)
+{
+	for (const struct frame *frame = now.thread->top; frame > now.thread->frames; frame--)
+		if (frame->kind == FRAME_INTERRUPT)
+			return false;
+	return now.thread->recorded.number && !now.thread->miss.began;
+}
+
+void turn_wake(u64 address)
+{
+	struct thread *woken = thread_known_at(address);
+	struct recorded_thread *other = woken ? &woken->recorded : NULL;
+
+	if (woken ? !other->sleeps : !is_a_threads_own_act())
+		return;
+	if (!woken) {
+		*table_slot(&unborn, address, 0) = other = allocate(sizeof(*other));
+		other->number = new_number();
+		other->parent = now.thread->recorded.number;
+	}
+	other->sleeps = false;
+	if (is_a_threads_own_act()) {
+		turn_end();
+		pages_put_record(PAGE_WAKES, other->number);
+	} else {
+		end_turn();
+		pages_put_record(PAGE_SLEPT, other->number);
+		pages_put_number(max(thread_time(), woken->left_at) - woken->left_at);
+	}
+}
+
+void turn_lock_space(long mark)
+{
+	struct recorded_thread *own = &now.thread->recorded;
+
+	turn_count_work();
+	own->wants_space = mark != EXACT_SPACE_UNLOCKED;
+	if (mark == EXACT_SPACE_LOCKED)
+		own->locked_at = thread_time();
+	if (mark == EXACT_SPACE_UNLOCKED) {
+		turn_end();
+		pages_put_record(PAGE_LOCKS, thread_time() - own->locked_at);
+	}
+}
