@@ -7,7 +7,6 @@
 #include <lego/smp.h>
 #include <lib/string.h>
 
-#define LOG_FORMAT 1
 #define CONFIG_LINE_WIDTH 100
 
 #define header(...) pr_emerg("legoprof: " __VA_ARGS__)

@@ -20,13 +20,13 @@ static void write_to_buffer(struct output *out, const char *line)
 	size_t length = strlen(line), needed = buffer->length + length + 1;
 
 	if (needed > buffer->capacity) {
-		char *larger = buffer->out_of_memory ? NULL : kmalloc(2 * needed);
+		char *larger = buffer->out_of_memory ?
+				       NULL :
+				       kgrow(buffer->text, buffer->length, 2 * needed);
 
 		buffer->out_of_memory = !larger;
 		if (!larger)
 			return;
-		memcpy(larger, buffer->text, buffer->length);
-		kfree(buffer->text);
 		buffer->text = larger;
 		buffer->capacity = 2 * needed;
 	}

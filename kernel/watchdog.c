@@ -31,7 +31,7 @@ struct watched {
 	bool printing;
 	u64 probes_accounted, sent_at_last_nmi;
 
-	/* Own CPU, while `looking`: */
+	/* Own CPU, while `checking`: */
 	bool checking, suspect, reported;
 	u64 last_check, passes, stuck_ticks;
 };

@@ -1,6 +1,5 @@
 /* The format is DWARF's call frame information, with the changes of the System V x86-64 ABI. */
 #include <lib/eh_frame.h>
-#include <lib/math.h>
 #include <lib/search.h>
 #include <lib/sort.h>
 #include <lib/string.h>

@@ -1,10 +1,9 @@
 #include <lego/rpc/echo.h>
+#include <lib/big_endian.h>
 #include <lib/math.h>
 #include <lib/string.h>
 
 #define SHIFTS 8
-
-typedef u64 __aligned(1) __attribute__((may_alias)) loose_word;
 
 static u64 pattern[RPC_MAX_PAYLOAD / sizeof(u64) + SHIFTS];
 
@@ -23,7 +22,7 @@ const u8 *echo_pattern(u32 sequence)
 
 u32 echo_checksum(const void *bytes, u32 length)
 {
-	const loose_word *word = bytes;
+	const loose_u64 *word = bytes;
 	u64 sum = 0;
 
 	for (; length >= 32; length -= 32, word += 4)

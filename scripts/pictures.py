@@ -58,7 +58,8 @@ def photograph(folder: Path, browser: str, page: str, size: str, name: str) -> N
 def main() -> None:
     browser = shutil.which("chromium") or shutil.which("chromium-browser")
     if not browser:
-        sys.exit("pictures: error: there is no Chromium; run scripts/bootstrap --install-only test")
+        sys.exit("pictures: error: there is no Chromium; "
+                 "run scripts/bootstrap --install-only test-all")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         call(ROOT, "make", f"O={folder}/build", "defconfig", "tutorial.config", "all")

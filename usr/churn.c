@@ -15,8 +15,6 @@
 #include "sample.h"
 
 #define USAGE "churn [SEED [MS [THREADS [SIZE]]]]"
-#define MAX_THREADS 64
-#define WORDS_PER_PAGE (PAGE_BYTES / sizeof(u64))
 #define LONGEST_RUN 40 /* pages; past the ceiling of a TLB flush */
 #define SHARED_PAGES 16
 

@@ -6,7 +6,6 @@
 #include "sample.h"
 
 #define USAGE "hashtable [THREADS [KEYS]]"
-#define MAX_THREADS 64
 #define NR_LOCKS 256
 
 struct entry {

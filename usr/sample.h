@@ -5,6 +5,8 @@
 #include <lib/math.h>
 
 #define PAGE_BYTES 4096UL
+#define WORDS_PER_PAGE (PAGE_BYTES / sizeof(u64))
+#define MAX_THREADS 64
 #define PAGE_OUT 21 /* MADV_PAGEOUT, which older headers lack */
 
 /* Prints the message, after the program's name, and exits with status 1. */

@@ -5,7 +5,6 @@
 #include "sample.h"
 
 #define USAGE "scan [SIZE [PASSES [read|write|cold]]]"
-#define WORDS_PER_PAGE (PAGE_BYTES / sizeof(u64))
 
 static noinline void fill_pages(u64 *buffer, u64 pages)
 {

@@ -6,8 +6,6 @@
 #include "sample.h"
 
 #define USAGE "stride [SIZE [STRIDE [STREAMS [THREADS [backward]]]]]"
-#define WORDS_PER_PAGE (PAGE_BYTES / sizeof(u64))
-#define MAX_THREADS 64
 
 static volatile u64 *buffer;
 static u64 stride, streams, stream_pages;

@@ -2,6 +2,8 @@
 #ifndef LEGO_BENCH_PARTNER_H
 #define LEGO_BENCH_PARTNER_H
 
+#include <asm/apic.h>
+#include <asm/traps.h>
 #include <lego/output.h>
 #include <lego/sched.h>
 
@@ -24,5 +26,12 @@ struct bench_partner {
 int bench_partner_start(struct output *out, struct bench_partner *partner, struct mm *mm);
 void bench_partner_do(struct bench_partner *partner, void (*step)(void *), void *argument);
 void bench_partner_stop(struct bench_partner *partner);
+
+static __always_inline void bench_signal_raise(struct bench_signal *signal, int waiter_cpu)
+{
+	__atomic_fetch_add(&signal->count, 1, __ATOMIC_SEQ_CST);
+	if (READ_ONCE(signal->waiter_naps))
+		apic_send_ipi(waiter_cpu, VECTOR_END_NAP);
+}
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <lib/format.h>
 
+#define LOG_FORMAT 1
+
 /* A longer message is cut, and ends in "...". */
 #define LOG_LINE_MAX 1024
 

@@ -30,6 +30,7 @@
 #define EXACT_SPACE_WANTED 19 /* an address space's lock, to write */
 #define EXACT_SPACE_LOCKED 20
 #define EXACT_SPACE_UNLOCKED 21
+#define EXACT_FUTEX_WAITS 22
 
 /* What the real entry code spends before and after an interrupt's handler. */
 #define INTERRUPT_ENTRY_LENGTH 21
@@ -40,7 +41,7 @@
 #include <lib/types.h>
 
 #define EXACT_MAGIC "legoprof exact "
-#define EXACT_ABI_VERSION 2
+#define EXACT_ABI_VERSION 3
 
 struct exact_mark {
 	u64 address, kind;
@@ -82,10 +83,11 @@ enum exact_range_kind {
 	EXACT_RANGE_CLEANED,
 	EXACT_RANGE_PAGED_OUT,
 	EXACT_RANGE_FORKED, /* the start is the child's space */
+	EXACT_RANGE_MOVED,
 };
 
 struct exact_range {
-	u64 kind, space, start, end;
+	u64 kind, space, start, end, destination;
 };
 
 /* Addresses are virtual. The launcher finds this in the image by its magic. */

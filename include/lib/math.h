@@ -32,4 +32,15 @@ static inline u64 random_next(u64 *state)
 	return mixed ^ mixed >> 31;
 }
 
+/* Both are atomic. */
+static __always_inline void count_with_peak(u64 *count, u64 *peak, s64 change)
+{
+	u64 now = __atomic_add_fetch(count, change, __ATOMIC_RELAXED);
+	u64 old = __atomic_load_n(peak, __ATOMIC_RELAXED);
+
+	while (old < now && !__atomic_compare_exchange_n(peak, &old, now, false, __ATOMIC_RELAXED,
+							 __ATOMIC_RELAXED))
+		continue;
+}
+
 #endif

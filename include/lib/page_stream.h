@@ -31,12 +31,12 @@ enum page_record {
 	PAGE_WORK,   /* ends a turn: the ticks that the thread has run, beside its misses */
 	PAGE_LOCKS,  /* it holds its address space's lock to write, for so many ticks */
 	PAGE_SLEEPS,
-	PAGE_WAKES,    /* another, which it may have just made */
-	PAGE_SLEPT,    /* a thread that no other has woken, and its ticks asleep */
-	PAGE_EXITS,    /* the thread that has made it, or 0. Its number may be used again */
+	PAGE_WAKES, /* another, which it may have just made */
+	PAGE_SLEPT, /* a thread that no other has woken, and its ticks asleep */
+	PAGE_EXITS, /* the thread that has made it, or 0. Its number is free, and the kernel comes next */
 	PAGE_ACQUIRES, /* a lock of the program's */
-	PAGE_RELEASES,
-	PAGE_MEETS, /* a thread that goes on only when all the others have come this far */
+	PAGE_RELEASES, /* the lock, and the thread that has held it */
+	PAGE_MEETS,    /* a thread that goes on only when all the others have come this far */
 	PAGE_RECORDS
 };
 

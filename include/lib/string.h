@@ -18,4 +18,17 @@ char *strchr(const char *text, int c);
 #include <string.h>
 #endif
 
+/* The first such character, or else the text's end. */
+static inline const char *find_or_end(const char *text, int c)
+{
+	return strchr(text, c) ?: text + strlen(text);
+}
+
+static inline const char *base_name(const char *path)
+{
+	while (strchr(path, '/'))
+		path = strchr(path, '/') + 1;
+	return path;
+}
+
 #endif

@@ -5,7 +5,6 @@
 #include <lego/param.h>
 #include <lego/profile_point.h>
 #include <lib/sort.h>
-#include <lib/string.h>
 
 #define WARM_UP_RUNS 3
 #define BURST_RUNS 10

@@ -32,23 +32,16 @@ int bench_floor_row(struct report *report, const char *name, struct bench_case *
 	return status;
 }
 
-static __always_inline void answer(void)
-{
-	__atomic_fetch_add(&ipi_answers.count, 1, __ATOMIC_SEQ_CST);
-	if (READ_ONCE(ipi_answers.waiter_naps))
-		apic_send_ipi(0, VECTOR_END_NAP);
-}
-
 static void bench_answer_ipi(struct pt_regs *regs)
 {
-	answer();
+	bench_signal_raise(&ipi_answers, 0);
 }
 
 static void bench_flush_and_answer(struct pt_regs *regs)
 {
 	invlpg(FAULT_ADDRESS);
 	sim_charge(sim_cost(invlpg));
-	answer();
+	bench_signal_raise(&ipi_answers, 0);
 }
 
 static void stay_awake(void *unused)

@@ -3,13 +3,6 @@
 #include <lego/panic.h>
 #include <lego/spin_wait.h>
 
-static void raise(struct bench_signal *signal, int waiter_cpu)
-{
-	__atomic_fetch_add(&signal->count, 1, __ATOMIC_SEQ_CST);
-	if (READ_ONCE(signal->waiter_naps))
-		apic_send_ipi(waiter_cpu, VECTOR_END_NAP);
-}
-
 static void bench_partner_thread(void *argument)
 {
 	struct bench_partner *partner = argument;
@@ -21,7 +14,7 @@ static void bench_partner_thread(void *argument)
 		if (!partner->step)
 			return;
 		partner->step(partner->argument);
-		raise(&partner->done, 0);
+		bench_signal_raise(&partner->done, 0);
 	}
 }
 
@@ -37,7 +30,7 @@ void bench_partner_do(struct bench_partner *partner, void (*step)(void *), void 
 {
 	partner->step = step;
 	partner->argument = argument;
-	raise(&partner->asked, BENCH_PARTNER_CPU);
+	bench_signal_raise(&partner->asked, BENCH_PARTNER_CPU);
 	if (step && !wait_until_equal(&partner->done.count, partner->asked.count,
 				      &partner->done.waiter_naps))
 		panic("the benchmark's thread on CPU %d does not answer", BENCH_PARTNER_CPU);

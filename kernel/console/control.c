@@ -6,7 +6,6 @@
 #include <lego/console.h>
 #include <lego/mutex.h>
 #include <lego/panic.h>
-#include <lego/printk.h>
 #include <lib/string.h>
 
 #include "console.h"

@@ -1,4 +1,5 @@
 /* The command `load`, and the threads that workloads run in. */
+#include <lego/cut_short.h>
 #include <lego/load.h>
 #include <lego/sched.h>
 #include <lego/smp.h>
@@ -17,7 +18,8 @@ static void load_thread(void *argument)
 {
 	struct load *load = argument;
 
-	for (u64 turn = 0; !clock_passed(load->deadline) && !READ_ONCE(load->failed); turn++)
+	for (u64 turn = 0;
+	     !clock_passed(load->deadline) && !READ_ONCE(load->failed) && !is_cut_short(); turn++)
 		if (load->step(load->out, smp_processor_id(), turn))
 			WRITE_ONCE(load->failed, true);
 }

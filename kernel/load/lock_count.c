@@ -1,6 +1,5 @@
 /* `load lock_count`: THREADS threads take each kind of lock TURNS times, so the counts are known. */
 #include <lego/load.h>
-#include <lego/mm.h>
 #include <lego/mutex.h>
 #include <lego/smp.h>
 

@@ -7,7 +7,6 @@
 #include <lego/rpc.h>
 #include <lego/rpc/echo.h>
 #include <lego/smp.h>
-#include <lib/string.h>
 
 static DEFINE_SPINLOCK(load_counter_lock);
 static DEFINE_MUTEX(load_journal_mutex);

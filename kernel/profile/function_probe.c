@@ -28,7 +28,7 @@ FOR_EACH_PROBE(DEFINE_SPARE_POINT)
 
 static struct profile_point *const points[MAX_PROBES] = { FOR_EACH_PROBE(SPARE_POINT) };
 static char names[MAX_PROBES][NAME_SIZE];
-static char wanted[MAX_PROBES * NAME_SIZE / 2];
+static char wanted[MAX_PROBES * NAME_SIZE];
 
 DEFINE_BOOT_TEXT(probe_functions, "probe.functions", wanted,
 		 "kernel functions to time as profile points, with commas between");
@@ -129,7 +129,7 @@ static const char *file_of(const char *symbol, const char *name, size_t length)
 
 static int attach(struct output *out, const char *name, struct profile_point *point)
 {
-	const char *file = strchr(name, '@') ?: name + strlen(name), *namesake = NULL;
+	const char *file = find_or_end(name, '@'), *namesake = NULL;
 	struct symbol symbol;
 	bool found = false;
 
@@ -162,7 +162,7 @@ int function_probes_init(struct output *out)
 
 	shorten_entries();
 	for (int i = 0; *next; i++) {
-		const char *end = strchr(next, ',') ?: next + strlen(next);
+		const char *end = find_or_end(next, ',');
 
 		if (i == MAX_PROBES || end - next > NAME_SIZE - 3)
 			return fail(out, "probe.functions takes up to %d names of %d characters",

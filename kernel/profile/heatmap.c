@@ -115,7 +115,7 @@ static int rank(struct output *out, struct map_snapshot *ranking, cpuset_t cpus,
 static void note_unseen(struct report *report, const struct map_snapshot *ranking, u64 shown)
 {
 	struct sample_counts sum = sampler_counts(&heatmap_consumer, ALL_CPUS);
-	u64 all = ranking->total + sum.idle;
+	u64 all = ranking->total + ranking->rest + sum.idle;
 
 	if (shown < ranking->total)
 		report_note(report, "Not shown: %llu samples in %llu more functions.",
@@ -201,7 +201,7 @@ static int show_heatmap_per_cpu(struct output *out, const char *unused)
 		report.failed = rank(out, &ranking, cpuset_of(cpu), NULL);
 		if (report.failed)
 			break;
-		all = ranking.total + counts.idle;
+		all = ranking.total + ranking.rest + counts.idle;
 		format(name, sizeof(name), "cpu%d/[idle]", cpu);
 		table_row(&report, name, counts.idle, percent_x100(counts.idle, all));
 		for (u32 i = 0; i < min(heatmap_top, ranking.nr_rows); i++) {

@@ -3,7 +3,6 @@
  * by thread. /prof/contention: the table of `perf lock contention`. Documentation/locks.md has both.
  */
 #include <asm/setup.h>
-#include <lego/printk.h>
 #include <lego/profile/profiler.h>
 #include <lego/symbols.h>
 #include <lib/sort.h>

@@ -22,11 +22,6 @@ void port_free(void *memory)
 	kfree(memory);
 }
 
-void port_write_line(const char *line)
-{
-	pr_info("%s\n", line);
-}
-
 int port_task_id(void)
 {
 	return current->id;

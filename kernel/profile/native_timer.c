@@ -83,7 +83,7 @@ DEFINE_SWITCH_HOOK(sampler_switch);
 
 bool port_has_host(void)
 {
-	return under_hypervisor() && !simulated();
+	return host_shares_cores();
 }
 
 const char *port_timer_caveat(void)

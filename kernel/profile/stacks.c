@@ -341,11 +341,7 @@ DEFINE_PROFILER(stacks, PROFILER_COUNTS(stack_counts), .enable = enable_stacks,
 		.reset = reset_stacks, .collecting_changed = follow_opstart,
 		.wind_up = follow_opstart, .marker = add_marker);
 
-static int opclear_verb(struct output *out, int argc, const char **argv)
-{
-	return profiler_switch(out, &stacks_profiler, PROFILER_RESET);
-}
-DEFINE_KPCTL_VERB(opclear, opclear_verb, 0, 0, "", "forget the stacks and markers so far");
+DEFINE_SWITCH_VERB(opclear, stacks, PROFILER_RESET, "forget the stacks and markers so far");
 
 static int optimer_verb(struct output *out, int argc, const char **argv)
 {

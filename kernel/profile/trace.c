@@ -54,7 +54,7 @@ void trace_marker(const char *text)
 static bool take_marker(const char *text)
 {
 	trace_marker(text);
-	return true;
+	return trace_enabled(marker);
 }
 
 static bool is_wanted(const struct trace_event *event)

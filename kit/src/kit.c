@@ -3,7 +3,6 @@
 #include <lego/kit.h>
 #include <lego/kpctl.h>
 #include <lego/left_out.h>
-#include <lib/string.h>
 
 #define LONGEST_COMMAND 299
 
@@ -11,7 +10,7 @@ extern char profile_percpu_start[], profile_percpu_end[];
 
 unsigned long profile_cpu_offsets[PORT_MAX_CPUS];
 u64 profile_boot_ticks;
-static bool started;
+static bool started, has_failed;
 
 static void write_to_log(struct output *out, const char *line)
 {
@@ -81,7 +80,7 @@ void profile_kit_header(const char *kernel_name)
 {
 	struct output *out = &log_output;
 
-	out_line(out, "legoprof: log format: 1");
+	out_line(out, "legoprof: log format: %d", LOG_FORMAT);
 	out_line(out, "legoprof: node: %d processor", port_node_id());
 	out_line(out, "legoprof: cpus: %d", port_nr_cpus());
 	out_line(out, "legoprof: clock: %llu kHz", port_ticks_khz());
@@ -94,7 +93,7 @@ static int check_started(void)
 	return started ? 0 : fail(&log_output, "profile_kit_init() has not succeeded");
 }
 
-int profile_kit_command(const char *line)
+static int run_line(const char *line)
 {
 	char words[LONGEST_COMMAND + 1];
 
@@ -104,6 +103,14 @@ int profile_kit_command(const char *line)
 		return fail(&log_output, "a command has at most %d characters", LONGEST_COMMAND);
 	out_line(&log_output, "lego> %s", line);
 	return run_command(&log_output, words) ? -1 : 0;
+}
+
+int profile_kit_command(const char *line)
+{
+	int status = run_line(line);
+
+	has_failed |= status;
+	return status;
 }
 
 int profile_kit_finish(void)
@@ -116,6 +123,6 @@ int profile_kit_finish(void)
 	status = show_closing_reports(&log_output);
 	profile_pause();
 	/* A log that stops short of this line gets no verdict. */
-	out_line(&log_output, "Power off: status %d", !!status);
+	out_line(&log_output, "Power off: status %d", status || has_failed);
 	return status;
 }

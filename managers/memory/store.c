@@ -1,5 +1,6 @@
 /* An address space is a four-level radix tree, so a page costs the same to find at any size. */
 #include <lego/report.h>
+#include <lib/math.h>
 #include <lib/string.h>
 
 #include "store.h"
@@ -53,12 +54,7 @@ struct store_usage store_usage(void)
 
 static void count_pages(s64 change)
 {
-	u64 pages = __atomic_add_fetch(&usage.pages, change, __ATOMIC_RELAXED);
-	u64 peak = READ_ONCE(usage.peak_pages);
-
-	while (pages > peak && !__atomic_compare_exchange_n(&usage.peak_pages, &peak, pages, false,
-							    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-		continue;
+	count_with_peak(&usage.pages, &usage.peak_pages, change);
 }
 
 static __always_inline bool range_is_valid(u64 address, u64 pages)

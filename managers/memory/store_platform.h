@@ -1,11 +1,10 @@
-/* What the store needs from the kernel: pages, a lock, and profile points. */
+/* What the store needs from the kernel: pages and a lock. */
 #ifndef MANAGERS_MEMORY_STORE_PLATFORM_H
 #define MANAGERS_MEMORY_STORE_PLATFORM_H
 
 #include <asm/copy_page.h>
 #include <lego/mm.h>
 #include <lego/node.h>
-#include <lego/profile.h>
 #include <lego/rpc/window.h>
 #include <lego/smp.h>
 #include <lego/spinlock.h>

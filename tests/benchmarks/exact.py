@@ -4,7 +4,6 @@ import os
 import random
 import shutil
 import subprocess
-import sys
 import time
 from collections.abc import Iterator, Sequence
 
@@ -20,7 +19,7 @@ def _run(bench: Bench, words: Sequence[str]) -> tuple[float, int]:
     """Seconds, and the KiB of the largest process, which is QEMU."""
     start = time.monotonic()
     process = subprocess.Popen(
-        [sys.executable, layout.TOOLS / "legoprof/__main__.py", "run", "--quiet", "--kernel",
+        [*layout.PROGRAM, "run", "--quiet", "--kernel",
          bench.kernel, "--out", bench.scratch / "run", "--machine", "legoos", *words],
         stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)

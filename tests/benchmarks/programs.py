@@ -3,7 +3,6 @@
 import re
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,7 +20,7 @@ def _python(bench: Bench) -> Figure:
     times = []
     for _ in range(bench.repeats(5)):
         start = time.monotonic()
-        subprocess.run([sys.executable, layout.TOOLS / "legoprof/__main__.py", "run", "--kernel",
+        subprocess.run([*layout.PROGRAM, "run", "--kernel",
                         bench.kernel, "--out", bench.scratch / "run", "--", "/usr/bin/python3",
                         "-c", "pass"], stdin=subprocess.DEVNULL, capture_output=True, check=True)
         times.append(time.monotonic() - start)

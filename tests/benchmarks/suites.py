@@ -5,7 +5,6 @@ Needs the packages libpython3.11-testsuite (or that of the system's Python) and 
 
 import re
 import subprocess
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
@@ -38,7 +37,7 @@ def _on_host(words: Sequence[str], folder: Path) -> str:
 def _in_guest(bench: Bench, script: str) -> Path:
     out = bench.scratch.absolute() / "run"
     done = subprocess.run(
-        [sys.executable, layout.TOOLS / "legoprof/__main__.py", "run", "--quiet", "--no-bench",
+        [*layout.PROGRAM, "run", "--quiet", "--no-bench",
          "--kernel", bench.kernel.absolute(), "--out", out, "--cpus", "2", "--memory", "1G",
          "--pcache", "128M", "--timeout", str(_SECONDS), "--", "/bin/sh", "-c", script],
         env=_ENVIRONMENT, cwd="/", stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)

@@ -5,7 +5,6 @@ import os
 import random
 import re
 import subprocess
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -40,7 +39,7 @@ _THRASHER, _THRASHING_SHARE, _OTHER_SHARES = "xz, four threads", "30%", "45%,55%
 
 def _legoprof(bench: Bench, *words: object) -> tuple[float, bytes]:
     start = time.monotonic()
-    out = subprocess.run([sys.executable, layout.TOOLS / "legoprof/__main__.py", *map(str, words)],
+    out = subprocess.run([*layout.PROGRAM, *map(str, words)],
                          cwd=bench.scratch, env={**os.environ, "PATH": "/usr/bin:/bin"}, check=True,
                          stdin=subprocess.DEVNULL, capture_output=True).stdout
     return time.monotonic() - start, out

@@ -53,6 +53,25 @@ def test_recording_changes_nothing_in_the_guest(objects):
     assert objects(1, "--pcache", "1M", "--record-pages").log == objects(1, "--pcache", "1M").log
 
 
+def test_pages_that_move_stay_in_the_footprint(boot, program):
+    moves = program("moves", "gcc", "-static")
+    logs = read_run(boot(*SIMULATED, "--record-pages", "--", moves).out)
+    assert 2000 < logs.value("summary", "footprint", "nr") < 2100
+    assert Predictor(logs).recording.footprint == logs.value("summary", "footprint", "nr")
+
+
+def test_jobs_are_replayed_one_after_another_and_in_many_windows(boot, default_image):
+    def run(size, *more):
+        return read_run(boot(*SIMULATED, "--pcache", size, *more,
+                             "--file", default_image.parent / "usr/scan",
+                             *["-c", "run scan 2M 3"] * 3).out)
+
+    predictor = Predictor(run("1M", "--record-pages"))
+    guess = predictor.predict([predictor.cache._replace(size=4 << 20)], [0])[0]
+    assert guess.run == pytest.approx(run("4M").value("summary", "run", "time"), rel=0.03)
+    assert 90 <= len(study.own_replay(predictor).windows) <= 110
+
+
 def test_the_working_sets_of_two_phases(objects):
     own = study.own_replay(Predictor(read_run(objects(0, "--record-pages").out)))
     pages = [window[2] for window in own.windows]

@@ -189,7 +189,7 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
 	int argc = 0, option;
 
 	restart_program();
-	strcpy(words[argc++], "legoprof-trace");
+	strcpy(words[argc++], "lego-trace");
 	strcpy(words[argc++], view);
 	for_each_set_bit(option, take(&input, 1))
 		strcpy(words[argc++], options[option]);

@@ -216,14 +216,15 @@ def test_a_page_is_not_freed_under_a_thread_that_is_behind(tmp_path):
 def test_misses_under_one_lock_do_not_overlap(tmp_path, locks, time):
     script = Script()
     for thread, lock in enumerate(locks, 1):
-        script.does(thread, ACQUIRES, lock).turn(thread, [thread]).does(thread, RELEASES, lock)
+        script.does(thread, ACQUIRES, lock).turn(thread, [thread])
+        script.does(thread, RELEASES, lock, thread)
     assert script.time(tmp_path) == time
 
 
 def test_locks_in_another_order_do_not_deadlock(tmp_path):
     """The second gets the lock first here, and then waits for what the first does under it."""
-    script = Script().turn(1, [1]).does(1, ACQUIRES, 7).turn(1, [2]).does(1, RELEASES, 7)
-    script.does(2, ACQUIRES, 7).does(2, MEETS, 2).turn(2, [3]).does(2, RELEASES, 7)
+    script = Script().turn(1, [1]).does(1, ACQUIRES, 7).turn(1, [2]).does(1, RELEASES, 7, 1)
+    script.does(2, ACQUIRES, 7).does(2, MEETS, 2).turn(2, [3]).does(2, RELEASES, 7, 2)
     each = script.replay(tmp_path)
     assert (each.misses, each.times[0]) == (3, 300)
 
@@ -253,7 +254,7 @@ def random_script(draw, threads):
         if draw.random() < 0.3:
             script.does(thread, *draw.choice([
                 (SLEEPS,), (WAKES, other), (SLEPT, other, 500), (MEETS, other), (EXITS, other),
-                (ACQUIRES, other % 3), (RELEASES, other % 3), (LOCKS, 200)]))
+                (ACQUIRES, other % 3), (RELEASES, other % 3, other), (LOCKS, 200)]))
     return script
 
 

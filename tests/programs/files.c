@@ -141,6 +141,35 @@ static void check_connection(struct sockaddr *address, socklen_t size)
 	check_stream(accept(server, NULL, NULL), client);
 }
 
+static void messages_stay_apart(void)
+{
+	char text[100];
+	int ends[2];
+
+	CHECK(!socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends));
+	CHECK(write(ends[0], "one", 3) == 3 && write(ends[0], "three", 5) == 5);
+	CHECK(recv(ends[1], text, sizeof(text), MSG_WAITALL) == 3);
+	CHECK(recv(ends[1], text, sizeof(text), MSG_WAITALL) == 5);
+}
+
+static void *shut_down_soon(void *server)
+{
+	usleep(2000);
+	CHECK(!shutdown((long)server, SHUT_RDWR));
+	return NULL;
+}
+
+static void shutdown_ends_accept(void)
+{
+	struct sockaddr_in loopback = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } };
+	long server = socket(AF_INET, SOCK_STREAM, 0);
+	pthread_t thread;
+
+	CHECK(!bind(server, (struct sockaddr *)&loopback, sizeof(loopback)) && !listen(server, 1));
+	CHECK(!pthread_create(&thread, NULL, shut_down_soon, (void *)server));
+	CHECK(accept(server, NULL, NULL) < 0 && errno == EINVAL && !pthread_join(thread, NULL));
+}
+
 static void sockets(void)
 {
 	struct sockaddr_in loopback = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } };
@@ -148,6 +177,8 @@ static void sockets(void)
 
 	check_connection((struct sockaddr *)&loopback, sizeof(loopback));
 	check_connection((struct sockaddr *)&local, sizeof(local));
+	messages_stay_apart();
+	shutdown_ends_accept();
 }
 
 static void events(void)

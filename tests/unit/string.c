@@ -3,6 +3,8 @@
 
 #include <lib/sort.h>
 
+#include <lib/string.h>
+
 #define memcpy our_memcpy
 #define memmove our_memmove
 #define memset our_memset

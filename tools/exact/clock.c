@@ -10,7 +10,6 @@
 #include "pages.h"
 
 #define MAX_CPUS 128
-#define STUB_SIZE 16
 #define VECTORS_WITH_ERROR_CODE 0x60227d00
 #define VECTOR_GENERAL_PROTECTION 13
 #define VECTOR_PAGE_FAULT 14

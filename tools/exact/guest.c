@@ -40,7 +40,7 @@ static void *physical(u64 address, size_t size)
 /* Gives 0 if nothing is mapped. */
 static u64 walk_page_tables(u64 root_at, u64 address)
 {
-	const u64 *table = guest_at(guest(u64, root_at), 4096);
+	const u64 *table = guest_at(guest(u64, root_at), PAGE_SIZE);
 
 	for (int shift = 39;; shift -= 9) {
 		u64 entry = table[address >> shift & 511];
@@ -49,7 +49,7 @@ static u64 walk_page_tables(u64 root_at, u64 address)
 			return 0;
 		if (shift == 12 || entry & PAGE_IS_HUGE)
 			return (entry & PAGE_ADDRESS) + (address & ((1ULL << shift) - 1));
-		table = physical(entry & PAGE_ADDRESS, 4096);
+		table = physical(entry & PAGE_ADDRESS, PAGE_SIZE);
 	}
 }
 

@@ -4,6 +4,9 @@
 
 #include <lib/exact_abi.h>
 
+#define PAGE_SIZE 4096
+#define STUB_SIZE 16 /* of each vector */
+
 extern struct exact_layout layout;
 
 /* `code` is where the host has the image's byte at `address`. */

@@ -11,7 +11,6 @@
 #include "guest.h"
 #include "pages.h"
 
-#define PAGE_SIZE 4096
 #define TRANSLATIONS 256
 #define EPOCH_STEP (1ULL << 36) /* above the number of any page of a program */
 #define PIPE_SIZE (32 << 10)
@@ -24,7 +23,7 @@ struct page {
 	u32 owner, place_in_list;
 	u64 address, place;
 	u64 frame; /* while it has a line */
-	bool is_remote, is_of_file;
+	bool is_remote, is_of_file, is_used;
 };
 
 bool records_pages, counts_misses = true;
@@ -32,8 +31,8 @@ bool records_pages, counts_misses = true;
 static FILE *file, *packed; /* gzip turns the first into the second */
 static pid_t packer;
 static struct table spaces, frames;
-static struct list free_ids;
-static u64 last_id, nr_used, footprint, references, epoch = EPOCH_STEP;
+static struct numbers ids;
+static u64 nr_used, footprint, references, epoch = EPOCH_STEP;
 
 /* By class: */
 static u32 recent[PAGE_CLASSES][RECENT_PAGES];
@@ -111,8 +110,9 @@ void pages_note_thread(void)
 
 static void introduce(struct page *page)
 {
-	page->id = free_ids.count ? (u64)free_ids.items[--free_ids.count] : ++last_id;
-	footprint = max(footprint, ++nr_used);
+	page->id = take_number(&ids);
+	footprint = max(footprint, nr_used += !page->is_used);
+	page->is_used = true;
 	pages_put_record(PAGE_NEW, page->id);
 	pages_put_number(page->place);
 	pages_put_number(page->is_remote * PAGE_IS_REMOTE | page->is_of_file * PAGE_IS_OF_FILE);
@@ -264,14 +264,16 @@ static void note_fill(const struct exact_line *line)
 		*slot = page = allocate(sizeof(*page));
 		*page = (struct page){
 			.address = line->address,
-			.is_remote = is_remote,
 			.is_of_file =
 				line->space != guest(u64, now.thread->address + layout.thread_mm),
 			.place_in_list = space->pages.count,
-			.place = (line->address + guest(u64, line->space + EXACT_SPACE_COLOUR)) /
-				 PAGE_SIZE
 		};
 		list_add(&space->pages, page);
+	}
+	if (!page->id) {
+		page->is_remote = is_remote;
+		page->place =
+			(line->address + guest(u64, line->space + EXACT_SPACE_COLOUR)) / PAGE_SIZE;
 	}
 	if (victim)
 		leave_line(victim);
@@ -294,26 +296,33 @@ void pages_set_owner(u64 space, u64 address, u32 object)
 	}
 }
 
-static void change_page(struct space *space, struct page *page, enum exact_range_kind kind)
+/* One that moves has another set, so to a replay it is freed, and made anew when it is next used. */
+static void change_page(struct space *space, struct page *page, const struct exact_range *range)
 {
 	static const enum page_record records[] = { [EXACT_RANGE_FREED] = PAGE_FREED,
+						    [EXACT_RANGE_MOVED] = PAGE_FREED,
 						    [EXACT_RANGE_CLEANED] = PAGE_CLEANED,
 						    [EXACT_RANGE_PAGED_OUT] = PAGE_PAGED_OUT };
 	struct page *last = space->pages.items[space->pages.count - 1];
 
 	if (page->id)
-		pages_put_record(records[kind], page->id);
-	if (kind != EXACT_RANGE_CLEANED)
+		pages_put_record(records[range->kind], page->id);
+	if (range->kind != EXACT_RANGE_CLEANED)
 		leave_line(page);
-	if (kind != EXACT_RANGE_FREED)
+	if (records[range->kind] != PAGE_FREED)
 		return;
-	if (page->id) {
-		list_add(&free_ids, (void *)(u64)page->id);
-		nr_used--;
+	if (page->id)
+		give_number_back(&ids, page->id);
+	*table_slot(&space->by_address, page->address + 1, 0) = NULL;
+	if (range->kind == EXACT_RANGE_MOVED) {
+		page->id = 0;
+		page->address += range->destination - range->start;
+		*table_slot(&space->by_address, page->address + 1, 0) = page;
+		return;
 	}
+	nr_used -= page->is_used;
 	space->pages.items[last->place_in_list = page->place_in_list] = last;
 	space->pages.count--;
-	*table_slot(&space->by_address, page->address + 1, 0) = NULL;
 	free(page);
 }
 
@@ -330,12 +339,12 @@ static void change_range(const struct exact_range *range)
 	if ((range->end - range->start) / PAGE_SIZE < space->pages.count) {
 		for (u64 at = range->start; at < range->end; at += PAGE_SIZE)
 			if ((page = table_get(&space->by_address, at + 1, 0)))
-				change_page(space, page, range->kind);
+				change_page(space, page, range);
 	} else {
 		for (size_t i = space->pages.count; i--;)
 			if ((page = space->pages.items[i])->address - range->start <
 			    range->end - range->start)
-				change_page(space, page, range->kind);
+				change_page(space, page, range);
 	}
 	if (range->kind == EXACT_RANGE_FREED && !range->start && !space->pages.count) {
 		objects_forget(space);
@@ -388,6 +397,9 @@ void on_shown(unsigned int vcpu, u32 info, u64 address, void *kind)
 		break;
 	case EXACT_MARKER:
 		objects_begin_phase(guest_string(address, LONGEST_MARKER));
+		break;
+	case EXACT_FUTEX_WAITS:
+		now.thread->recorded.waits_for_lock = now.thread->recorded.wants_lock;
 		break;
 	case EXACT_THREAD_WOKEN:
 		turn_wake(address);

@@ -15,11 +15,10 @@
 #include "pages.h"
 
 #define IMAGE_HALF 0xffffffff80000000ULL
-#define PAGE_SIZE 4096
 #define MAX_BLOCK 512 /* instructions, in QEMU */
 #define LONGEST_INSTRUCTION 15
 #define LOCK_PREFIX 0xf0
-#define EXCEPTION_STUBS_SIZE (32 * 16)
+#define EXCEPTION_STUBS_SIZE (32 * STUB_SIZE)
 
 struct instruction {
 	u64 address, target; /* of a direct call */
@@ -177,7 +176,7 @@ static void watch_instructions(struct qemu_plugin_tb *tb, u32 from, u32 to)
 	block = block_at(address, sizes + from, to - from, to - from - is_gate(last.target),
 			 last.ending, spins);
 
-	if (in_stubs < EXCEPTION_STUBS_SIZE && in_stubs % 16 == 0)
+	if (in_stubs < EXCEPTION_STUBS_SIZE && in_stubs % STUB_SIZE == 0)
 		qemu_plugin_register_vcpu_mem_cb(first, on_exception, QEMU_PLUGIN_CB_NO_REGS,
 						 QEMU_PLUGIN_MEM_RW, block);
 	else if (from)

@@ -32,4 +32,21 @@ void list_add(struct list *list, void *item);
 void **table_slot(struct table *table, u64 first, u64 second);
 void *table_get(const struct table *table, u64 first, u64 second);
 
+/* From 1 on. Those that were given back come first, so they stay small. */
+struct numbers {
+	u64 last;
+	struct list free;
+};
+
+static inline u64 take_number(struct numbers *numbers)
+{
+	return numbers->free.count ? (u64)numbers->free.items[--numbers->free.count] :
+				     ++numbers->last;
+}
+
+static inline void give_number_back(struct numbers *numbers, u64 number)
+{
+	list_add(&numbers->free, (void *)number);
+}
+
 #endif

@@ -5,7 +5,6 @@
 #include "guest.h"
 #include "pages.h"
 
-#define PAGE_SIZE 4096
 #define FEWEST_SPINS 2	      /* a thread may make one more turn before it sees that it is free */
 #define LONGEST_SPIN_TURN 200 /* in ticks */
 
@@ -28,14 +27,16 @@ static void take(struct lock *lock, u64 thread)
 	}
 }
 
-static void release(struct lock *lock)
+/* A word that another thread clears is a signal, and no lock. */
+static void release(struct lock *lock, u64 thread)
 {
 	if (lock->is_recorded) {
 		turn_end();
 		pages_put_record(PAGE_RELEASES, lock - locks);
+		pages_put_number(lock->user);
 	}
 	lock->is_held = lock->is_recorded = false;
-	lock->was_released = true;
+	lock->was_released = lock->user == thread;
 }
 
 void on_atomic(unsigned int vcpu, u32 info, u64 address, void *exchanges)
@@ -47,7 +48,7 @@ void on_atomic(unsigned int vcpu, u32 info, u64 address, void *exchanges)
 
 	if (!records_pages || *now.paused || !own->number || !qemu_plugin_mem_is_store(info))
 		return;
-	own->wants_lock = false;
+	own->wants_lock = own->waits_for_lock = false;
 	if (qemu_plugin_mem_size_shift(info) != 2 || address % sizeof(u32) ||
 	    !(frame = guest_user_frame(own->space, address)))
 		return;
@@ -58,7 +59,7 @@ void on_atomic(unsigned int vcpu, u32 info, u64 address, void *exchanges)
 	}
 	if (!guest(u32, layout.direct_map + frame + address % PAGE_SIZE)) {
 		if (lock->is_held)
-			release(lock);
+			release(lock, own->number);
 	} else if (lock->is_held) {
 		own->wants_lock = lock->is_recorded && lock->user != own->number;
 	} else if (exchanges) {

@@ -92,7 +92,8 @@ struct thread {
 		u64 work, counted_at; /* the first is not in the file yet */
 		u64 all_work, work_at_pause, nr_spins;
 		u64 locked_at;
-		bool wants_space, wants_lock, sleeps;
+		bool wants_space, sleeps;
+		bool wants_lock, waits_for_lock; /* one that another holds; the second in a futex */
 	} recorded;
 	struct open_miss {
 		u64 began, fault_began; /* or 0 */

@@ -9,11 +9,17 @@
 
 #define TICKS_IN_A_TURN (1 << 19)
 
+struct unborn_thread {
+	u64 address;
+	struct recorded_thread recorded;
+};
+
 static struct thread *speaker; /* whose the last record was; NULL for the kernel */
 static u64 speakers_space, nr_references;
-static u64 last_number, last_space;
-static struct list free_numbers;
-static struct table space_numbers, unborn; /* the second has threads that are yet to run */
+static u64 last_space;
+static struct numbers numbers;
+static struct table space_numbers;
+static struct list unborn; /* threads that are yet to run */
 static u64 first_time, last_time;
 
 /* A replay has its own model of these waits. */
@@ -32,11 +38,6 @@ void turn_count_work(void)
 		own->all_work += ticks;
 	}
 	own->counted_at = time;
-}
-
-static u64 new_number(void)
-{
-	return free_numbers.count ? (u64)free_numbers.items[--free_numbers.count] : ++last_number;
 }
 
 static void end_turn(void)
@@ -100,13 +101,16 @@ u64 turns_finish(void)
 
 void turns_note_new_thread(struct thread *thread)
 {
-	struct recorded_thread *made = table_get(&unborn, thread->address, 0);
+	for (size_t i = 0; i < unborn.count; i++) {
+		struct unborn_thread *made = unborn.items[i];
 
-	if (!made)
-		return;
-	thread->recorded = *made;
-	*table_slot(&unborn, thread->address, 0) = NULL;
-	free(made);
+		if (made->address == thread->address) {
+			thread->recorded = made->recorded;
+			unborn.items[i] = unborn.items[--unborn.count];
+			free(made);
+			return;
+		}
+	}
 }
 
 void turn_resume(void)
@@ -114,8 +118,11 @@ void turn_resume(void)
 	struct thread *thread = now.thread;
 	struct recorded_thread *own = &thread->recorded;
 
-	if (thread->is_program && !own->number)
-		own->number = new_number();
+	/* A job's first thread, which comes after all of the last job. */
+	if (thread->is_program && !own->number) {
+		end_turn();
+		pages_put_record(PAGE_MEETS, own->number = take_number(&numbers));
+	}
 	if (own->number && !own->space)
 		own->counted_at = thread_time();
 	if (own->number)
@@ -124,18 +131,20 @@ void turn_resume(void)
 
 static void note_exit(struct recorded_thread *own)
 {
+	struct unborn_thread *made;
 	struct thread *other;
 
 	turn_end();
 	pages_put_record(PAGE_EXITS, own->parent);
-	pages_put_record(PAGE_THREAD, 0);
-	pages_put_number(0);
 	speaker = NULL;
 	speakers_space = 0;
 	list_for_each(other, threads)
 		if (other->recorded.parent == own->number)
 			other->recorded.parent = 0;
-	list_add(&free_numbers, (void *)own->number);
+	list_for_each(made, unborn)
+		if (made->recorded.parent == own->number)
+			made->recorded.parent = 0;
+	give_number_back(&numbers, own->number);
 }
 
 void turn_leave_cpu(bool sleeps, bool exits)
@@ -147,7 +156,7 @@ void turn_leave_cpu(bool sleeps, bool exits)
 	turn_count_work();
 	if (exits) {
 		note_exit(own);
-	} else if (sleeps && !waits_for_memory(now.thread) && !own->wants_lock) {
+	} else if (sleeps && !waits_for_memory(now.thread) && !own->waits_for_lock) {
 		turn_end();
 		pages_put_kind(PAGE_SLEEPS);
 		own->sleeps = true;
@@ -172,8 +181,12 @@ void turn_wake(u64 address)
 	if (woken ? !other->sleeps : !is_a_threads_own_act())
 		return;
 	if (!woken) {
-		*table_slot(&unborn, address, 0) = other = allocate(sizeof(*other));
-		other->number = new_number();
+		struct unborn_thread *made = allocate(sizeof(*made));
+
+		list_add(&unborn, made);
+		made->address = address;
+		other = &made->recorded;
+		other->number = take_number(&numbers);
 		other->parent = now.thread->recorded.number;
 	}
 	other->sleeps = false;

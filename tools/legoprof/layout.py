@@ -4,13 +4,15 @@ Both keep this package in tools/. An installed copy has beside it what a source 
 """
 
 import os
+import sys
 from pathlib import Path
 
 from legoprof import __version__
-from legoprof.errors import UsageError
+from legoprof.errors import RunError, UsageError
 
 TOOLS = Path(__file__).resolve().parents[1]
 ROOT = TOOLS.parent
+PROGRAM = (sys.executable, str(TOOLS / "legoprof/__main__.py"))
 TESTS = ROOT / "tests"
 # The packages there that `legoprof bench` and `legoprof soak` run. An installed copy has them too.
 TEST_PACKAGES = ("benchmarks", "soak", "softroce")
@@ -48,6 +50,18 @@ def source_tree(what: str, way_out: str = "") -> Path:
         return Path.cwd()
     raise UsageError(f"{what} builds kernels, and an installed legoprof has no source; "
                      f"run it in the top folder of a clone{way_out}")
+
+
+def how_to_build(goal: str = "make") -> str:
+    return "install legoprof again" if INSTALLED else f"run `{goal}` in {ROOT}"
+
+
+def tool(name: str, variable: str, goal: str) -> Path:
+    """One of the host's programs that `make` builds."""
+    program = Path(os.environ.get(variable) or BUILT / name)
+    if not program.is_file():
+        raise RunError(f"there is no {program}; {how_to_build(goal)}, or name one with {variable}")
+    return program.absolute()
 
 
 def how_to_get(package: str, goal: str) -> str:

@@ -244,12 +244,28 @@ static void miss_on(struct page *page, struct page *victim, u32 step)
 	cache->clears = 0;
 }
 
+static void end_window(double time)
+{
+	printf("window %d %.0f %llu %llu", cache->number, time, cache->window_misses,
+	       cache->window_pages);
+	for (u64 i = 0; i * cache->stride < cache->window_misses; i++)
+		printf(" %llu", cache->places[i]);
+	printf("\n");
+	cache->stride = 1;
+	cache->window++;
+	cache->window_began = time;
+	cache->window_misses = cache->window_pages = 0;
+}
+
 void cache_refer(struct page *page, u32 step)
 {
 	bool was_in_ring = page->is_in_ring, has_ring = cache->setting.classifies || !pcache.policy;
 	bool misses = !has_line(page);
 	struct page *victim = has_ring ? enter_ring(page) : NULL;
 
+	if (cache->setting.window_ticks &&
+	    lanes->running->clock - cache->window_began >= cache->setting.window_ticks)
+		end_window(lanes->running->clock);
 	if (cache->next_uses)
 		page->next_use = cache->next_uses[lanes->running->reference];
 	page->lane = lanes->running - lanes->all;
@@ -302,26 +318,6 @@ static void take_fact(const struct page_fact *fact)
 		page->is_kept_local = true;
 		free_line(page);
 	}
-}
-
-static void end_window(double time)
-{
-	printf("window %d %.0f %llu %llu", cache->number, time, cache->window_misses,
-	       cache->window_pages);
-	for (u64 i = 0; i * cache->stride < cache->window_misses; i++)
-		printf(" %llu", cache->places[i]);
-	printf("\n");
-	cache->stride = 1;
-	cache->window++;
-	cache->window_began = time;
-	cache->window_misses = cache->window_pages = 0;
-}
-
-void cache_note_time(double time)
-{
-	if (cache->setting.window_ticks &&
-	    time - cache->window_began >= cache->setting.window_ticks)
-		end_window(time);
 }
 
 static void change_counts(enum page_counts change)

@@ -94,7 +94,6 @@ static bool run_turn(struct lane *lane)
 	switch (turn->kind) {
 	case PAGE_WORK:
 		lane->is_awake = turn->lane != KERNEL_LANE;
-		cache_note_time(lane->clock);
 		return get_cpu(lane) && run_steps(lane);
 	case PAGE_LOCKS:
 		if (timing_waits_for_writer(&cache->timing))

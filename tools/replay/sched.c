@@ -75,7 +75,7 @@ bool get_cpu(struct lane *lane)
 		take_cpu_from_a_fetch(lane->clock);
 		return false;
 	} else if (!list_empty(&lanes->queued) &&
-		   (lanes->nr_preempting || lane->clock >= lane->slice_ends)) {
+		   (lanes->nr_preempting || lane->clock > lane->slice_ends)) {
 		leave_cpu(lane, lane->clock);
 		move_to(lane, lanes->queued.prev);
 	}

@@ -71,6 +71,5 @@ static inline bool cache_hits(const struct page *page)
 /* By the running lane. */
 void cache_refer(struct page *page, u32 step);
 void cache_change(struct page *page, enum page_record kind);
-void cache_note_time(double time);
 
 #endif

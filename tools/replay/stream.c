@@ -101,6 +101,11 @@ static u64 take_below(struct stream *stream, u64 limit)
 	return number;
 }
 
+static struct known_thread *take_thread(struct stream *stream)
+{
+	return &stream->threads[take_below(stream, PAGE_MAX_THREADS)];
+}
+
 static u32 new_number(struct numbers *numbers)
 {
 	return numbers->nr_free ? numbers->free[--numbers->nr_free] : ++numbers->last;
@@ -168,7 +173,7 @@ static struct turn *add_turn(struct stream *stream, struct known_thread *thread,
 /* Threads that one wakes all at once have met at a barrier, which none may pass before all are there. */
 static void take_wake(struct stream *stream)
 {
-	struct known_thread *woken = &stream->threads[take_below(stream, PAGE_MAX_THREADS)];
+	struct known_thread *woken = take_thread(stream);
 	struct turn *turn = stream->waking;
 
 	if (turn && turn->lane == stream->thread->lane && woken->last)
@@ -182,7 +187,7 @@ static void take_wake(struct stream *stream)
 /* Its parent is taken to wait for it: a join of one that has already ended leaves no other trace. */
 static void take_exit(struct stream *stream)
 {
-	struct known_thread *parent = &stream->threads[take_below(stream, PAGE_MAX_THREADS)];
+	struct known_thread *parent = take_thread(stream);
 	u32 lane = add_turn(stream, stream->thread, PAGE_EXITS, 0)->lane;
 
 	if (lane == KERNEL_LANE)
@@ -208,6 +213,7 @@ static void take_change(struct stream *stream, enum page_record kind)
 static void take_record(struct stream *stream, int kind)
 {
 	struct known_thread *other;
+	u64 lock;
 
 	switch (kind) {
 	case PAGE_FREED ... PAGE_PAGED_OUT:
@@ -221,7 +227,7 @@ static void take_record(struct stream *stream, int kind)
 		stream_close(stream);
 		break;
 	case PAGE_THREAD:
-		stream->thread = &stream->threads[take_below(stream, PAGE_MAX_THREADS)];
+		stream->thread = take_thread(stream);
 		stream->thread->space = take_below(stream, MAX_SPACES);
 		break;
 	case PAGE_LOCKS:
@@ -234,15 +240,19 @@ static void take_record(struct stream *stream, int kind)
 		take_wake(stream);
 		break;
 	case PAGE_SLEPT:
-		other = &stream->threads[take_below(stream, PAGE_MAX_THREADS)];
+		other = take_thread(stream);
 		add_turn(stream, other, kind, take_number(stream));
 		break;
 	case PAGE_ACQUIRES:
-	case PAGE_RELEASES:
 		add_turn(stream, stream->thread, kind, take_below(stream, PAGE_LOCK_SLOTS));
 		break;
+	case PAGE_RELEASES:
+		lock = take_below(stream, PAGE_LOCK_SLOTS);
+		if ((other = take_thread(stream))->last)
+			add_turn(stream, other, kind, lock);
+		break;
 	case PAGE_MEETS:
-		other = &stream->threads[take_below(stream, PAGE_MAX_THREADS)];
+		other = take_thread(stream);
 		add_turn(stream, other, kind, 0)->awaits = ALL_LANES;
 		break;
 	case PAGE_EXITS:

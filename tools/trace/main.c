@@ -1,7 +1,7 @@
 /*
  * The part of `legoprof trace` that runs once for each event.
  *
- *	legoprof-trace VIEW [NAME=VALUE]... -- FILE...
+ *	lego-trace VIEW [NAME=VALUE]... -- FILE...
  *
  * Events go to standard output. Standard error gets one JSON object: the facts of the merge and any
  * analysis, or {"error": ...} with status 2. tools/legoprof/trace/ checks the words and presents it.
@@ -156,7 +156,7 @@ int main(int argc, char **argv)
 	for (; word < argc && strcmp(argv[word], "--"); word++)
 		take_option(argv[word]);
 	if (!view || word + 1 >= argc || argc - word - 1 > MAX_NODES)
-		fatal("usage: legoprof-trace VIEW [NAME=VALUE]... -- FILE...");
+		fatal("usage: lego-trace VIEW [NAME=VALUE]... -- FILE...");
 	while (++word < argc)
 		open_file(argv[word]);
 	for (int id = 0; id < MAX_NODES; id++)

@@ -13,7 +13,6 @@
 #define REGS_SI (10 * 8)
 #define REGS_CX (12 * 8)
 #define REGS_IP (17 * 8)
-#define REGS_FLAGS (19 * 8)
 #define REGS_SP (20 * 8)
 #define CALL_SIZE 5
 

@@ -33,8 +33,9 @@ struct profile_map {
 	u32 row_size;
 	/* Adds up what follows the map_row. `into` may be all zeros. */
 	void (*merge)(void *into, const void *from);
-	char *rows[PORT_MAX_CPUS]; /* nr_rows, and then the rest */
-	bool shared;		   /* it has CPU 0's table only, for one writer at a time */
+	char *rows[PORT_MAX_CPUS];
+	struct map_row *rest[PORT_MAX_CPUS]; /* apart, or a table would just pass a power of two */
+	bool shared; /* it has CPU 0's table only, for one writer at a time */
 };
 
 #define DEFINE_PROFILE_MAP(owner, id, row_type, its_rows, ...)                          \

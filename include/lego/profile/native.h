@@ -29,7 +29,6 @@ static __always_inline unsigned long port_irq_save(void)
 
 void *port_alloc(size_t size);
 void port_free(void *memory);
-void port_write_line(const char *line);
 int port_task_id(void);
 const char *port_task_name(void);
 
@@ -103,7 +102,6 @@ static inline bool port_is_writing(int cpu)
 	return READ_ONCE(per_cpu(preempt_depth, cpu)) & (PREEMPT_IRQ - PREEMPT_TRACE);
 }
 
-#define port_context() context_of_depth(preempt_count())
 #define port_counts_instructions() clock_counts_instructions()
 #define port_panicking() panic_in_progress()
 #define port_boot_ticks() (clock_info.boot_ticks)

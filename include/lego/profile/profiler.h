@@ -42,7 +42,7 @@ struct profiler {
 	void (*collecting_changed)(void);
 	/* Before the closing reports, whose own work belongs in no profile. */
 	void (*wind_up)(void);
-	/* Gets text written to /prof/kpoprofile while collecting, in the writer's thread. False if it is of no use. */
+	/* Gets text written to /prof/kpoprofile while it records, in the writer's thread. False if it is of no use. */
 	bool (*marker)(const char *text);
 
 	/* The core writes these. */

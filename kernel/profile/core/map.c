@@ -23,7 +23,7 @@ void stat_row_merge(void *into, const void *from)
 /* The count goes first and the key last, for readers on other CPUs. */
 static void evict(struct profile_map *map, int cpu, struct map_row *row)
 {
-	merge_rows(map, profile_map_at(map, cpu, map->nr_rows), row);
+	merge_rows(map, map->rest[cpu], row);
 	row->inherited += row->count;
 	WRITE_ONCE(row->count, 0);
 	memset(row + 1, 0, map->row_size - sizeof(*row));
@@ -76,7 +76,7 @@ void profile_map_add(struct profile_map *map, u64 key, u64 value)
 
 static size_t table_size(const struct profile_map *map)
 {
-	return ((size_t)map->nr_rows + 1) * map->row_size;
+	return (size_t)map->nr_rows * map->row_size;
 }
 
 int profile_maps_allocate(struct output *out, const struct profiler *profiler)
@@ -88,7 +88,8 @@ int profile_maps_allocate(struct output *out, const struct profiler *profiler)
 		port_for_each_cpu(cpu) {
 			if (map->profiler != profiler || map->rows[cpu] || (map->shared && cpu))
 				continue;
-			map->rows[cpu] = port_alloc(table_size(map));
+			map->rest[cpu] = map->rest[cpu] ?: port_alloc(map->row_size);
+			map->rows[cpu] = map->rest[cpu] ? port_alloc(table_size(map)) : NULL;
 			if (!map->rows[cpu])
 				return fail(out, "out of memory for the tables of %s",
 					    profiler->name);
@@ -99,8 +100,10 @@ int profile_maps_allocate(struct output *out, const struct profiler *profiler)
 
 void profile_map_clear(struct profile_map *map, int cpu)
 {
-	if (map->rows[cpu])
-		memset(map->rows[cpu], 0, table_size(map));
+	if (!map->rows[cpu])
+		return;
+	memset(map->rows[cpu], 0, table_size(map));
+	memset(map->rest[cpu], 0, map->row_size);
 }
 
 void profile_maps_clear(const struct profiler *profiler)
@@ -160,7 +163,7 @@ static u32 copy_rows(const struct profile_map *map, cpuset_t cpus, struct map_sn
 			/* Else it was evicted meanwhile, and the rest has its count. */
 			used += key == READ_ONCE(row->key);
 		}
-		snapshot->rest += READ_ONCE(profile_map_at(map, cpu, map->nr_rows)->count);
+		snapshot->rest += READ_ONCE(map->rest[cpu]->count);
 	}
 	return used;
 }

@@ -19,7 +19,7 @@ static void probe_call_each(struct probe *probe, u64 first, u64 second, u64 thir
 
 static bool is_attached(const struct probe_listener *listener, const struct probe *probe)
 {
-	return listener->probe ? !strcmp(listener->probe, probe->name) : listener->wants(probe);
+	return !strcmp(listener->probe, probe->name);
 }
 
 void probes_update(void)
@@ -50,7 +50,7 @@ int probes_check(struct output *out)
 	int count = 0;
 
 	for_each_registered(probe_listener, listener) {
-		bool found = !listener->probe;
+		bool found = false;
 
 		for_each_registered(probe, probe)
 			found = found || is_attached(listener, probe);

@@ -140,8 +140,9 @@ static long read_folder(struct file *file, struct io *io)
 
 const struct file_operations folder_operations = { .read = read_folder, .seekable = true };
 
-struct file *fd_get_of(struct descriptors *descriptors, int fd)
+struct file *fd_get_any(int fd)
 {
+	struct descriptors *descriptors = &this_process()->descriptors;
 	struct file *file;
 
 	spin_lock(&descriptors->lock);
@@ -150,11 +151,6 @@ struct file *fd_get_of(struct descriptors *descriptors, int fd)
 		__atomic_fetch_add(&file->refs, 1, __ATOMIC_RELAXED);
 	spin_unlock(&descriptors->lock);
 	return file;
-}
-
-struct file *fd_get_any(int fd)
-{
-	return fd_get_of(&this_process()->descriptors, fd);
 }
 
 struct file *fd_get(int fd)
@@ -257,7 +253,7 @@ int fd_close_on_exec(int fd, int value)
 bool descriptors_copy(struct descriptors *to, struct descriptors *from)
 {
 	spin_lock(&from->lock);
-	to->table = kmalloc(from->room * sizeof(*to->table) + 1);
+	to->table = kmalloc(from->room * sizeof(*to->table));
 	for (to->room = 0; to->table && to->room < from->room; to->room++) {
 		to->table[to->room] = from->table[to->room];
 		if (to->table[to->room].file)

@@ -226,7 +226,8 @@ void missing_paths_forget(void);
 /* regular.c */
 extern const struct file_operations regular_operations;
 long inode_read(struct inode *inode, void *bytes, size_t size, u64 position);
-int inode_truncate(struct inode *inode, u64 size);
+int inode_resize(struct inode *inode, u64 size, bool may_shrink);
+#define inode_truncate(inode, size) inode_resize(inode, size, true)
 /* These two may be called under an address space's lock. */
 void inode_punch_pages(struct inode *inode, u64 from, u64 to);
 void inode_page_out(struct inode *inode, u64 from, u64 to);
@@ -284,7 +285,6 @@ void file_put(struct file *file);
 /* A new reference, or NULL. The first refuses what O_PATH has opened. */
 struct file *fd_get(int fd);
 struct file *fd_get_any(int fd);
-struct file *fd_get_of(struct descriptors *descriptors, int fd);
 /* Both take over the reference. The first returns the lowest free descriptor from `lowest` on. */
 long fd_alloc(struct file *file, int lowest, int flags);
 long fd_replace(int fd, struct file *file_or_null, int flags);

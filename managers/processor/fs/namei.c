@@ -1,7 +1,6 @@
 /* From a path to an inode. */
 #include <lego/mm.h>
 #include <lib/string.h>
-#include <lib/text.h>
 
 #include "../proc/process.h"
 #include "fs.h"

@@ -95,9 +95,10 @@ static long read_pipe(struct file *file, struct io *io)
 {
 	struct pipe *pipe = file->inode->pipe;
 
-	for (long error = 0; !error;) {
+	for (;;) {
 		bool was_full, has_ended;
 		size_t size;
+		long error;
 
 		spin_lock(&pipe->lock);
 		size = min(io->size, pipe->ring.used);
@@ -119,7 +120,6 @@ static long read_pipe(struct file *file, struct io *io)
 		if (error)
 			return error;
 	}
-	return 0;
 }
 
 static long write_pipe(struct file *file, struct io *io)

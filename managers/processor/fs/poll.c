@@ -71,7 +71,7 @@ static long wait_for_any(struct pollfd *polls, struct watch *watches, size_t cou
 
 static long do_poll(struct pollfd *polls, size_t count, u16 always, u64 deadline)
 {
-	struct watch *watches = kzalloc(count * sizeof(*watches) + 1);
+	struct watch *watches = kzalloc(count * sizeof(*watches));
 	long result;
 
 	if (!watches)
@@ -94,7 +94,7 @@ static long poll_user(unsigned long polls_at, unsigned int count, u64 deadline)
 
 	if (count > this_process()->limits[RLIMIT_NOFILE].soft)
 		return -EINVAL;
-	polls = kmalloc(size + 1);
+	polls = kmalloc(size);
 	result = !polls				       ? -ENOMEM :
 		 copy_from_user(polls, polls_at, size) ?:
 			  do_poll(polls, count, ALWAYS_REPORTED, deadline);

@@ -1,6 +1,5 @@
 /* /proc/self and /proc/PID. Each inode's argument is the process's id. */
 #include <lego/mm.h>
-#include <lego/smp.h>
 #include <lib/string.h>
 #include <lib/text.h>
 

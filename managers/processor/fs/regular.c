@@ -263,11 +263,12 @@ static void zero_range(struct inode *inode, u64 from, u64 to)
 	zero_bytes(inode, end_of_whole, to);
 }
 
-int inode_truncate(struct inode *inode, u64 size)
+int inode_resize(struct inode *inode, u64 size, bool may_shrink)
 {
 	int error;
 
 	mutex_lock(&inode->write_lock);
+	size = may_shrink ? size : max(size, inode->size);
 	error = make_room(inode, size);
 	if (!error) {
 		inode_mark_changed(inode);

@@ -353,12 +353,14 @@ static long do_accept(struct socket *listener, bool waits, unsigned long address
 	struct socket *socket = NULL;
 
 	while (!error && !(socket = take_from_backlog(listener)))
-		error = !waits ? -EAGAIN :
-				 socket_wait_error(
-					 wait_interruptible(&listener->events.queue,
-							    !list_empty(&listener->backlog),
-							    deadline),
-					 deadline);
+		error = !READ_ONCE(listener->listens) ? -EINVAL :
+			!waits			      ? -EAGAIN :
+							socket_wait_error(
+								wait_interruptible(&listener->events.queue,
+										   !list_empty(&listener->backlog) ||
+											   !READ_ONCE(listener->listens),
+										   deadline),
+								deadline);
 	if (!error && address_at && (error = put_address(&socket->peer, address_at, length_at)))
 		socket_free(socket);
 	return error ?: fd_alloc(socket_file(socket, flags), 0, flags);

@@ -64,8 +64,7 @@ void connection_close(struct socket *socket)
 
 u64 socket_deadline(const struct socket *socket, bool sends)
 {
-	return socket->timeouts[sends] ? clock_ticks() + ns_to_ticks(socket->timeouts[sends]) :
-					 NO_DEADLINE;
+	return socket->timeouts[sends] ? deadline_in_ns(socket->timeouts[sends]) : NO_DEADLINE;
 }
 
 long socket_wait_error(long error, u64 deadline)
@@ -194,6 +193,12 @@ static long shut_down(struct socket *socket, unsigned int how)
 {
 	struct connection *connection = READ_ONCE(socket->connection);
 
+	/* That is how a program ends its thread that accepts. */
+	if (how <= SHUT_RDWR && READ_ONCE(socket->listens)) {
+		WRITE_ONCE(socket->listens, how == 1);
+		event_raise(&socket->events);
+		return 0;
+	}
 	if (how > SHUT_RDWR || !connection)
 		return how > SHUT_RDWR ? -EINVAL : -ENOTCONN;
 	spin_lock(&connection->lock);

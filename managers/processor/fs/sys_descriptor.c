@@ -1,5 +1,4 @@
 /* System calls that open, copy, set up and close descriptors. */
-#include <lego/mm.h>
 #include <lib/string.h>
 
 #include "../user/syscall.h"

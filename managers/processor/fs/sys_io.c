@@ -1,6 +1,5 @@
 /* System calls that read and write. Bytes pass through a buffer, so no file's code can fault. */
 #include <lego/mm.h>
-#include <lib/string.h>
 
 #include "../user/syscall.h"
 #include "fs.h"
@@ -42,8 +41,6 @@ static int copy_parts(const struct iovec *parts, size_t skip, char *bytes, size_
 static long transfer(struct file *file, const struct iovec *parts, size_t total, bool write,
 		     struct io *io)
 {
-	bool goes_on = write || file->ops->seekable ||
-		       (io->flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL;
 	size_t done = 0;
 	long result;
 
@@ -58,7 +55,9 @@ static long transfer(struct file *file, const struct iovec *parts, size_t total,
 					result;
 		done += max(result, 0L);
 		io->position += max(result, 0L);
-	} while (result > 0 && done < total && goes_on &&
+	} while (result > 0 && done < total &&
+		 (write || file->ops->seekable ||
+		  (io->flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL) &&
 		 !(file->ops == &regular_operations ? READ_ONCE(this_process()->exiting) :
 						      signal_pending()));
 	if (result == -EPIPE && !(io->flags & MSG_NOSIGNAL))

@@ -134,7 +134,7 @@ SYSCALL(332, statx, int dirfd, unsigned long user_path, int flags, unsigned int 
 
 static long put_statfs(unsigned long buffer)
 {
-	u64 free = rpc_remote_pages - min(pcache_remote_pages(), rpc_remote_pages);
+	u64 free = memory_sizes().free / PAGE_SIZE;
 	u64 statfs[15] = { TMPFS_MAGIC, PAGE_SIZE, rpc_remote_pages,
 			   free,	free,	   rpc_remote_pages,
 			   free,	1,	   NAME_MAX,
@@ -298,7 +298,7 @@ static long allocate(struct file *file, int mode, u64 from, u64 to)
 	else if (mode & ~FALLOC_FL_KEEP_SIZE)
 		return -EOPNOTSUPP;
 	job_check_pcache();
-	return mode || to <= file->inode->size ? 0 : inode_truncate(file->inode, to);
+	return mode || to <= file->inode->size ? 0 : inode_resize(file->inode, to, false);
 }
 
 SYSCALL(285, fallocate, int fd, int mode, long offset, long size)

@@ -50,7 +50,7 @@ struct inode *tree_add(const char *path, u32 mode)
 		char name[NAME_MAX + 1];
 
 		path += *path == '/';
-		length = (strchr(path, '/') ?: path + strlen(path)) - path;
+		length = find_or_end(path, '/') - path;
 		if (length > NAME_MAX)
 			return NULL;
 		format(name, sizeof(name), "%.*s", (int)length, path);

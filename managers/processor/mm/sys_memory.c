@@ -1,7 +1,6 @@
 /* System calls that change the address space. */
 #include <lego/mm.h>
 #include <lib/elf.h>
-#include <lib/string.h>
 
 #include "../fs/fs.h"
 #include "../pcache/pcache_profile.h"

@@ -69,7 +69,8 @@ bool vma_set(struct address_space *space, unsigned long start, unsigned long end
 	return ranges_set(&space->vmas, start, end, value);
 }
 
-unsigned int vma_add_file(struct address_space *space, struct inode *inode, u64 shift)
+/* The bits of a value for a mapping of this file, or 0 if memory is short. */
+static unsigned int vma_add_file(struct address_space *space, struct inode *inode, u64 shift)
 {
 	unsigned int free = space->nr_files;
 
@@ -91,7 +92,8 @@ unsigned int vma_add_file(struct address_space *space, struct inode *inode, u64 
 	return (free + 1) << VMA_FILE_SHIFT;
 }
 
-void vma_drop_files(struct address_space *space)
+/* Lets go of the files that no mapping has any more. */
+static void vma_drop_files(struct address_space *space)
 {
 	/* One place more than there are mappings can be in use, and the table is at most twice that. */
 	u64 used[(2 * MAX_VMAS + 16) / 64 + 1];
@@ -236,7 +238,7 @@ void address_space_put(struct address_space *space)
 
 static bool copy_ranges(struct range_map *to, const struct range_map *from)
 {
-	*to = (struct range_map){ kmalloc(from->capacity * sizeof(struct range) + 1), from->count,
+	*to = (struct range_map){ kmalloc(from->capacity * sizeof(struct range)), from->count,
 				  from->capacity };
 	return to->ranges && memcpy(to->ranges, from->ranges, from->count * sizeof(struct range));
 }
@@ -251,10 +253,9 @@ static bool copy_mappings(struct address_space *child, const struct address_spac
 	child->stack_size = parent->stack_size;
 	child->arguments = parent->arguments;
 	child->environment = parent->environment;
-	child->environment_end = parent->environment_end;
 	memcpy(&child->code, &parent->code,
 	       offsetof(struct code_map, ranges) + parent->code.count * sizeof(struct code_range));
-	child->files = kmalloc(parent->nr_files * sizeof(*child->files) + 1);
+	child->files = kmalloc(parent->nr_files * sizeof(*child->files));
 	if (!child->files)
 		return false;
 	for (; child->nr_files < parent->nr_files; child->nr_files++) {

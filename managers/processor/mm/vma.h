@@ -45,7 +45,7 @@ struct address_space {
 
 	unsigned long mmap_base, packed_from; /* mmap's area has no gap between these */
 	unsigned long heap_start, heap_end, stack_size;
-	unsigned long arguments, environment, environment_end;
+	unsigned long arguments, environment;
 
 	/* By page number. They keep a fault that copies a file's page from one that maps it. */
 	struct rw_semaphore page_locks[PAGE_LOCKS];
@@ -101,12 +101,6 @@ bool ranges_set(struct range_map *map, unsigned long start, unsigned long end, u
  */
 bool vma_set(struct address_space *space, unsigned long start, unsigned long end,
 	     unsigned int value);
-
-/* The bits of a value for a mapping of this file, or 0 if memory is short. */
-unsigned int vma_add_file(struct address_space *space, struct inode *inode, u64 shift);
-
-/* Lets go of the files that no mapping has any more. */
-void vma_drop_files(struct address_space *space);
 
 /* Maps untouched pages in place of whatever the range holds. With the lock held; 0 or -errno. */
 long vma_map(struct address_space *space, unsigned long start, unsigned long end,

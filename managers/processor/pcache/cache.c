@@ -89,6 +89,18 @@ static int choose_policy(struct output *out)
 	return fail(out, "pcache.policy must be one of %s, not '%s'", names, policy_name);
 }
 
+static int take_techniques(struct output *out)
+{
+	pcache.prefetch = prefetch;
+	pcache.write_back = write_back;
+	pcache.is_plain =
+		pcache.is_direct && !pcache.is_one_sided && write_back != WRITE_BACK_PIGGYBACK;
+	pcache.victims = victims;
+	pcache.wanted_batch = batch;
+	pcache.batch = pcache_batch_size(size / PAGE_SIZE, batch);
+	return choose_policy(out) ?: prefetch_open(out);
+}
+
 int pcache_init(struct output *out)
 {
 	u64 nr_lines = size / PAGE_SIZE, set_size = pcache.ways * PAGE_SIZE;
@@ -123,19 +135,13 @@ int pcache_init(struct output *out)
 		pcache.ways);
 	pr_emerg("legoprof: pcache: %llu KiB, %llu ways, policy %s, prefetch %llu\n", size >> 10,
 		 pcache.ways, policy_name, prefetch);
-	return choose_policy(out) ?: prefetch_open(out);
+	return take_techniques(out);
 }
 
 int pcache_open(struct output *out)
 {
-	pcache.prefetch = prefetch;
-	if (choose_policy(out) || prefetch_open(out))
+	if (take_techniques(out))
 		return -1;
-	pcache.write_back = write_back;
-	pcache.is_plain =
-		pcache.is_direct && !pcache.is_one_sided && write_back != WRITE_BACK_PIGGYBACK;
-	pcache.victims = victims;
-	pcache.batch = pcache_batch_size(size / PAGE_SIZE, batch);
 	pcache.failed = false;
 	pcache_profile_open();
 	return 0;
@@ -148,8 +154,8 @@ void pcache_describe_techniques(char *text, size_t size)
 	       pcache.is_one_sided ? "one_sided" :
 	       pcache.is_direct	   ? "direct" :
 				     "copy",
-	       param_pcache_write_back.choices[pcache.write_back], batch, pcache.victims,
-	       prefetcher_name(), rpc_yields);
+	       param_pcache_write_back.choices[pcache.write_back], pcache.wanted_batch,
+	       pcache.victims, prefetcher_name(), rpc_yields);
 }
 
 void pcache_settle(void)

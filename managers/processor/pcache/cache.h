@@ -34,8 +34,9 @@ _Static_assert(offsetof(struct pcache_miss, rows) == offsetof(struct exact_miss,
 		       PTE_NODE == EXACT_ENTRY_NODE && PTE_DIRTY == EXACT_ENTRY_DIRTY,
 	       "--record-pages reads these");
 
-#define show_range(kind, space, start, end) \
-	exact_show(EXACT_RANGE_CHANGES, (&(struct exact_range){ kind, (u64)(space), start, end }))
+#define show_range(its_kind, its_space, ...) \
+	exact_show(EXACT_RANGE_CHANGES,      \
+		   (&(struct exact_range){ .kind = its_kind, (u64)(its_space), __VA_ARGS__ }))
 
 #define for_each_used_entry(entry, space, address, start, end)                        \
 	for (address = (start); (entry = pte_find_next(&(space)->mm, &address, end)); \

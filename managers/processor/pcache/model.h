@@ -68,7 +68,7 @@ struct pcache {
 	/* Fixed while a job runs: */
 	const struct pcache_policy *policy;
 	bool is_plain; /* a fetch is direct, and carries nothing else */
-	u64 prefetch, batch, victims;
+	u64 prefetch, batch, wanted_batch, victims;
 	enum {
 		WRITE_BACK_WAIT,
 		WRITE_BACK_PIGGYBACK,

@@ -76,7 +76,8 @@ static void look_at_lines(bool count, bool forget)
 		spin_lock(&set->lock);
 		for_each_set_bit(way, set->used & ~pcache_busy_ways(set)) {
 			struct pcache_line *line = &set->lines[way];
-			bool used = line->uncounted && READ_ONCE(*line->entry) & PTE_ACCESSED;
+			bool used = line->uncounted &&
+				    (line->aliases || READ_ONCE(*line->entry) & PTE_ACCESSED);
 
 			if (used && count)
 				this_cpu_inc(profile_pcache_totals.counters[PCACHE_PREFETCH_USED]);

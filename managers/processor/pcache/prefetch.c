@@ -1,5 +1,4 @@
 /* Batches of prefetches: their lines, their calls, and how much of them was used. */
-#include <lego/left_out.h>
 #include <lego/node.h>
 #include <lego/param.h>
 #include <lib/string.h>
@@ -49,17 +48,20 @@ DEFINE_TRACE_EVENT(pcache_prefetch, "took:d address:x",
 
 const char *prefetcher_name(void)
 {
-	return name;
+	return prefetcher ? prefetcher->name : name;
 }
 
 int prefetch_open(struct output *out)
 {
+	const struct pcache_prefetcher *each;
 	char names[128] = "";
 
-	for_each_registered(pcache_prefetcher, prefetcher) {
-		if (!strcmp(prefetcher->name, name))
+	for_each_registered(pcache_prefetcher, each) {
+		if (!strcmp(each->name, name)) {
+			prefetcher = each;
 			return 0;
-		format_append(names, sizeof(names), "%s%s", names[0] ? ", " : "", prefetcher->name);
+		}
+		format_append(names, sizeof(names), "%s%s", names[0] ? ", " : "", each->name);
 	}
 	return fail(out, "pcache.prefetcher must be one of %s, not '%s'", names, name);
 }

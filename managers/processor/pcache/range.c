@@ -262,10 +262,10 @@ bool pcache_move(struct pcache_space *space, unsigned long start, unsigned long 
 	}
 	if (!backing_move(nodes, space->number, start, end, destination))
 		return false;
-	show_range(EXACT_RANGE_FREED, space, start, end);
+	show_range(EXACT_RANGE_MOVED, space, start, end, destination);
 	for_each_used_entry(entry, space, address, start, end) {
-		*pte_lookup(&space->mm, address - start + destination, false) = *entry & PTE_REMOTE;
-		space_count_page(space, *entry, *entry & PTE_REMOTE);
+		*pte_lookup(&space->mm, address - start + destination, false) =
+			*entry & (PTE_REMOTE | PTE_TOUCHED);
 		*entry = 0;
 	}
 	free_page_tables(&space->mm, start, end);

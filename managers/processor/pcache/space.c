@@ -21,15 +21,6 @@ void pcache_restart_colours(void)
 	spaces_made = 0;
 }
 
-static void count_with_peak(u64 *count, u64 *peak, int change)
-{
-	u64 now = __atomic_add_fetch(count, change, __ATOMIC_RELAXED), old = READ_ONCE(*peak);
-
-	while (old < now && !__atomic_compare_exchange_n(peak, &old, now, false, __ATOMIC_RELAXED,
-							 __ATOMIC_RELAXED))
-		continue;
-}
-
 void space_count_page(struct pcache_space *space, pte_t before, pte_t after)
 {
 	int exists = !!(after & (PTE_NODE | PTE_TOUCHED)) - !!(before & (PTE_NODE | PTE_TOUCHED));

@@ -158,9 +158,7 @@ static void replace_program(const struct image *image, struct address_space *spa
 	inode_put(process->program);
 	process->program = inode_get(image->program.inode);
 	mutex_unlock(&tree_lock);
-	while (strchr(path, '/'))
-		path = strchr(path, '/') + 1;
-	user_thread_set_name(path);
+	user_thread_set_name(base_name(path));
 	user_context_replace_fpu(context, NULL);
 	local_irq_disable();
 	user_context_set_fs_base(context, 0);

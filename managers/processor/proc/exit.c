@@ -1,7 +1,6 @@
 /* The end of threads and processes, and their parents' waits for it. */
 #include <lego/mm.h>
 #include <lego/printk.h>
-#include <lib/string.h>
 
 #include "../mm/vma.h"
 #include "../user/syscall.h"
@@ -41,7 +40,6 @@ void process_begin_exit(struct process *process, int status, const char *cause)
 
 void process_die_of(int signal, const char *cause)
 {
-	static int logged;
 	struct process *process = this_process();
 	char text[CAUSE_SIZE];
 
@@ -50,7 +48,7 @@ void process_die_of(int signal, const char *cause)
 	mutex_lock(&tasks_lock);
 	/* The first process's end is the job's error. A shell may keep quiet about another's. */
 	if (process->pid != FIRST_PID && !process->exiting && sigmask(signal) & CRASH_SIGNALS &&
-	    ++logged <= CRASHES_LOGGED)
+	    ++job.crashes <= CRASHES_LOGGED)
 		pr_info("%s, process %d, was ended: %s\n", process->path, process->pid, text);
 	process_begin_exit(process, signal, text);
 	mutex_unlock(&tasks_lock);

@@ -1,5 +1,4 @@
 /* New threads and processes. */
-#include <lego/mm.h>
 #include <lib/string.h>
 
 #include "../mm/vma.h"

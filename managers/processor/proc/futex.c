@@ -87,6 +87,7 @@ static long futex_wait(struct futex_key key, unsigned long address, u32 expected
 	mutex_unlock(&bucket->lock);
 	if (result)
 		return result;
+	exact_show(EXACT_FUTEX_WAITS, &waiter);
 	for (;;) {
 		prepare_to_sleep();
 		if (list_empty(&waiter.node) || clock_passed(deadline) || signal_pending())

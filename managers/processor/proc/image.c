@@ -178,7 +178,6 @@ static int build_stack(const struct image *image, const char *path,
 	}
 	memcpy(word + request->argc + request->envc + 2, vector, sizeof(vector));
 	space->arguments = strings_at;
-	space->environment_end = at;
 	user_regs()->sp = sp;
 	error = copy_to_user(sp, bytes, USER_END - sp);
 	kfree(bytes);

@@ -78,6 +78,7 @@ static int exec_by_name(const char *name)
 {
 	const char *folders = "", *at = first_request.strings.bytes;
 	char path[PATH_MAX];
+	bool was_denied = false;
 	int error;
 
 	for (int i = 0; i < first_request.argc + first_request.envc; i++, at += strlen(at) + 1)
@@ -86,14 +87,15 @@ static int exec_by_name(const char *name)
 			folders = at + strlen(PATH_VARIABLE);
 	error = strchr(name, '/') ? do_execve(AT_FDCWD, name, &first_request) : -ENOENT;
 	format(path, sizeof(path), "/%s", name);
-	while ((error == -ENOENT || error == -EISDIR) && !first_request.problem && path[0]) {
-		int length = (strchr(folders, ':') ?: folders + strlen(folders)) - folders;
+	while ((error == -ENOENT || error == -EACCES) && !first_request.problem && path[0]) {
+		int length = find_or_end(folders, ':') - folders;
 
+		was_denied |= error == -EACCES;
 		error = do_execve(AT_FDCWD, path, &first_request);
 		format(path, *folders ? sizeof(path) : 1, "%.*s/%s", length, folders, name);
 		folders += length + !!folders[length];
 	}
-	return error;
+	return error == -ENOENT && was_denied ? -EACCES : error;
 }
 
 static void enter_working_folder(void)
@@ -245,6 +247,8 @@ static int run_with_files(struct output *out, int argc, const char **argv)
 	status = tree_open(out);
 	if (!status && file_pages_open())
 		status = run_job(out, argc, argv);
+	else if (!status && !pcache_failure())
+		status = fail(out, "the processor is out of memory");
 	file_pages_close();
 	if (!status && pcache_failure())
 		status = fail(out, "%s", pcache_failure());

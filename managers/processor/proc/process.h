@@ -130,6 +130,7 @@ struct job {
 	int nr_processes, processes_started, last_id;
 	int nr_threads, threads_leaving, threads_reaped; /* a thread counts until it is reaped */
 	int refusals;					 /* of new threads, in a row */
+	int crashes;
 	u64 ended_active_ticks;
 	u64 loads[NR_LOADS], next_load_at;
 	bool has_work; /* for the thread of `run` */

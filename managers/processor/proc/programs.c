@@ -165,10 +165,8 @@ static void read_frames(struct program *program)
 
 static void load(struct program *program)
 {
-	const char *name = program->path;
+	const char *name = base_name(program->path);
 
-	while (strchr(name, '/'))
-		name = strchr(name, '/') + 1;
 	/* Several installed files' unnamed code must not share one row. */
 	if (name > program->path + 1)
 		format(program->unnamed, sizeof(program->unnamed), "[%.60s]", name);

@@ -1,6 +1,5 @@
 /* Who gets a signal, and what a thread does with it. */
 #include <lego/mm.h>
-#include <lib/string.h>
 
 #include "process.h"
 

@@ -1,6 +1,5 @@
 /* System calls on a thread's own state, and on where it runs. */
 #include <lego/smp.h>
-#include <lib/string.h>
 
 #include "../user/syscall.h"
 

@@ -150,7 +150,11 @@ int user_thread_refuse(void)
 	if (++job.refusals == MAX_REFUSALS)
 		job_end(SIGKILL,
 			"it keeps asking for more processes or threads; the limit is 512 at a time");
-	return unsupported("more than 512 threads and processes", -EAGAIN);
+	return unsupported(
+		job.nr_threads >= MAX_USER_THREADS ?
+			"more than 512 threads and processes" :
+			"a thread or process beyond the memory, RLIMIT_NPROC, or 2000 with zombies",
+		-EAGAIN);
 }
 
 int user_thread_start(struct user_thread *user, void (*prepare)(void))

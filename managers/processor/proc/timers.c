@@ -5,7 +5,6 @@
 #include "../user/syscall.h"
 
 #define MAX_TIMERS 4096
-#define TIMER_ABSTIME 1
 #define SHORTEST_LOOK_NS NSEC_PER_MSEC /* at CPU time, which no interrupt announces */
 #define SHORTEST_TURN_NS (20 * NSEC_PER_USEC)
 #define ITIMER_VIRTUAL 1

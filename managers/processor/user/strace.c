@@ -43,7 +43,7 @@ void strace_log(const struct syscall *syscall, unsigned int number, const struct
 	syscall_name(number, line);
 	format_append(line, sizeof(line), "(");
 	for (int i = 0; *rest; i++) {
-		int length = (strchr(rest, ',') ?: rest + strlen(rest)) - rest;
+		int length = find_or_end(rest, ',') - rest;
 
 		format(declaration, sizeof(declaration), "%.*s", length, rest);
 		format_append(line, sizeof(line), i ? ", " : "");

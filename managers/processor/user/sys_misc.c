@@ -38,7 +38,7 @@ SYSCALL(318, getrandom, unsigned long buffer, size_t size, unsigned int flags)
 /* C libraries refuse to start on what looks like an old kernel, or another one. */
 SYSCALL(63, uname, unsigned long names_at)
 {
-	static const char names[6][65] = { "Linux", "processor", "6.1.0-legoprof", "legoprof",
+	static const char names[6][65] = { "Linux", "processor", KERNEL_RELEASE, "legoprof",
 					   "x86_64" };
 
 	return put_user(names, names_at);

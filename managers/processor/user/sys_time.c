@@ -1,7 +1,6 @@
 /* Clocks and sleeps. */
 #include "syscall.h"
 
-#define TIMER_ABSTIME 1
 #define MAX_SECONDS (1L << 32)
 #define CLOCK_OF_A_THREAD 4
 

@@ -4,6 +4,9 @@
 
 #include "../proc/process.h"
 
+#define KERNEL_RELEASE "6.1.0-legoprof"
+#define TIMER_ABSTIME 1
+
 #define NR_SYSCALLS 512 /* the last entry stands for all higher numbers too */
 #define SYSCALL_NAME_SIZE 32
 #define HIGHEST_ERROR 4095

@@ -1,4 +1,4 @@
-"""Launching a cluster of QEMU machines. Standard library only.
+"""Launching a cluster of QEMU machines.
 
     from legoprof.cluster.launch import run_cluster
     from legoprof.cluster.options import RunOptions

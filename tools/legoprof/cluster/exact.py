@@ -9,6 +9,7 @@ from pathlib import Path
 
 from legoprof import layout
 from legoprof.cluster import variables
+from legoprof.cluster.folder import EXACT, PAGES
 from legoprof.cluster.image import Image
 from legoprof.cluster.machine import Extension, Machine, memory_file
 from legoprof.cluster.options import RunOptions
@@ -16,11 +17,11 @@ from legoprof.errors import RunError, UsageError
 from legoprof.guest.initrd import Member
 from legoprof.guest.inputs import read_input
 
-FILE, PAGES_FILE = "processor.exact", "processor.pages"
+FILE, PAGES_FILE = EXACT, PAGES
 # The start of struct exact_layout, in include/lib/exact_abi.h.
 _MAGIC = b"legoprof exact \0"
 _LAYOUT = struct.Struct("<16xQQ")
-_VERSION = 2
+_VERSION = 3
 _MAX_PLUGIN_BYTES = 64 << 20
 _SECONDS = 30
 
@@ -55,7 +56,7 @@ def _read_plugin(image: Image) -> bytes:
     for path in reversed(paths):
         if path.is_file():
             return read_input("the plugin", path, _MAX_PLUGIN_BYTES)
-    way_out = "install legoprof again" if layout.INSTALLED else f"run `make` in {layout.ROOT}"
+    way_out = layout.how_to_build()
     raise RunError(f"there is no {paths[0]}; {way_out}, or name one with LEGOPROF_EXACT_PLUGIN")
 
 

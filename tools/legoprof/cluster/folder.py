@@ -6,7 +6,7 @@ import itertools
 import os
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -18,7 +18,8 @@ from legoprof.guest.initrd import Member
 
 # Every name that a run can write. Nothing else in the folder is touched.
 BINARIES, FILES, PREVIOUS = "binaries", "files", ".previous"
-RESULT_NAMES = ("stdout", "stderr", "processor.exact", "processor.pages", "costs.pages",
+EXACT, PAGES, COSTS = "processor.exact", "processor.pages", "costs.pages"
+RESULT_NAMES = ("stdout", "stderr", EXACT, PAGES, COSTS,
                 *(f"{node}.{kind}" for kind in ("log", "samples", "trace") for node in nodes.NAMES))
 _MARK = ".legoprof"  # tells a run's BINARIES and FILES from a folder of the user's
 
@@ -46,7 +47,8 @@ def _lock(fd: int, folder: Path) -> None:
 
 
 def _our_folders(folder: Path) -> list[str]:
-    return [name for name in (BINARIES, FILES)
+    others = (path.name for path in folder.glob(f"{FILES}.[0-9]*"))
+    return [name for name in (BINARIES, FILES, *others)
             if not (folder / name).is_symlink() and (folder / name / _MARK).exists()]
 
 
@@ -112,6 +114,17 @@ def holds_result(out: Path, path: Path) -> bool:
     real, top = Path(os.path.realpath(path)), Path(os.path.realpath(out))
     return any(real.is_relative_to(top / name)
                for name in (*RESULT_NAMES, BINARIES, PREVIOUS, *_our_folders(top)))
+
+
+def refuse_overwriting(output: Path, inputs: Iterable[str | Path]) -> None:
+    """For -o: neither what is being read, nor any file of a run."""
+    if not output.is_file():
+        return
+    if any(os.path.isfile(path) and output.samefile(path) for path in inputs):
+        raise UsageError(f"{output} is one of the logs being read; give -o another name")
+    if any((folder / f"{nodes.NAMES[0]}.log").is_file() and holds_result(folder, output)
+           for folder in output.resolve().parents):
+        raise UsageError(f"{output} is one of the run's own files; give -o another name")
 
 
 def claim(out: Path | None, image: bytes, files: Mapping[str, Member],

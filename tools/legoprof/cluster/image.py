@@ -36,7 +36,7 @@ def default_path() -> Path:
     for path in (Path("build/vmImage"), layout.BUILT / "vmImage"):
         if os.path.exists(path):
             return path
-    way_out = "install legoprof again" if layout.INSTALLED else f"run `make` in {layout.ROOT}"
+    way_out = layout.how_to_build()
     raise UsageError(f"there is no {path}; {way_out}, or name an image with --kernel")
 
 

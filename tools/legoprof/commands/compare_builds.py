@@ -6,7 +6,6 @@
 
 import argparse
 from pathlib import Path
-from typing import NoReturn
 
 from legoprof.commands import run
 from legoprof.compare import options
@@ -48,19 +47,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
                              "with no program and no -c, short programs that miss are run")
 
 
-class _RunParser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"after --: {message}; see `legoprof run --help`")
-
-
 def _run_options(args: argparse.Namespace) -> tuple[list[str], argparse.Namespace]:
     """The options for each boot, as words and parsed. They are checked before any time is spent."""
     # First, or it would be an argument of the program.
     words = [*["--deterministic"] * args.deterministic,
              *[f"--machine={args.machine}"] * (args.machine is not None), *args.run_options]
-    parser = _RunParser(allow_abbrev=False, add_help=False)
-    run.add_arguments(parser)
-    given = parser.parse_args(words)
+    given = run.parse_for_boots(words)
     for name in ("kernel", "out", "interactive", "gdb"):
         if getattr(given, name):
             raise UsageError(f"--{name} cannot be passed to the boots of a comparison; drop it")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from legoprof import plugins
+from legoprof.cluster.folder import refuse_overwriting
 from legoprof.errors import UsageError
 from legoprof.exact import costs, reader
 from legoprof.export import formats
@@ -29,15 +30,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
                         help="the file to write, or - for standard output")
 
 
-def _refuse_overwriting_input(run: Path, output: Path) -> None:
-    inputs = [*run.glob("processor.*"), *run.glob("memory[0-9].*")] if run.is_dir() else []
-    inputs = [path for path in inputs if path.suffix in (".log", ".samples", ".trace", ".exact",
-                                                         ".pages")]
-    if output.is_file() and any(path.is_file() and output.samefile(path)
-                                for path in (run, *inputs)):
-        raise UsageError(f"{output} is one of the run's own files; give -o another name")
-
-
 def _save(result: IO[bytes], output: Path) -> None:
     result.seek(0)
     if str(output) == "-":
@@ -53,7 +45,7 @@ def _save(result: IO[bytes], output: Path) -> None:
 def main(args: argparse.Namespace) -> int:
     if args.cost and (args.format != "folded" or args.samples or not reader.exists(args.run)):
         raise UsageError("--cost is for --format folded, from a run with --exact")
-    _refuse_overwriting_input(Path(args.run), args.output)
+    refuse_overwriting(args.output, [args.run])
     if not args.output.parent.is_dir():
         raise UsageError(f"cannot write {args.output}: there is no folder {args.output.parent}")
     with tempfile.TemporaryFile() as result:

@@ -2,12 +2,15 @@
 
 import argparse
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NoReturn
 
 from legoprof.cluster import options as defaults
 from legoprof.cluster import transports
 from legoprof.cluster.options import RunOptions, parse_size, parse_time
+from legoprof.errors import UsageError
 from legoprof.machine import costs
 from legoprof.nodes import MAX_MEMORY_NODES
 
@@ -96,6 +99,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=_path, metavar="DIR",
         help="where to save the logs (default: a new folder under ./runs)")
     add("-q", "--quiet", action="store_true", help="do not stream the logs")
+
+
+class _RunParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"after --: {message}; see `legoprof run --help`")
+
+
+def parse_for_boots(words: Sequence[str]) -> argparse.Namespace:
+    """This command's options, as another command takes them after its `--`."""
+    parser = _RunParser(allow_abbrev=False, add_help=False)
+    add_arguments(parser)
+    return parser.parse_args(words)
 
 
 def main(args: argparse.Namespace) -> int:

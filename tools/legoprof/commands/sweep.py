@@ -13,6 +13,7 @@ from legoprof.cluster.options import RunOptions
 from legoprof.commands import run
 from legoprof.errors import Interrupted, RunError, UsageError
 from legoprof.guest import initrd, work
+from legoprof.machine import costs
 from legoprof.pages import grid
 from legoprof.report import far_memory, output, words
 from legoprof.sweep import points, variants
@@ -50,9 +51,7 @@ def _job(given: Sequence[str], is_timed: bool) -> points.Job:
 
 def _identity(job: points.Job) -> str:
     """Of all that a point is booted from, beside its words."""
-    parser = argparse.ArgumentParser("legoprof sweep ... --")
-    run.add_arguments(parser)
-    args = parser.parse_args(job.options)
+    args = run.parse_for_boots(job.options)
     if args.out or args.program or args.interactive:
         raise UsageError("the options of run cannot hold --out, --interactive or a program here")
     if job.is_timed and (args.machine or args.deterministic):
@@ -60,9 +59,9 @@ def _identity(job: points.Job) -> str:
     kernel = image.load(args.kernel)
     given = work.prepare(kernel.path, args.commands, job.program, args.file, args.dir, args.env,
                          None)
-    machine = Path(args.machine or "")
-    return hashlib.sha256(kernel.data + initrd.pack(given.members) + (
-        machine.read_bytes() if machine.is_file() else b"")).hexdigest()
+    machine = costs.load(args.machine or points.MACHINE).kernel_words()
+    return hashlib.sha256(kernel.data + initrd.pack(given.members)
+                          + repr(machine).encode()).hexdigest()
 
 
 def _interrupt(number: int, frame: object) -> None:

@@ -4,7 +4,6 @@ import argparse
 import random
 import shlex
 import signal
-import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -21,7 +20,7 @@ from legoprof.logs import read_boots, read_run
 from legoprof.report import output
 
 MAX_BOOTS = 200
-_RUN = (sys.executable, str(layout.TOOLS / "legoprof/__main__.py"), "run", "--quiet")
+_RUN = (*layout.PROGRAM, "run", "--quiet")
 
 
 class _Untestable(RunError):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 
-from legoprof.errors import UsageError
+from legoprof.errors import RunError, UsageError
 from legoprof.exact import costs, reader
 from legoprof.exact.model import LINK, MACHINE, WAIT, WORK, Costs, Profile, busy, waiting
 from legoprof.logs.model import COUNT, PERCENT, Boot, Problem, Row, Table
@@ -87,7 +87,7 @@ def attach(boot: Boot) -> None:
         for make in (clock, functions, _lines, _sleeps):
             table = make(profile)
             node.printings[table.name] = [table]
-    except UsageError as error:
+    except (RunError, UsageError) as error:
         name = next(name for name in NAMES if name not in node.printings)
         problem = (error.problem if isinstance(error, reader.Damaged)
                    else Problem(boot.source, 1, str(error)))

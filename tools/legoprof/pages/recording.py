@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from legoprof import layout
+from legoprof.cluster.folder import COSTS, PAGES
 from legoprof.errors import RunError, UsageError
 
-FILE, COSTS_FILE = "processor.pages", "costs.pages"
+FILE, COSTS_FILE = PAGES, COSTS
 CLASSES = 16  # as in include/lib/page_stream.h
 PAGE = 4096
 OPTIMAL, ASSOCIATIVE = "optimal", "associative"
@@ -109,12 +110,9 @@ def exists(folder: str | Path) -> bool:
 
 
 def run_tool(path: Path, *words: object, out: BinaryIO | None = None) -> list[str]:
-    program = Path(os.environ.get("LEGOPROF_REPLAY_TOOL") or layout.BUILT / layout.REPLAY_TOOL)
-    if not program.is_file():
-        way_out = "install legoprof again" if layout.INSTALLED else f"run `make` in {layout.ROOT}"
-        raise RunError(f"there is no {program}; {way_out}, or name one with LEGOPROF_REPLAY_TOOL")
+    program = layout.tool(layout.REPLAY_TOOL, "LEGOPROF_REPLAY_TOOL", "make replay-tool")
     try:
-        done = subprocess.run([program.absolute(), path, *map(str, words)], timeout=_SECONDS,
+        done = subprocess.run([program, path, *map(str, words)], timeout=_SECONDS,
                               stdout=out or subprocess.PIPE, stderr=subprocess.PIPE)
     except subprocess.TimeoutExpired:
         raise RunError(f"{program} has not read {path} in {_SECONDS} s") from None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from legoprof.errors import UsageError
+from legoprof.errors import RunError, UsageError
 from legoprof.logs.model import COUNT, PERCENT, Boot, Problem, Row, Table
 from legoprof.pages import culprits, recording, study
 from legoprof.pages.predict import Predictor
@@ -58,7 +58,7 @@ def attach(boot: Boot) -> None:
         return
     try:
         _add(boot)
-    except UsageError as error:
+    except (RunError, UsageError) as error:
         problem = Problem(boot.source, 1, str(error))
         name = PHASE_NAMES[0] if NAMES[1] in node.printings else NAMES[0]
         node.printings[name] = [Table(name, name, problems=[problem])]

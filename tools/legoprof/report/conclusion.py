@@ -101,8 +101,11 @@ def _same_work(options: RunOptions) -> list[str]:
                 "--pcache-ways": options.pcache_ways, "--pcache-policy": options.pcache_policy,
                 "--prefetch": options.prefetch, "--append": options.append or None,
                 "--link-delay": f"{options.link_delay}ns" if options.link_delay else None,
+                "--memory-nodes": options.memory_nodes, "--memory-cpus": options.memory_cpus,
                 "--memory": options.memory if options.memory != DEFAULT_RAM else None}
     pairs = [*settings.items(), *(("--file", path) for path in options.files),
+             *(("--dir", path) for path in options.folders),
+             *(("--env", entry) for entry in options.environment),
              *(("--probe", name) for name in options.probes),
              *(("-c", command) for command in options.commands)]
     return [*(word for name, value in pairs if value is not None for word in (name, str(value))),

@@ -10,7 +10,6 @@ from legoprof.pages.predict import Prediction, Predictor
 from legoprof.report import output, page, words
 
 FORMATS = ("text", "csv", "json", "html")
-_MANY_THREADS = 1.2
 _FEW_SWITCHES = 2
 Point = dict[str, str | float | None]
 
@@ -72,9 +71,6 @@ class Answer:
         yield (f"With a pcache of {size_text(predictor.cache.size)} for a footprint of "
                f"{size_text(predictor.footprint)}, the job ran "
                f"{predictor.run / predictor.all_local:.2f} times as long as with all memory local.")
-        if predictor.overlap > _MANY_THREADS:
-            yield ("Where threads wait for a lock that is held across a miss, the slowdowns here "
-                   "are too low. `legoprof sweep` boots them.")
         yield (f"Of its {cold + capacity + conflict:,} misses, {cold:,} were first touches, "
                f"{capacity:,} were for want of room, and {conflict:,} were conflicts or the "
                "policy's doing.")

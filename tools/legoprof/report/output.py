@@ -3,11 +3,11 @@
 import argparse
 import csv
 import io
-import os
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
+from legoprof.cluster.folder import refuse_overwriting
 from legoprof.errors import UsageError
 from legoprof.logs.model import NS, Boot
 from legoprof.report import words
@@ -73,8 +73,7 @@ def write(text: str, path: Path | None, inputs: Iterable[Boot] = ()) -> None:
         sys.stdout.flush()
         return
     sources = {node.source for boot in inputs for node in boot.nodes.values()}
-    if path.is_file() and any(os.path.isfile(log) and path.samefile(log) for log in sources):
-        raise UsageError(f"{path} is one of the logs being read; give -o another name")
+    refuse_overwriting(path, sources)
     try:
         path.write_bytes(data)
     except OSError as error:

@@ -41,9 +41,11 @@ def save(folder: Path, files: Mapping[Path, Iterable[str]], image: Path) -> None
     trees = [tree for tree in (tree_of(image),) if tree]
     found: dict[str, bytes] = {}
     for built, names in files.items():
+        # It may have been built again during the run.
+        built_at = min(path.stat().st_mtime for path in (built, folder / BINARIES / "vmImage"))
         for name in set(names) - found.keys():
             for root in (*trees, *[Path(), built.parent] * (built != image)):
-                if (data := _read_if_older(root / name, built.stat().st_mtime)) is not None:
+                if (data := _read_if_older(root / name, built_at)) is not None:
                     found[name] = data
                     break
     with zipfile.ZipFile(folder / ARCHIVE, "w", zipfile.ZIP_DEFLATED) as archive:

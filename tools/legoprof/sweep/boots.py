@@ -5,7 +5,6 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -42,7 +41,7 @@ class Boots:
                 return "was not started"
             try:
                 process = subprocess.Popen(
-                    [*self.runner, sys.executable, layout.TOOLS / "legoprof/__main__.py", "run",
+                    [*self.runner, *layout.PROGRAM, "run",
                      "--quiet", "--out", out.absolute(), *words], stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
             except OSError as error:

@@ -15,6 +15,7 @@ from legoprof.sweep.boots import Boots
 from legoprof.sweep.variants import Variant
 
 THREADS = "{threads}"
+MACHINE = "legoos"
 _SHARES = (10, 25, 50, 75, 100)  # with no list at all
 _ROOMY_WAYS = 16
 _RECORDING = ("--prefetch", 0, "--record-pages")
@@ -31,7 +32,7 @@ class Job:
     def words(self, threads: int | None, *more: object, simulated: bool = False) -> list[str]:
         names_a_clock = any(word.startswith(("--machine", "--deterministic"))
                             for word in self.options)
-        machine = ["--machine", "legoos"] * (not names_a_clock and (simulated or not self.is_timed))
+        machine = ["--machine", MACHINE] * (not names_a_clock and (simulated or not self.is_timed))
         return ["--no-bench", *machine, *self.options, *map(str, more), "--",
                 *(word.replace(THREADS, str(threads)) for word in self.program)]
 

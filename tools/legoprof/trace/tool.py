@@ -1,7 +1,6 @@
 """Finds a run's trace files, and runs the C tool of tools/trace/ on them."""
 
 import json
-import os
 import signal
 import subprocess
 from collections.abc import Iterable, Sequence
@@ -19,12 +18,7 @@ _NAMES = [f"{node}.trace" for node in nodes.NAMES]
 
 
 def locate() -> Path:
-    program = Path(os.environ.get("LEGOPROF_TRACE_TOOL") or layout.BUILT / layout.TRACE_TOOL)
-    if not program.is_file():
-        way_out = ("install legoprof again" if layout.INSTALLED
-                   else f"run `make trace-tool` in {layout.ROOT}")
-        raise RunError(f"there is no {program}; {way_out}, or name one with LEGOPROF_TRACE_TOOL")
-    return program.absolute()
+    return layout.tool(layout.TRACE_TOOL, "LEGOPROF_TRACE_TOOL", "make trace-tool")
 
 
 def files_in(folder: Path) -> list[Path]:

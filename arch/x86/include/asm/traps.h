@@ -27,7 +27,7 @@ enum {
 	FIRST_CROSS_CALL_VECTOR = 0xa0, /* one for each calling CPU */
 	VECTOR_TIMER = 0xe0,
 	VECTOR_RESCHEDULE,
-	VECTOR_EXTERNAL_NMI, /* see nmi_timer.c */
+	VECTOR_EXTERNAL_NMI, /* see nmi_hpet.c */
 	/* The only class that reaches a CPU that naps with interrupts off; see cpu_nap(). */
 	VECTOR_END_NAP = 0xf0,
 	VECTOR_SPURIOUS = 0xff,

@@ -19,10 +19,9 @@ def render(boot: Boot, node: NodeLog, tables: dict[str, Table]) -> Iterator[page
         page.tag("div", page.tag("h3", sections.sentence(table.title.partition(": ")[2])),
                  sections.numbers(node, shortened(table, _ROWS)))
         for table in (tables.pop(name) for name in (*NAMES, *PHASE_NAMES) if name in tables))
-    predictor = Predictor.of(boot)
-    if predictor.cache.policy not in predictor.recording.policies:
+    if "misses_cold" not in boot.table("pcache").rows:  # it could not be replayed
         yield page.Section("What misses", [rankings])
         return
-    answer = far_memory.Answer(predictor)
+    answer = far_memory.Answer(Predictor.of(boot))
     curve = far_figures.slowdowns([*map(far_memory.point_of, answer.curve)], node.unit)
     yield page.Section("The answer", answer.as_html(rankings, curve=[*curve]))
