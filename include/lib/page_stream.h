@@ -32,7 +32,7 @@ enum page_record {
 	PAGE_LOCKS,  /* it holds its address space's lock to write, for so many ticks */
 	PAGE_SLEEPS,
 	PAGE_WAKES, /* another, which it may have just made */
-	PAGE_SLEPT, /* a thread that no other has woken, and its ticks asleep */
+	PAGE_SLEPT, /* a thread that no other has woken, its ticks asleep, and whether any is awake */
 	PAGE_EXITS, /* the thread that has made it, or 0. Its number is free, and the kernel comes next */
 	PAGE_ACQUIRES, /* a lock of the program's */
 	PAGE_RELEASES, /* the lock, and the thread that has held it */

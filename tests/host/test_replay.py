@@ -187,8 +187,14 @@ def test_a_woken_thread_waits_for_its_waker(tmp_path):
 
 
 def test_a_timed_sleep_lasts_as_long_as_it_did(tmp_path):
-    script = Script().turn(1, [1]).does(1, SLEEPS).does(0, SLEPT, 1, 5000).turn(1, [2])
+    script = Script().turn(1, [1]).does(1, SLEEPS).does(0, SLEPT, 1, 5000, False).turn(1, [2])
     assert script.time(tmp_path) == 5200
+
+
+@pytest.mark.parametrize("sleep, time", [(5000, 400), (50, 300)])
+def test_a_thread_that_polls_does_not_prolong_the_run(tmp_path, sleep, time):
+    script = Script().does(2, SLEEPS).turn(1, [1, 2, 3]).does(0, SLEPT, 2, sleep, True)
+    assert script.turn(2, [4]).time(tmp_path) == time
 
 
 @pytest.mark.parametrize("spins", [False, True])
@@ -253,7 +259,7 @@ def random_script(draw, threads):
         script.turn(thread, [page], draw.randrange(3000), writes=page not in script.pages)
         if draw.random() < 0.3:
             script.does(thread, *draw.choice([
-                (SLEEPS,), (WAKES, other), (SLEPT, other, 500), (MEETS, other), (EXITS, other),
+                (SLEEPS,), (WAKES, other), (SLEPT, other, 500, other % 2), (MEETS, other), (EXITS, other),
                 (ACQUIRES, other % 3), (RELEASES, other % 3, other), (LOCKS, 200)]))
     return script
 

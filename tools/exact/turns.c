@@ -173,6 +173,16 @@ static bool is_a_threads_own_act(void)
 	return now.thread->recorded.number && !now.thread->miss.began;
 }
 
+static bool any_is_awake(void)
+{
+	const struct thread *thread;
+
+	list_for_each(thread, threads)
+		if (thread->recorded.number && !thread->recorded.sleeps)
+			return true;
+	return false;
+}
+
 void turn_wake(u64 address)
 {
 	struct thread *woken = thread_known_at(address);
@@ -189,7 +199,6 @@ void turn_wake(u64 address)
 		other->number = take_number(&numbers);
 		other->parent = now.thread->recorded.number;
 	}
-	other->sleeps = false;
 	if (is_a_threads_own_act()) {
 		turn_end();
 		pages_put_record(PAGE_WAKES, other->number);
@@ -197,7 +206,9 @@ void turn_wake(u64 address)
 		end_turn();
 		pages_put_record(PAGE_SLEPT, other->number);
 		pages_put_number(max(thread_time(), woken->left_at) - woken->left_at);
+		pages_put_number(any_is_awake());
 	}
+	other->sleeps = false;
 }
 
 void turn_lock_space(long mark)

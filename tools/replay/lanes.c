@@ -14,6 +14,7 @@ void lanes_init(struct lanes *new, u64 seed)
 	list_init(&new->active);
 	list_init(&new->queued);
 	list_init(&new->idle);
+	list_init(&new->dozing);
 	list_init(&new->unfinished);
 }
 
@@ -116,8 +117,7 @@ static bool run_turn(struct lane *lane)
 		break;
 	case PAGE_SLEPT:
 		lane->is_awake = true;
-		lane->clock = fmax(lane->clock, lane->slept_at + turn->number);
-		break;
+		return sleep_is_over(lane);
 	case PAGE_FREED ... PAGE_PAGED_OUT:
 		cache_change(&cache->pages[turn->number], turn->kind);
 		break;
@@ -176,6 +176,7 @@ static void add_turns(const struct chunk *chunk)
 				list_del(&lane->node);
 			*lane = (struct lane){ .is_idle = true };
 			list_init(&lane->node);
+			list_init(&lane->dozing);
 			list_init(&lane->waiters);
 			list_init(&lane->lock_waiters);
 		}

@@ -21,7 +21,7 @@ struct lane {
 	bool is_idle;	 /* it has no turn, and the others go on without it */
 
 	struct list_head node; /* among the active, the queued, or another's waiters */
-	struct list_head unfinished, waiters, lock_waiters;
+	struct list_head unfinished, dozing, waiters, lock_waiters;
 };
 
 struct lanes {
@@ -29,7 +29,7 @@ struct lanes {
 	struct lane **holders;	 /* by lock */
 	struct list_head active; /* their clocks say when they go on */
 	struct list_head queued; /* for a CPU */
-	struct list_head idle;
+	struct list_head idle, dozing;
 	struct list_head unfinished; /* with a turn */
 	int nr_on_cpus, nr_preempting;
 	double rival;	    /* the earliest clock but the running lane's */

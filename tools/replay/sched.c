@@ -158,6 +158,27 @@ void release(struct lane *lane, u64 lock)
 	wake_lock_waiters(lane, lock);
 }
 
+/*
+ * A thread that polls while others work would poll less often in a shorter run. So such a sleep
+ * also ends when they have done what they did meanwhile.
+ */
+bool sleep_is_over(struct lane *lane)
+{
+	const struct turn *turn = lane->turn;
+
+	if (!list_empty(&lane->dozing)) {
+		list_del(&lane->dozing);
+		list_init(&lane->dozing);
+		return true;
+	}
+	if (turn->may_end_early && hindmost() == lane)
+		return true;
+	lane->clock = fmax(lane->clock, lane->slept_at + turn->number);
+	if (turn->may_end_early)
+		list_add_tail(&lane->dozing, &lanes->dozing);
+	return !turn->may_end_early;
+}
+
 void wake_waiters(struct lane *lane)
 {
 	struct lane *waiter, *following;
@@ -165,4 +186,6 @@ void wake_waiters(struct lane *lane)
 	list_for_each_entry_safe(waiter, following, &lane->waiters, node)
 		if (!is_before(lane, waiter->turn->serial))
 			activate(waiter, lane->clock);
+	if (!list_empty(&lanes->dozing) && !list_empty(&(waiter = hindmost())->dozing))
+		waiter->clock = fmin(waiter->clock, fmax(waiter->slept_at, lane->clock));
 }

@@ -16,6 +16,8 @@ bool get_cpu(struct lane *lane);
 bool must_wait(struct lane *lane);
 bool acquire(struct lane *lane, u64 lock);
 
+/* If not, its clock says when to ask again. */
+bool sleep_is_over(struct lane *lane);
 void release(struct lane *lane, u64 lock);
 /* After each of its turns. */
 void wake_waiters(struct lane *lane);

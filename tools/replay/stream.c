@@ -213,6 +213,7 @@ static void take_change(struct stream *stream, enum page_record kind)
 static void take_record(struct stream *stream, int kind)
 {
 	struct known_thread *other;
+	struct turn *turn;
 	u64 lock;
 
 	switch (kind) {
@@ -241,7 +242,8 @@ static void take_record(struct stream *stream, int kind)
 		break;
 	case PAGE_SLEPT:
 		other = take_thread(stream);
-		add_turn(stream, other, kind, take_number(stream));
+		turn = add_turn(stream, other, kind, take_number(stream));
+		turn->may_end_early = take_number(stream);
 		break;
 	case PAGE_ACQUIRES:
 		add_turn(stream, stream->thread, kind, take_below(stream, PAGE_LOCK_SLOTS));

@@ -33,7 +33,7 @@ struct turn {
 	u32 lane, space;
 	u32 awaits; /* the lane, if any, that must first be past this place in the file */
 	enum page_record kind : 8; /* PAGE_WAKES is in the woken lane; PAGE_MEETS only awaits */
-	bool is_first;
+	bool is_first, may_end_early;
 };
 
 /* A PAGE_NEW or a PAGE_OWNER, which hold from the start of their chunk. */

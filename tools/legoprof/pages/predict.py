@@ -132,7 +132,7 @@ class Predictor:
         spread, own = (each[-1].times[0] - each[0].times[0]
                        for each in map(self._orders, (job, self._own)))
         return ((spread + own * self._likeness(self._middle(job))) * self.recording.ns_per_tick
-                + _MODELS_ERROR * min(abs(run - self.run), run))
+                + min(_MODELS_ERROR * abs(run - self.run), run / 2))
 
     def _job(self, cache: Cache, link_delay: int) -> Job:
         return Job(cache, delay=(link_delay - self.link_delay) / self.recording.ns_per_tick)
