@@ -259,8 +259,8 @@ def random_script(draw, threads):
         script.turn(thread, [page], draw.randrange(3000), writes=page not in script.pages)
         if draw.random() < 0.3:
             script.does(thread, *draw.choice([
-                (SLEEPS,), (WAKES, other), (SLEPT, other, 500, other % 2), (MEETS, other), (EXITS, other),
-                (ACQUIRES, other % 3), (RELEASES, other % 3, other), (LOCKS, 200)]))
+                (SLEEPS,), (WAKES, other), (SLEPT, other, 500, other % 2), (MEETS, other),
+                (EXITS, other), (ACQUIRES, other % 3), (RELEASES, other % 3, other), (LOCKS, 200)]))
     return script
 
 
