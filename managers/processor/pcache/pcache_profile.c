@@ -129,9 +129,11 @@ void pcache_profile_totals(struct pcache_totals *sum)
 
 		for (int counter = 0; counter < NR_PCACHE_COUNTERS; counter++)
 			sum->counters[counter] += part->counters[counter];
+		/* A miss writes its wait first, so one that ends meanwhile is never only in this. */
+		histogram_merge(&sum->remote_miss_ticks, &part->remote_miss_ticks);
+		barrier();
 		sum->remote_wait_ticks += part->remote_wait_ticks;
 		sum->steal_ticks += part->steal_ticks;
-		histogram_merge(&sum->remote_miss_ticks, &part->remote_miss_ticks);
 	}
 }
 
