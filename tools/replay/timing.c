@@ -113,14 +113,12 @@ void timing_share_miss(struct timing *timing, double ready_at)
 double timing_miss(struct timing *timing, const struct miss *miss, bool counts)
 {
 	struct lane *lane = lanes->running;
-	double own = 0, taken = machine.alone[miss->fetches][miss->kind];
+	double own = miss->shot_down ? shoot_down(lane, miss->shot_down) : 0;
+	double taken = machine.alone[miss->fetches][miss->kind];
 	bool writes = miss->kind == DIRTY_VICTIM,
 	     writes_first = writes && miss->written == miss->page;
-	double began, ready_at;
+	double began = lane->clock += own, ready_at;
 
-	if (miss->shot_down)
-		own += shoot_down(lane, miss->shot_down);
-	began = lane->clock += own;
 	if (writes_first)
 		write_back(timing, miss, began, began);
 	if (miss->fetches)

@@ -345,6 +345,20 @@ static struct socket *take_from_backlog(struct socket *listener)
 	return socket;
 }
 
+static long wait_for_client(struct socket *listener, bool waits, u64 deadline)
+{
+	long error;
+
+	if (!READ_ONCE(listener->listens))
+		return -EINVAL;
+	if (!waits)
+		return -EAGAIN;
+	error = wait_interruptible(&listener->events.queue,
+				   !list_empty(&listener->backlog) || !READ_ONCE(listener->listens),
+				   deadline);
+	return socket_wait_error(error, deadline);
+}
+
 static long do_accept(struct socket *listener, bool waits, unsigned long address_at,
 		      unsigned long length_at, int flags)
 {
@@ -353,14 +367,7 @@ static long do_accept(struct socket *listener, bool waits, unsigned long address
 	struct socket *socket = NULL;
 
 	while (!error && !(socket = take_from_backlog(listener)))
-		error = !READ_ONCE(listener->listens) ? -EINVAL :
-			!waits			      ? -EAGAIN :
-							socket_wait_error(
-								wait_interruptible(&listener->events.queue,
-										   !list_empty(&listener->backlog) ||
-											   !READ_ONCE(listener->listens),
-										   deadline),
-								deadline);
+		error = wait_for_client(listener, waits, deadline);
 	if (!error && address_at && (error = put_address(&socket->peer, address_at, length_at)))
 		socket_free(socket);
 	return error ?: fd_alloc(socket_file(socket, flags), 0, flags);

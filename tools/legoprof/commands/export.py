@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from legoprof import plugins
-from legoprof.cluster.folder import refuse_overwriting
+from legoprof.cluster.folder import RESULT_NAMES, refuse_overwriting
 from legoprof.errors import UsageError
 from legoprof.exact import costs, reader
 from legoprof.export import formats
@@ -45,7 +45,7 @@ def _save(result: IO[bytes], output: Path) -> None:
 def main(args: argparse.Namespace) -> int:
     if args.cost and (args.format != "folded" or args.samples or not reader.exists(args.run)):
         raise UsageError("--cost is for --format folded, from a run with --exact")
-    refuse_overwriting(args.output, [args.run])
+    refuse_overwriting(args.output, [args.run, *(Path(args.run, name) for name in RESULT_NAMES)])
     if not args.output.parent.is_dir():
         raise UsageError(f"cannot write {args.output}: there is no folder {args.output.parent}")
     with tempfile.TemporaryFile() as result:
